@@ -1,0 +1,1 @@
+"""Controllers, learners and wrappers that plug into cosim."""

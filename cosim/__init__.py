@@ -1,0 +1,1 @@
+"""Co-simulation for building control."""

@@ -1,0 +1,37 @@
+"""The two kinds of error that users see: bad input, and a model that failed while running."""
+
+from collections.abc import Iterable
+from difflib import get_close_matches
+
+LISTED_NAMES = 12
+
+
+class InputError(ValueError):
+    """Something the user supplied is wrong. The message names the file, the place and the cure."""
+
+
+class SimulationError(RuntimeError):
+    """A model failed. `lane` and `time` are None when it failed before any lane ran."""
+
+    def __init__(
+        self, model: str, cause: str, lane: int | None = None, time: float | None = None, log: str = ""
+    ) -> None:
+        super().__init__(model, cause, lane, time, log)
+        self.model, self.cause, self.lane, self.time, self.log = model, cause, lane, time, log
+
+    def __str__(self) -> str:
+        lane = "" if self.lane is None else f" in lane {self.lane}"
+        time = "" if self.time is None else f" at t = {self.time:.10g} s"
+        log = f"\nIts log:\n{self.log}" if self.log else ""
+        return f"{self.model} failed{lane}{time}: {self.cause}.{log}"
+
+
+def suggest(name: str, known: Iterable[str]) -> str:
+    """A sentence that offers the known name nearest to `name`, or lists the choices."""
+    by_lower_case = {choice.lower(): choice for choice in known}
+    if nearest := get_close_matches(name.lower(), by_lower_case, n=1):
+        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
+    choices = list(by_lower_case.values())
+    if not choices:
+        return "There are none to choose from."
+    return f"Choose from: {', '.join(choices[:LISTED_NAMES])}{', ...' if len(choices) > LISTED_NAMES else '.'}"
