@@ -1,0 +1,3 @@
+within BuildingCosim;
+package Thermal "Heat storage and heat transfer in buildings; temperatures are in kelvin"
+end Thermal;
