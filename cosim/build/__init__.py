@@ -1,0 +1,1 @@
+"""Compiles Modelica to FMUs with OpenModelica, and keeps them in a cache."""
