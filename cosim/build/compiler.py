@@ -77,8 +77,9 @@ def _script(recipe: Recipe, folder: Path) -> str:
         [
             "cosimReady := true;",
             *(f"if cosimReady then cosimReady := {step}; end if;" for step in steps),
-            f"if cosimReady then {build}; end if;",
-            'writeFile("messages.txt", getErrorString());\n',
+            f"if cosimReady then cosimFmu := {build}; end if;",
+            "cosimMessages := getErrorString();",
+            'writeFile("messages.txt", cosimMessages);\n',
         ]
     )
 
