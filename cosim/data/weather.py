@@ -1,0 +1,95 @@
+"""A year of weather as the signals that plants take, cached because every worker process asks for it."""
+
+import hashlib
+import tempfile
+from contextlib import suppress
+from functools import lru_cache
+from importlib.util import find_spec
+from pathlib import Path
+from zipfile import BadZipFile
+
+import numpy as np
+
+from cosim.data.table import Table
+from cosim.durations import YEAR
+from cosim.errors import InputError, suggest
+from cosim.folders import user_cache
+
+BUNDLED_WEATHER = {"greensboro": "723170TYA.CSV", "sand-point": "703165TY.csv", "miami": "12839.tm2"}
+MAX_BYTES = 20_000_000
+STEP = 900.0
+
+# Values at an instant, linear between rows, and means over the step that each row starts.
+INSTANTS = {
+    "outdoor_temperature": "degC",
+    "wet_bulb_temperature": "degC",
+    "sky_temperature": "degC",
+    "relative_humidity": "1",
+    "wind_speed": "m/s",
+}
+MEANS = {
+    "direct_normal": "W/m2",
+    "global_horizontal": "W/m2",
+    **{f"{kind}_irradiance[{surface}]": "W/m2" for kind in ("direct", "diffuse") for surface in range(1, 6)},
+    "outdoor_illuminance": "lx",
+    "diffuse_illuminance": "lx",
+}
+SIGNALS = INSTANTS | MEANS
+
+
+def read_weather(source: str | Path = "greensboro") -> Table:
+    """A bundled year by name, or an EPW, TMY3 or TMY2 file, at 15-minute rows of local standard time.
+
+    Time 0 is 1 January 00:00 of a 365-day year. Callers share the arrays, which are therefore read-only.
+    """
+    path = _locate(source)
+    try:
+        with path.open("rb") as file:
+            content = file.read(MAX_BYTES + 1)
+    except OSError as error:
+        raise InputError(f"{path} cannot be read: {error.strerror}.") from None
+    if len(content) > MAX_BYTES:
+        raise InputError(f"{path} is over {MAX_BYTES / 1e6:g} MB. Give a weather file of one year, by the hour.")
+    return _cached(path, hashlib.sha256(_reader_version() + content).hexdigest())
+
+
+def _locate(source: str | Path) -> Path:
+    if name := BUNDLED_WEATHER.get(str(source).lower()):
+        pvlib = find_spec("pvlib")  # finds the folder without the second that importing takes
+        assert pvlib and pvlib.origin
+        return Path(pvlib.origin).parent / "data" / name
+    path = Path(source).expanduser()
+    if not path.is_file():
+        raise InputError(
+            f"'{source}' is neither a weather file nor a bundled year. {suggest(path.name, BUNDLED_WEATHER)}"
+        )
+    return path
+
+
+@lru_cache(maxsize=1)
+def _reader_version() -> bytes:
+    """The reader's own source, so that no edit to it can meet a stale cache."""
+    return b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("weather*.py")))
+
+
+@lru_cache(maxsize=16)
+def _cached(path: Path, digest: str) -> Table:
+    stored = user_cache() / "weather" / f"{digest}.npz"
+    try:
+        with stored.open("rb") as file:
+            values = np.load(file, allow_pickle=False)["values"]
+    except (OSError, ValueError, KeyError, EOFError, BadZipFile):
+        from cosim.data.weather_files import read_hours
+        from cosim.data.weather_signals import derive_signals
+
+        signals = derive_signals(*read_hours(path), STEP)
+        values = np.column_stack([signals[name] for name in SIGNALS])
+        with suppress(OSError):  # a read-only cache costs time, not the result
+            stored.parent.mkdir(parents=True, exist_ok=True)
+            with tempfile.TemporaryDirectory(dir=stored.parent) as folder:
+                np.savez(Path(folder, stored.name), values=values)
+                Path(folder, stored.name).replace(stored)
+    times = np.arange(len(values)) * STEP
+    times.flags.writeable = values.flags.writeable = False
+    held = tuple(name in MEANS for name in SIGNALS)
+    return Table(times, tuple(SIGNALS), values, tuple(SIGNALS.values()), held, YEAR)
