@@ -15,7 +15,10 @@ _CURRENCY = re.compile(
     r"|(?i:currency|euros?|dollars?))\b"
 )
 _CENTS = re.compile(r"^(?:¢|ct?|cents?|p|pence)(?=\s*/)")
-_TEMPERATURE = re.compile(r"(?:(?:°|º|deg(?:rees?)?)[ _]?)?(c|f|celsius|fahrenheit)|(?:°|deg ?)?(k|kelvin)", re.I)
+# U+FFFD is what remains of a degree sign that was not saved as UTF-8.
+_TEMPERATURE = re.compile(
+    r"(?:(?:°|º|\ufffd|deg(?:rees?)?)[ _]?)?(c|f|celsius|fahrenheit)|(?:°|deg ?)?(k|kelvin)", re.I
+)
 _FACTOR = re.compile(r"([^\W\d]+(?:2O)?|%)(?:\^?([+-]?\d))?")
 # Where pint reads a spelling otherwise, or not at all, than building engineers do.
 _ALIASES = {
@@ -33,6 +36,7 @@ _ALIASES = {
     "inwc": "inH2O",
     "fc": "(lumen/foot**2)",
     "lux": "lx",
+    "mwh": "MWh",
     "c": "degC",
     "f": "degF",
 }
@@ -47,8 +51,9 @@ def conversion(source: str, target: str) -> tuple[float, float]:
     source_unit, target_unit = _parse(source), _parse(target)
     try:
         zero, one = (_registry().Quantity(value, source_unit) for value in (0.0, 1.0))
-        offset = zero.to(target_unit).magnitude
-        scale = ((one - zero).to((zero.to(target_unit) - zero.to(target_unit)).units)).magnitude
+        origin = zero.to(target_unit)
+        # As a difference, so that an offset does not swallow the scale's last digits.
+        scale, offset = (one - zero).to((origin - origin).units).magnitude, origin.magnitude
     except (TypeError, ArithmeticError):  # pint's errors of dimension are TypeErrors
         scale = offset = math.nan
     if not (math.isfinite(scale) and scale > 0):
@@ -82,6 +87,7 @@ def _parse(unit: str) -> Any:
     if len(unit) > MAX_LENGTH:
         raise unknown
     text = re.sub(r"\s*\bper\b\s*", "/", temperature_unit(unit) or unit)
+    text = re.sub(r"(?<=[gt]) ?CO[2₂](?:-?eq?)?", "", text)
     text = _CURRENCY.sub("1", _CENTS.sub("percent", text)).replace("°", "deg").replace("**", "^")
     text = text.translate(str.maketrans("²³·.", "23**"))
     text = "1" if text == "-" else f"1{text}" if text.startswith("/") else text
@@ -91,7 +97,7 @@ def _parse(unit: str) -> Any:
         if token in ("*", "/", "(", ")", "1"):
             expression.append(token)
         elif factor := _FACTOR.fullmatch(token):
-            name = _ALIASES.get(factor[1].lower(), factor[1])
+            name = factor[1] if factor[1] == "mWh" else _ALIASES.get(factor[1].lower(), factor[1])
             expression.append(f"{name}**{factor[2]}" if factor[2] else name)
         else:
             raise unknown

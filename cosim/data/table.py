@@ -1,11 +1,19 @@
 """Signals over time, as plain arrays."""
 
-from dataclasses import dataclass
+from calendar import isleap
+from dataclasses import dataclass, replace
 from datetime import datetime
 
 import numpy as np
 
+from cosim.durations import DAY, YEAR
 from cosim.errors import InputError, suggest
+
+MAX_REPEATED_VALUES = 50_000_000
+
+
+def usual_step(times: np.ndarray) -> float:
+    return float(np.median(np.diff(times))) if len(times) > 1 else 0.0
 
 
 @dataclass(frozen=True, eq=False)
@@ -34,3 +42,43 @@ class Table:
         if name not in self.names:
             raise InputError(f"The table has no column '{name}'. {suggest(name, self.names)}")
         return self.values[:, self.names.index(name)]
+
+    def on_calendar(self) -> "Table":
+        """The table on the 365-day simulation year, whose time 0 is 1 January 00:00, wrapping around.
+
+        Dates keep their day and time of day, and a leap day is dropped. Times without dates are taken to be on
+        the year already. A year or more gives its first 365 days; anything shorter repeats in whole days.
+        """
+        if self.period is not None:
+            return self
+        times = self.times if self.origin is None else _since_new_year(self.times, self.origin)
+        # Within a day, a last row at the same hour as the first only closes the table. Daily rows each last a step.
+        step = usual_step(self.times)
+        length = times[-1] - times[0] + (step if step >= DAY else 0)
+        period = min(YEAR, DAY * max(1.0, float(np.ceil(length / DAY))))
+        rows = np.flatnonzero(np.append(np.diff(times) > 0, True) & (times < times[0] + period))
+        times = times[rows]
+        if self.origin is not None and times[-1] >= YEAR and YEAR % period:
+            # Repeating this period would put the days after New Year on other dates, so write the year out.
+            repeats = int(YEAR // period) + 1
+            if repeats * self.values.size > MAX_REPEATED_VALUES:
+                raise InputError("The table runs over New Year and is too fine to fill a year. Keep one side of it.")
+            times, rows = (times + period * np.arange(repeats)[:, None]).ravel(), np.tile(rows, repeats)
+            times, rows, period = times[times < times[0] + YEAR], rows[times < times[0] + YEAR], YEAR
+        times, order = np.unique(times % period, return_index=True)
+        values = self.values[rows[order]]
+        if times[0] > 0:
+            share = (period - times[-1]) / (period - times[-1] + times[0])
+            at_zero = np.where(self.held, values[-1], values[-1] + share * (values[0] - values[-1]))
+            times, values = np.append(0.0, times), np.vstack([at_zero, values])
+        return replace(self, times=times, values=values, period=period, origin=None)
+
+
+def _since_new_year(times: np.ndarray, origin: datetime) -> np.ndarray:
+    """Seconds from the start of the origin's year. A leap day shrinks to the instant at which March begins."""
+    times = times + (origin - datetime(origin.year, 1, 1)).total_seconds()
+    for year in range(origin.year, origin.year + int(times[-1] // YEAR) + 1):
+        leap_day = (year - origin.year) * YEAR + 59 * DAY
+        if isleap(year) and not leap_day <= times[0] <= times[-1] <= leap_day + DAY:
+            times = times - np.clip(times - leap_day, 0, DAY)
+    return times

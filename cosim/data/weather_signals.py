@@ -91,7 +91,8 @@ def _sun(site: Site, hours: dict[str, np.ndarray], times: np.ndarray, step: floa
             sky = pvlib.irradiance.perez(tilt, facing, diffuse, direct, extraterrestrial, zenith, azimuth, air_mass)
         ground = pvlib.irradiance.get_ground_diffuse(tilt, total, GROUND_REFLECTANCE)
         signals[f"direct_irradiance[{number}]"] = direct * incidence
-        signals[f"diffuse_irradiance[{number}]"] = np.nan_to_num(sky) + ground if tilt else diffuse
+        on_roof = np.maximum(total - direct * incidence, 0)  # so that the roof receives the global radiation
+        signals[f"diffuse_irradiance[{number}]"] = np.nan_to_num(sky) + ground if tilt else on_roof
     signals["outdoor_illuminance"] = spread(_illuminance(hours["global illuminance"], hours["global radiation"]))
     from_sky = spread(_illuminance(hours["diffuse illuminance"], hours["diffuse radiation"]))
     signals["diffuse_illuminance"] = np.minimum(from_sky, signals["outdoor_illuminance"])

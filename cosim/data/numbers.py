@@ -1,0 +1,75 @@
+"""Cells as numbers, whichever way the decimals and thousands are marked."""
+
+from contextlib import suppress
+
+import numpy as np
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cosim.data.sheet import SAMPLED_LINES, SWITCHES, Column, Sheet, matches
+
+MISSING = r"(?i)^(|nan|na|n/a|#n/a|null|none|-+|–|—)$"
+_PLAIN = r"^[-+]?(\d+\.?\d*|\.\d+)([eE][-+]?\d+)?$"
+_EITHER_WAY = r"^[-+]?[1-9]\d{0,2}[.,]\d{3}$"
+_WRITTEN_WITH = {
+    ".": r"^[-+]?([1-9]\d{0,2}([, ]\d{3})+|\d*)(\.\d*)?([eE][-+]?\d+)?$",
+    ",": r"^[-+]?([1-9]\d{0,2}([. ]\d{3})+|\d*)(,\d*)?([eE][-+]?\d+)?$",
+}
+
+
+def is_numeric(column: Column) -> bool:
+    """Whether the column is meant to hold numbers, even if some cells are spoilt."""
+    filled = pc.unique(column.cells[:: max(1, len(column.cells) // SAMPLED_LINES)])
+    if matches(filled, MISSING).all():
+        filled = pc.unique(column.cells)
+    filled = filled.filter(~matches(filled, MISSING))
+    number_like = matches(filled, rf"(?i)^([-+−(]?[$€£]?[.,]?\d[^:/-]*(e-\d+|-)?|{'|'.join(SWITCHES)})$")
+    return bool(len(filled) and number_like.mean() >= 0.5)
+
+
+def read_numbers(sheet: Sheet, column: Column, decimal: str | None) -> np.ndarray:
+    """NaN where a cell is empty or marked as missing. Any other cell that is no finite number is refused."""
+    numbers = None
+    if decimal == "." or (decimal is None and sheet.delimiter == ","):
+        with suppress(pa.ArrowInvalid):
+            numbers = column.cells.cast(pa.float64()).to_numpy()
+    if numbers is None:
+        numbers = _read_untidy(sheet, column, decimal)
+    if (infinite := np.isinf(numbers)).any():
+        raise sheet.refusal(infinite.argmax(), column, "is not a finite number. Correct it, or empty the cell.")
+    return numbers
+
+
+def _read_untidy(sheet: Sheet, column: Column, decimal: str | None) -> np.ndarray:
+    encoded = column.cells.dictionary_encode()
+    cells, rows = encoded.dictionary, encoded.indices.to_numpy()
+    if not pc.all(pc.string_is_ascii(cells)).as_py():
+        cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
+    switch = pc.index_in(pc.ascii_lower(cells), pa.array(list(SWITCHES)))
+    cells = pc.coalesce(pa.array(list(SWITCHES.values())).take(switch), cells)
+
+    mark = decimal or _evident_mark(cells)
+    if mark is None and (doubtful := matches(cells, _EITHER_WAY)).any():
+        mark = _evident_mark(pa.concat_arrays([other.cells[:SAMPLED_LINES] for other in sheet.columns]))
+        if mark is None and (doubtful := doubtful & matches(cells, ",")).any() and sheet.delimiter != ";":
+            cure = "could be read two ways. Set decimal to ',' or '.', whichever marks the decimals."
+            raise sheet.refusal(doubtful[rows].argmax(), column, cure)
+        mark = mark or ("," if doubtful.any() else ".")
+    well_formed = matches(cells, _WRITTEN_WITH[mark or "."])
+    plain = pc.replace_substring(pc.replace_substring(cells, "." if mark == "," else ",", ""), " ", "")
+    plain = pc.replace_substring(plain, ",", ".")
+    well_formed &= matches(plain, _PLAIN)
+    if not well_formed.all() and (spoilt := ~well_formed & ~matches(cells, MISSING)).any():
+        example = f"-1234{mark or '.'}5"
+        raise sheet.refusal(
+            spoilt[rows].argmax(), column, f"is not a number. Write it like {example}, or empty the cell."
+        )
+    return pc.if_else(well_formed, plain, "nan").cast(pa.float64()).to_numpy()[rows]
+
+
+def _evident_mark(cells: pa.Array) -> str | None:
+    """The decimal mark of most of the cells that can be read in one way only."""
+    cells = cells[:: max(1, len(cells) // 10_000)]
+    point, comma = (matches(cells, pattern) for pattern in _WRITTEN_WITH.values())
+    lead = int((point & ~comma).sum()) - int((comma & ~point).sum())
+    return None if lead == 0 else "." if lead > 0 else ","

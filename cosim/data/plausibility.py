@@ -1,0 +1,45 @@
+"""Values that are plainly in another unit than the one stated or wanted."""
+
+import re
+
+import numpy as np
+
+from cosim.units import temperature_unit
+
+AIR_CELSIUS = (-70.0, 60.0)
+ANY_CELSIUS = (-100.0, 200.0)
+MAX_PRICE_PER_KWH = 5.0
+_DIFFERENCE = re.compile(r"(?i:delta|diff|Δ|offset|rise|noise|error|band|approach|bias)|^d_?T")
+_TEMPERATURE = re.compile(r"(?i:temp|^t_|^t(out|amb|set|sup|in)|^t$)|^T[A-Z\d\[]")
+_AIR = re.compile(r"outdoor|outside|ambient|zone|room|indoor|bulb|^t_?(amb|zon|roo)", re.I)
+_NOT_AIR = re.compile(r"water|supply|return|coil|radiator|discharge", re.I)
+
+
+def is_difference(name: str) -> bool:
+    """Whether a temperature of this name is a difference, which converts without an offset."""
+    return bool(_DIFFERENCE.search(name))
+
+
+def wrong_unit(name: str, values: np.ndarray, unit: str, stated: bool) -> tuple[int, str] | None:
+    """The first row whose value cannot be in `unit`, and the cure. A `stated` unit gets the benefit of any doubt."""
+    if not stated and re.search(r"(/|per )\(?kW\.?h\)?$", unit) and re.search("price|tariff|rrp|cost", name, re.I):
+        if np.nanmedian(values) > MAX_PRICE_PER_KWH:
+            cure = f'is too high for a price per kWh. Set units, as in {{"{name}" = "per MWh"}} or "per kWh".'
+            return int((values > MAX_PRICE_PER_KWH).argmax()), cure
+        return None
+    if not (scale := temperature_unit(unit)) or is_difference(name):
+        return None
+    is_air = _AIR.search(name) and not _NOT_AIR.search(name)
+    if scale == "K" and not is_air and not _TEMPERATURE.search(name) and abs(np.nanmedian(values)) <= 10:
+        return None  # most likely a difference
+    low, high = AIR_CELSIUS if is_air else (-273.15, np.inf) if stated else ANY_CELSIUS
+
+    def outside(assumed: str) -> np.ndarray:
+        factor, offset = {"degC": (1, 0), "degF": (5 / 9, -160 / 9), "K": (1, -273.15)}[assumed]
+        return (values * factor + offset < low) | (values * factor + offset > high)
+
+    if not (impossible := outside(scale)).any():
+        return None
+    fitting = [other for other in ("degC", "K", "degF") if not outside(other).any()]
+    cure = f'Set units, as in {{"{name}" = "{fitting[0]}"}}.' if fitting else "Correct it, or empty the cell."
+    return int(impossible.argmax()), f"is not a plausible temperature in {scale}. {cure}"

@@ -1,0 +1,201 @@
+"""A sheet's time axis: which columns hold it, and what their cells mean."""
+
+import re
+from collections.abc import Sequence
+from contextlib import suppress
+from datetime import date
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pyarrow as pa
+import pyarrow.compute as pc
+
+from cosim.data.daylight_saving import standard_offset, standard_time
+from cosim.data.numbers import read_numbers
+from cosim.data.sheet import TIME_HEADING, Column, Sheet, fold, matches
+from cosim.durations import DAY, HOUR
+from cosim.errors import InputError
+from cosim.units import conversion
+
+EPOCH = date(1970, 1, 1)
+UNDATED = date(2001, 1, 1)  # a common year, for stamps that lack a year or a date
+UNIX_TIME_FROM = 3e8  # 1979; as elapsed seconds this would be nine years
+SPREADSHEET_DAYS_TO_EPOCH = 25569
+_DATE = r"(?i)^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d\d?/\d\d?\b|\d\d?[- ][a-z]{3,9}[- ,]+\d|[a-z]{3,9}\.? \d\d?,? \d{4})"
+_COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)T?([0-2]\d)?([0-5]\d)?([0-5]\d)?$"
+_NUMERIC_DATE = re.compile(r"(\d{1,4})([-/.])(\d{1,2})(?:\2(\d{1,4}))?")
+_CLOCK = re.compile(
+    r"(?P<minute>[0-5]\d)(?::(?P<second>[0-5]\d(?:[.,]\d+)?))?\s*(?:(?P<half>[ap])\.?m\.?)?\s*"
+    r"(?:(?P<utc>z|utc)|(?:utc|gmt)?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?|[a-z]{3,4}|(?<=\s)[-–] .*)?",
+    re.I,
+)
+_UNIT_BY_NAME = {"min": "min", "minute": "min", "hour": "h", "hr": "h", "h": "h", "day": "d", "ms": "ms"}
+
+
+class Axis(NamedTuple):
+    seconds: np.ndarray  # one for each row; if dated, since 1970 on a clock that never changes
+    dated: bool
+
+
+def time_columns(sheet: Sheet, chosen: str | Sequence[str] | None) -> list[Column]:
+    """One column, or a date and a time of day."""
+    if chosen is not None:
+        names = [chosen] if isinstance(chosen, str) else chosen
+        if len(names) not in (1, 2):
+            raise InputError("time_column takes one name, or two for a date and a time of day.")
+        return [sheet.find(name) for name in names]
+
+    def holding(pattern: str) -> list[Column]:
+        return [column for column in sheet.columns if matches(column.cells[:50], pattern).mean() >= 0.5]
+
+    def named(columns: list[Column], pattern: str) -> list[Column]:
+        return [column for column in columns if re.search(pattern, fold(column.name))]
+
+    numbers = holding(r"^[-+]?[\d.,]*\d[\d.,]*([eE][-+]?\d+)?$")
+    dates, clocks = holding(_DATE) + named(holding(_COMPACT), "date|stamp"), holding(r"^\d\d?:\d\d")
+    stamps = [column for column in dates if matches(column.cells[:50], ":").any()]
+    day = [column for column in dates if not matches(column.cells[:50], ":").any()][:1]
+    time_of_day = (clocks or named(numbers, r"^(hour|hr|he)\b"))[:1]
+    for found in (
+        day + time_of_day if day and time_of_day and not stamps else [],
+        named(numbers, "^time$")[:1],
+        (named(stamps, "start|begin|from") or stamps)[:1],
+        day or clocks[:1],
+        named(numbers, r"stamp|epoch|unix|date|^(elapsed |sim\w* )?(time|zeit|sec(ond)?s?)\b")[:1],
+        named(sheet.columns[:1], rf"{TIME_HEADING.pattern}|^column1$"),
+        named(numbers, "^hours?$")[:1],
+    ):
+        if found:
+            return found
+    names = ", ".join(column.name for column in sheet.columns[:12])
+    raise InputError(f"{sheet.path} has no column of times. Name one 'time', or set time_column to one of: {names}.")
+
+
+def read_axis(
+    sheet: Sheet, columns: list[Column], unit: str, day_first: bool | None, timezone: str | None, decimal: str | None
+) -> Axis:
+    column, cells = columns[0], columns[0].cells
+    if matches(cells[:1], _COMPACT).all() and not unit and matches(cells, _COMPACT).all():
+        cells = pc.replace_substring_regex(cells, _COMPACT, r"\1-\2-\3 \4:\5:\6")
+        cells = pc.replace_substring_regex(pc.utf8_rtrim(cells, " :"), r"( \d\d)$", r"\1:00")
+    elif len(columns) == 1 and not matches(cells[:50], f"{_DATE}|:").any():
+        return _numeric_axis(sheet, column, unit, timezone, decimal)
+
+    hours = 0.0
+    if len(columns) == 2 and matches(columns[1].cells[:50], ":").any():
+        cells = pc.binary_join_element_wise(cells, columns[1].cells, " ")
+    elif len(columns) == 2:
+        hours = _complete(sheet, columns[1], decimal)  # type: ignore[assignment]
+    wall_clock, offsets = _read_stamps(sheet, column, cells, day_first)
+    wall_clock += hours * HOUR
+    if (naive := np.isnan(offsets)).all():
+        seconds = standard_time(wall_clock, timezone)
+        if (skipped := np.isnan(seconds)).any():
+            cure = f"was skipped by the clocks of {timezone}. If the file ignores daylight saving, leave out timezone."
+            raise sheet.refusal(skipped.argmax(), column, cure)
+        return Axis(seconds, True)
+    if naive.any():
+        raise sheet.refusal(naive.argmax(), column, "has no UTC offset, though other rows have. Add it.")
+    offset = standard_offset(timezone, wall_clock[0]) if timezone else offsets.min()
+    return Axis(wall_clock - offsets + offset, True)
+
+
+def _complete(sheet: Sheet, column: Column, decimal: str | None) -> np.ndarray:
+    numbers = read_numbers(sheet, column, decimal)
+    if (absent := np.isnan(numbers)).any():
+        raise sheet.refusal(absent.argmax(), column, "is not a time. Give the row its time, or remove it.")
+    return numbers
+
+
+def _numeric_axis(sheet: Sheet, column: Column, unit: str, timezone: str | None, decimal: str | None) -> Axis:
+    numbers, name = _complete(sheet, column, decimal), fold(column.name)
+    unit = unit or _UNIT_BY_NAME.get(name.split()[-1].removesuffix("s") if name[-3:] != " ms" else "ms", "")
+    if not unit and numbers.min() > 30_000 and numbers.max() < 60_000:
+        if re.search("date|datum|stamp", name):
+            return Axis(standard_time(np.round((numbers - SPREADSHEET_DAYS_TO_EPOCH) * DAY), timezone), True)
+        if (numbers % 1).any():
+            cure = f"could be seconds or a spreadsheet's date. Head the column '{column.name} [s]' or 'date'."
+            raise sheet.refusal(0, column, cure)
+    try:
+        seconds = numbers * conversion(unit, "s")[0]
+    except InputError as error:
+        raise InputError(f"{sheet.path}, column '{column.heading}': {error}") from None
+    if seconds.min() < UNIX_TIME_FROM:
+        return Axis(seconds, False)
+    if not unit:  # Unix time also comes in milli-, micro- and nanoseconds
+        seconds = seconds / 1000.0 ** min(3, int(np.log10(seconds.min() / UNIX_TIME_FROM) / 3))
+    if (far := seconds > 1e10).any():
+        raise sheet.refusal(far.argmax(), column, "is neither seconds nor Unix time. Correct it.")
+    return Axis(seconds + (standard_offset(timezone, seconds[0]) if timezone else 0), True)
+
+
+def _read_stamps(
+    sheet: Sheet, column: Column, cells: pa.Array, day_first: bool | None
+) -> tuple[np.ndarray, np.ndarray]:
+    """Wall-clock seconds since 1970, and UTC offsets (NaN where there is none)."""
+    with suppress(pa.ArrowInvalid):
+        cells[:1].cast(pa.timestamp("us"))  # a cast that fails on every row is slow
+        return cells.cast(pa.timestamp("us")).cast(pa.int64()).to_numpy() / 1e6, np.full(len(cells), np.nan)
+
+    # Cut at the first colon, both halves repeat so often that Python can read each distinct one.
+    whole = pc.if_else(pc.match_substring(cells, ":"), cells, pc.binary_join_element_wise(cells, "0:00", " "))
+    halves = pc.split_pattern(whole, ":", max_splits=1)
+    left, right = (pc.list_element(halves, side).dictionary_encode() for side in (0, 1))
+    parts = pc.extract_regex(left.dictionary, r"(?s)^(?P<date>.*?)[ T,_]*(?P<hour>\d?\d?)$")
+    dates, rows = parts.field("date").dictionary_encode(), left.indices.to_numpy()
+    days = _read_dates(sheet, column, dates.dictionary.to_pylist(), dates.indices.to_numpy()[rows], day_first)
+    hour = np.array([float(text or "nan") for text in parts.field("hour").to_pylist()])[rows]
+    seconds, half_day, offsets = np.array([_read_clock(text) for text in right.dictionary.to_pylist()]).T
+    clock = right.indices.to_numpy()
+    seconds = seconds[clock] + HOUR * np.where(np.isnan(half_day[clock]), hour, hour % 12 + half_day[clock])
+    if (unread := np.isnan(days) | ~(seconds <= DAY) | matches(cells, "^ ?$")).any():
+        cure = "is not a date and time. Write it like 2024-01-31 18:30, or remove the row."
+        raise sheet.refusal(unread.argmax(), column, cure)
+    return days * DAY + seconds, offsets[clock]
+
+
+def _read_clock(text: str) -> tuple[float, float, float]:
+    """From what follows the hour: seconds past it, 0 for AM or 12 for PM, and the UTC offset. NaN where absent."""
+    if not (clock := _CLOCK.fullmatch(text)):
+        return np.nan, np.nan, np.nan
+    offset = 0.0 if clock["utc"] else np.nan
+    if clock["sign"]:
+        offset = int(f"{clock['sign']}1") * (int(clock["hours"]) * HOUR + int(clock["minutes"] or 0) * 60)
+    seconds = int(clock["minute"]) * 60 + float((clock["second"] or "0").replace(",", "."))
+    return seconds, {"a": 0, "p": 12}.get((clock["half"] or "").lower(), np.nan), offset
+
+
+def _read_dates(sheet: Sheet, column: Column, dates: list[str], rows: np.ndarray, day_first: bool | None) -> np.ndarray:
+    """Days since 1970 for each row, NaN where there is no date. One order of day and month serves the whole file."""
+    if dates == [""]:
+        return np.full(len(rows), float((UNDATED - EPOCH).days))
+    by_day, by_month = (np.array([_read_date(text, order) for text in dates]) for order in (True, False))
+    if day_first is None:
+        only_day, only_month = np.isnan(by_month) & ~np.isnan(by_day), np.isnan(by_day) & ~np.isnan(by_month)
+        doubtful = np.abs(by_day - by_month) > 0
+        if only_day.any() != only_month.any():
+            day_first = bool(only_day.any())
+        elif only_day.any():
+            cure = "has the month first, though other rows have the day first. Write all dates the same way."
+            raise sheet.refusal(only_month[rows].argmax(), column, cure)
+        elif doubtful.any() and not all("." in text for text in dates):  # nobody writes month.day.year
+            cure = "could be read two ways. Set day_first to true for day/month/year, or to false for month/day/year."
+            raise sheet.refusal(doubtful[rows].argmax(), column, cure)
+    return (by_month if day_first is False else by_day)[rows]
+
+
+def _read_date(text: str, day_first: bool) -> float:
+    with suppress(ValueError, OverflowError):
+        if numeric := _NUMERIC_DATE.fullmatch(text):
+            first, mark, second, third = numeric.groups()
+            if len(first) == 4:
+                return (date(int(first), int(second), int(third or 1)) - EPOCH).days
+            if mark == "-" and len(third or "") != 4:  # 24-03-12 may also start with the year
+                return np.nan
+            year = int(third or UNDATED.year)
+            day, month = (first, second) if day_first else (second, first)
+            return (date(year + (0 if year > 99 else 2000 if year < 70 else 1900), int(month), int(day)) - EPOCH).days
+        if re.search(r"(?i)[a-z]{3}", text) and len(text) < 40 and len(re.findall(r"\d+", text)) == 2:
+            return (pd.Timestamp(text).date() - EPOCH).days
+    return np.nan
