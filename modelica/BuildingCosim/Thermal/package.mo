@@ -1,3 +1,6 @@
 within BuildingCosim;
 package Thermal "Heat storage and heat transfer in buildings; temperatures are in kelvin"
+  constant Real zero_celsius(unit = "K") = 273.15;
+  constant Real air_specific_heat(unit = "J/(kg.K)") = 1005;
+  constant Real air_density(unit = "kg/m3") = 1.2 "At sea level and 20 degC";
 end Thermal;

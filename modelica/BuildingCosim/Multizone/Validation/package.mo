@@ -1,0 +1,3 @@
+within BuildingCosim.Multizone;
+package Validation "Published test rooms, built from the components of the high-fidelity office"
+end Validation;

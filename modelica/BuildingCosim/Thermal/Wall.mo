@@ -1,0 +1,33 @@
+within BuildingCosim.Thermal;
+model Wall "A wall, roof or floor of layers, listed from the outside, each with one temperature at its middle"
+  parameter Integer layers(min = 1) "Number of layers that store heat; slice a thick one to resolve it";
+  parameter Real area(unit = "m2", min = 0) "Area";
+  parameter Real resistance[layers](each unit = "m2.K/W") "Thickness over conductivity";
+  parameter Real capacity[layers](each unit = "J/(m2.K)") "Thickness times density times specific heat";
+  parameter Real gap[layers + 1](each unit = "m2.K/W") = zeros(layers + 1)
+    "What stores no heat (film, insulation, carpet) outside each layer, and lastly inside the last";
+  parameter Real T_start(unit = "K") = 293.15 "Temperature at the start";
+  final parameter Real inner_resistance(unit = "m2.K/W") = resistance[layers] / 2 + gap[layers + 1]
+    "From the port `inside` to the inner surface: give it to the Room";
+  final parameter Real G[layers](each unit = "W/K") = {
+    area / (gap[i] + resistance[i] / 2 + (if i > 1 then resistance[max(i - 1, 1)] / 2 else 0)) for i in 1:layers}
+    "Conductance to each layer from outside it";
+  final parameter Real C[layers](each unit = "J/K") = area * capacity "Heat capacity of each layer";
+  HeatPort outside "Beyond the first gap";
+  HeatPort inside "The middle of the last layer";
+  Real T[layers](each unit = "K", each start = T_start, each fixed = true, each nominal = 300,
+    each stateSelect = StateSelect.always) "Temperature of each layer";
+  Real Q_flow[layers + 1](each unit = "W") "Heat flow inwards, to each layer and out of the last";
+  Real stored_heat(unit = "J") = sum(C[i] * (T[i] - zero_celsius) for i in 1:layers) "Above 0 degC";
+equation
+  Q_flow[1] = G[1] * (outside.T - T[1]);
+  for i in 2:layers loop
+    Q_flow[i] = G[i] * (T[i - 1] - T[i]);
+  end for;
+  for i in 1:layers loop
+    der(T[i]) = (Q_flow[i] - Q_flow[i + 1]) / C[i];
+  end for;
+  outside.Q_flow = Q_flow[1];
+  inside.Q_flow = -Q_flow[layers + 1];
+  inside.T = T[layers];
+end Wall;
