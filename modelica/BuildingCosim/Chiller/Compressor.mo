@@ -1,0 +1,26 @@
+within BuildingCosim.Chiller;
+model Compressor "The refrigerant cycle of a variable-speed centrifugal chiller, by its performance curves"
+  extends Machine;
+  input Real Q_demand(unit = "W") "Cooling asked for";
+  input Real T_leaving(unit = "K") "Chilled water leaving the evaporator";
+  input Real T_entering(unit = "K") "Water entering the condenser";
+  Real Q_available(unit = "W") "Capacity at these temperatures";
+  Real Q_flow(unit = "W") "Cooling given";
+  Real part_load(unit = "1") "Cooling over the capacity at hand";
+  Real running(unit = "1") "Share of the time that the chiller runs";
+  Real cop(unit = "1") "COP while it runs";
+  Real P(unit = "W") "Electric power";
+protected
+  // Outside their range the fits give nonsense, such as a negative COP.
+  Real x(unit = "degC") = Fluid.clamp(T_leaving - Fluid.T_zero, evaporator_range[1], evaporator_range[2]);
+  Real y(unit = "degC") = Fluid.clamp(T_entering - Fluid.T_zero, condenser_range[1], condenser_range[2]);
+  Real load(unit = "1") = max(part_load, part_load_range[1]) "Part-load ratio while it runs";
+equation
+  Q_available = capacity * biquadratic(capacity_curve, x, y);
+  part_load = Fluid.clamp(Q_demand / Q_available, 0, part_load_range[2]);
+  Q_flow = part_load * Q_available;
+  running = part_load / load;
+  cop = reference_cop * load / (biquadratic(temperature_curve, x, y)
+    * (part_load_curve[1] + load * (part_load_curve[2] + load * part_load_curve[3])));
+  P = Q_flow / cop;
+end Compressor;

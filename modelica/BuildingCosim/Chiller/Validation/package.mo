@@ -1,0 +1,3 @@
+within BuildingCosim.Chiller;
+package Validation "Models that check the chiller plant's components"
+end Validation;

@@ -1,0 +1,16 @@
+within BuildingCosim.Fluid;
+model Volume "A well-mixed mass of fluid that a stream passes through"
+  parameter Real cp(unit = "J/(kg.K)") "Specific heat";
+  parameter Real mass(unit = "kg") "Mass held";
+  parameter Real T_start(unit = "K") "Temperature at the start";
+  final parameter Real C(unit = "J/K") = mass * cp "Heat capacity";
+  Inlet inlet;
+  Outlet outlet;
+  Thermal.HeatPort port;
+  Real T(unit = "K", start = T_start, fixed = true, nominal = 300, stateSelect = StateSelect.always) "Temperature";
+equation
+  der(T) = (inlet.m_flow * cp * (inlet.T - T) + port.Q_flow) / C;
+  outlet.m_flow = inlet.m_flow;
+  outlet.T = T;
+  port.T = T;
+end Volume;

@@ -1,0 +1,14 @@
+within BuildingCosim.Luminaire;
+partial model Base "What the fidelities share: the driver, the work plane and the meter"
+  extends Interface;
+  final parameter Real rated_power(unit = "W") = design_illuminance * room_area / (utilisation * efficacy);
+  Driver driver(
+    P_rated = rated_power, P_standby = min(standby_power_density * room_area, rated_power), linear = linear_dimming,
+    share_on = occupancy);
+equation
+  light_output = driver.drive;
+  electric_power = driver.P;
+  illuminance = electric_illuminance + daylight_illuminance;
+  floor_area = room_area;
+  der(electric_energy) = electric_power / 3.6e6;
+end Base;

@@ -1,0 +1,3 @@
+within BuildingCosim.Valve;
+package Validation "Models that check the valve plant's components"
+end Validation;

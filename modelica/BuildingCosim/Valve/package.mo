@@ -1,0 +1,3 @@
+within BuildingCosim;
+package Valve "A control valve that feeds a heating or cooling coil"
+end Valve;
