@@ -13,7 +13,7 @@ from cosim.build.syntax import quoted
 from cosim.build.toolchain import require_compiler
 from cosim.durations import parse_duration
 from cosim.errors import InputError
-from cosim.folders import MODELICA
+from cosim.folders import MODELICA, user_cache
 
 BUNDLED = MODELICA / "BuildingCosim"
 OMC_FLAGS = "--fmiFlags=s:cvode --fmiSources=false --fmuRuntimeDepends=modelica"
@@ -45,7 +45,7 @@ def compile_fmu(recipe: Recipe) -> bytes:
         folder = Path(scratch).resolve()
         try:
             script = _script(recipe, folder)
-            printed = run_script(omc, script, folder, deadline, {"CFLAGS": C_FLAGS, "LDFLAGS": LINK_FLAGS})
+            printed = run_script(omc, script, folder, deadline, _c_variables(omc, folder))
         except subprocess.TimeoutExpired:
             raise InputError(
                 f"Compiling {recipe.model_name} was stopped after {deadline:g} s. "
@@ -57,6 +57,21 @@ def compile_fmu(recipe: Recipe) -> bytes:
         text = messages.read_text(encoding="utf-8", errors="replace") if messages.exists() else printed
         text = text.replace(str(folder / BUNDLED.name), str(BUNDLED))
         raise InputError(f"OpenModelica could not compile {recipe.model_name}:\n{text.strip()}")
+
+
+def _c_variables(omc: Path, folder: Path) -> dict[str, str]:
+    variables = {"CFLAGS": C_FLAGS, "LDFLAGS": LINK_FLAGS}
+    # Every FMU holds the same hundred files of runtime, and they are most of the work.
+    if ccache := shutil.which("ccache", path=os.pathsep.join([str(omc.parent), *os.get_exec_path()])):
+        variables |= {
+            "CMAKE_C_COMPILER_LAUNCHER": ccache,
+            "CCACHE_DIR": str(user_cache() / "objects"),
+            "CCACHE_TEMPDIR": str(folder),
+            "CCACHE_BASEDIR": str(folder),
+            "CCACHE_MAXSIZE": "200M",
+            "CCACHE_IGNOREOPTIONS": "-D_*",  # CMake's -D_<target>_EXPORTS, which no source reads.
+        }
+    return variables
 
 
 def _script(recipe: Recipe, folder: Path) -> str:
