@@ -45,16 +45,20 @@ def _read_untidy(sheet: Sheet, column: Column, decimal: str | None) -> np.ndarra
     cells, rows = encoded.dictionary, encoded.indices.to_numpy()
     if not pc.all(pc.string_is_ascii(cells)).as_py():
         cells = pc.replace_substring(pc.utf8_normalize(cells, "NFKC"), "−", "-")
+    if matches(cells, r"[$€£(]|\d-$").any():  # as accountants write: ($1.50), 1.50-
+        cells = pc.replace_substring_regex(cells, r"^([-(]?)[$€£] ?| ?[$€£](\)?)$", r"\1\2")
+        cells = pc.replace_substring_regex(cells, r"^\((\d.*)\)$|^(\d.*)-$", r"-\1\2")
     switch = pc.index_in(pc.ascii_lower(cells), pa.array(list(SWITCHES)))
     cells = pc.coalesce(pa.array(list(SWITCHES.values())).take(switch), cells)
 
     mark = decimal or _evident_mark(cells)
     if mark is None and (doubtful := matches(cells, _EITHER_WAY)).any():
         mark = _evident_mark(pa.concat_arrays([other.cells[:SAMPLED_LINES] for other in sheet.columns]))
-        if mark is None and (doubtful := doubtful & matches(cells, ",")).any() and sheet.delimiter != ";":
-            cure = "could be read two ways. Set decimal to ',' or '.', whichever marks the decimals."
+        usual = "," if sheet.delimiter == ";" else "."
+        if mark is None and (doubtful := doubtful & ~matches(cells, f"[{usual}]")).any():
+            cure = "could be read two ways. Set decimal to ',' or '.', or write the numbers like 1234 or 1.2340."
             raise sheet.refusal(doubtful[rows].argmax(), column, cure)
-        mark = mark or ("," if doubtful.any() else ".")
+        mark = mark or usual
     well_formed = matches(cells, _WRITTEN_WITH[mark or "."])
     plain = pc.replace_substring(pc.replace_substring(cells, "." if mark == "," else ",", ""), " ", "")
     plain = pc.replace_substring(plain, ",", ".")

@@ -1,6 +1,7 @@
 """Values that are plainly in another unit than the one stated or wanted."""
 
 import re
+from typing import Literal
 
 import numpy as np
 
@@ -9,9 +10,11 @@ from cosim.units import temperature_unit
 AIR_CELSIUS = (-70.0, 60.0)
 ANY_CELSIUS = (-100.0, 200.0)
 MAX_PRICE_PER_KWH = 5.0
-_DIFFERENCE = re.compile(r"(?i:delta|diff|Δ|offset|rise|noise|error|band|approach|bias)|^d_?T")
+_DIFFERENCE = re.compile(
+    r"(?i:delta|Δ|offset|noise|error|deadband|approach|bias|differen)|^d_?T|(?:(?<![a-z])(?:diff|rise|band)|Diff|Rise|Band)(?![a-z])"
+)
 _TEMPERATURE = re.compile(r"(?i:temp|^t_|^t(out|amb|set|sup|in)|^t$)|^T[A-Z\d\[]")
-_AIR = re.compile(r"outdoor|outside|ambient|zone|room|indoor|bulb|^t_?(amb|zon|roo)", re.I)
+_AIR = re.compile(r"outdoor|outside|ambient|zone|room|indoor|bulb|(heat|cool)ing.?set|^oat$|^t_?(amb|zon|roo)", re.I)
 _NOT_AIR = re.compile(r"water|supply|return|coil|radiator|discharge", re.I)
 
 
@@ -20,11 +23,13 @@ def is_difference(name: str) -> bool:
     return bool(_DIFFERENCE.search(name))
 
 
-def wrong_unit(name: str, values: np.ndarray, unit: str, stated: bool) -> tuple[int, str] | None:
-    """The first row whose value cannot be in `unit`, and the cure. A `stated` unit gets the benefit of any doubt."""
-    if not stated and re.search(r"(/|per )\(?kW\.?h\)?$", unit) and re.search("price|tariff|rrp|cost", name, re.I):
+def wrong_unit(
+    name: str, values: np.ndarray, unit: str, stated_by: Literal["option", "heading"] | None = None
+) -> tuple[int, str] | None:
+    """The first row whose value cannot be in `unit`, and the cure. A stated unit gets the benefit of the doubt."""
+    if not stated_by and re.search(r"(/|per )\(?kW\.?h\)?$", unit) and re.search("price|tariff|rrp|cost", name, re.I):
         if np.nanmedian(values) > MAX_PRICE_PER_KWH:
-            cure = f'is too high for a price per kWh. Set units, as in {{"{name}" = "per MWh"}} or "per kWh".'
+            cure = f"is too high for a price per kWh. {_state_unit(name, 'per MWh')}"
             return int((values > MAX_PRICE_PER_KWH).argmax()), cure
         return None
     if not (scale := temperature_unit(unit)) or is_difference(name):
@@ -32,7 +37,7 @@ def wrong_unit(name: str, values: np.ndarray, unit: str, stated: bool) -> tuple[
     is_air = _AIR.search(name) and not _NOT_AIR.search(name)
     if scale == "K" and not is_air and not _TEMPERATURE.search(name) and abs(np.nanmedian(values)) <= 10:
         return None  # most likely a difference
-    low, high = AIR_CELSIUS if is_air else (-273.15, np.inf) if stated else ANY_CELSIUS
+    low, high = AIR_CELSIUS if is_air else (-273.15, np.inf) if stated_by == "option" else ANY_CELSIUS
 
     def outside(assumed: str) -> np.ndarray:
         factor, offset = {"degC": (1, 0), "degF": (5 / 9, -160 / 9), "K": (1, -273.15)}[assumed]
@@ -40,6 +45,12 @@ def wrong_unit(name: str, values: np.ndarray, unit: str, stated: bool) -> tuple[
 
     if not (impossible := outside(scale)).any():
         return None
+    if stated_by and not is_air and not (impossible | np.isnan(values)).all() and np.nanmin(values) > -273.15:
+        return None  # a flue or a steam line that is only hot at times
     fitting = [other for other in ("degC", "K", "degF") if not outside(other).any()]
-    cure = f'Set units, as in {{"{name}" = "{fitting[0]}"}}.' if fitting else "Correct it, or empty the cell."
+    cure = _state_unit(name, fitting[0]) if fitting else "Correct it, or empty the cell."
     return int(impossible.argmax()), f"is not a plausible temperature in {scale}. {cure}"
+
+
+def _state_unit(name: str, unit: str) -> str:
+    return f"""State its unit: head the column '{name} [{unit}]', or set units to {{"{name}" = "{unit}"}}."""

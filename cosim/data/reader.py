@@ -1,6 +1,7 @@
 """The one reader for prices, inputs and trend logs: a sheet's cells become a sorted, checked table."""
 
 import math
+import re
 from collections.abc import Mapping, Sequence
 from datetime import datetime, timedelta
 from pathlib import Path
@@ -8,6 +9,8 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from cosim.data.names import fold, unit_for
+from cosim.data.plain import read_plain
 from cosim.data.plausibility import is_difference, wrong_unit
 from cosim.data.table import Table, usual_step
 from cosim.durations import DAY, HOUR, parse_duration
@@ -39,16 +42,23 @@ def read_table(
     that the file lacks. `max_gap` is a duration, "auto", or "off" (also None) for files that are sparse on purpose.
     Times in seconds stay as they are. Stamps count from the earliest, which becomes the table's `origin`.
     """
-    # These import pyarrow and pandas, which those who only need weather or a Table should not wait for.
+    path = Path(path).expanduser()
+    columns = [columns] if isinstance(columns, str) else columns
+    unguided = not (time_column or stamps or units or decimal or table)
+    plain = read_plain(path, columns, to_units or {}) if unguided else None
+    if plain and np.diff(plain.times).max(initial=0) <= _gap_limit(plain.times, max_gap):
+        return plain
+
+    # These import pyarrow and pandas, which take several times as long as all the rest.
     from cosim.data.numbers import is_numeric, read_numbers
-    from cosim.data.sheet import fold, read_sheet
+    from cosim.data.sheet import read_sheet
     from cosim.data.stamps import read_axis, time_columns
 
     if stamps not in ("start", "end", None):
         raise InputError(f"stamps must be 'start' or 'end', not '{stamps}'.")
     if decimal not in (".", ",", None):
         raise InputError(f"decimal must be '.' or ',', not '{decimal}'.")
-    sheet = read_sheet(Path(path).expanduser(), table)
+    sheet = read_sheet(path, table)
     stated = {sheet.find(name).heading: unit for name, unit in (units or {}).items()}
     clocks = time_columns(sheet, time_column)
     axis = read_axis(sheet, clocks, stated.get(clocks[0].heading, clocks[0].unit), day_first, timezone, decimal)
@@ -59,7 +69,7 @@ def read_table(
         if not chosen:
             raise InputError(f"{sheet.path} has no column of numbers beside its times. Add one.")
     else:
-        chosen = [(name, sheet.find(name)) for name in ([columns] if isinstance(columns, str) else columns)]
+        chosen = [(name, sheet.find(name)) for name in columns]
 
     order = np.argsort(axis.seconds, kind="stable")
     seconds = axis.seconds[order]
@@ -70,14 +80,16 @@ def read_table(
         row = gaps.argmax() + 1
         raise sheet.refusal(order[row], clocks[0], f"comes after {_gap(seconds[row] - seconds[row - 1], limit)}")
 
-    wanted = {fold(name): unit for name, unit in (to_units or {}).items()}
     values, final_units = np.empty((len(times), len(chosen))), []
     for place, (name, column) in enumerate(chosen):
         numbers = read_numbers(sheet, column, decimal)
         source = stated.get(column.heading, column.unit)
-        target = (to_units or {}).get(name) or wanted.get(fold(name), "")
+        target = unit_for(name, to_units or {})
+        _refuse_clashes(sheet, column, numbers[order], order, seconds, axis.dated)
         filled = _filled(sheet, column, numbers[order], order, seconds, limit)
-        if wrong := wrong_unit(name, numbers, source or target, stated=bool(stated.get(column.heading))):
+        if wrong := wrong_unit(
+            name, numbers, source or target, "option" if stated.get(column.heading) else "heading" if source else None
+        ):
             raise sheet.refusal(wrong[0], column, wrong[1])
         try:
             scale, offset = conversion(source, target)
@@ -86,16 +98,20 @@ def read_table(
         values[:, place] = filled[last_of_time] * scale + (0 if is_difference(name) else offset)
         final_units.append(target or source)
 
-    if stamps == "end" or (stamps is None and axis.dated and _ends_intervals(times)):
+    if stamps == "end" or (stamps is None and axis.dated and _ends_intervals(times, fold(clocks[-1].name))):
         times = np.append(times[0] - usual_step(times[:4]), times[:-1])
     origin = None
     if axis.dated:
         origin, times = datetime(1970, 1, 1) + timedelta(seconds=times[0]), np.round(times - times[0], 6)
-    return Table(times, tuple(name for name, _ in chosen), values, tuple(final_units), origin=origin)
+    return Table(
+        times, tuple(name for name, _ in chosen), values, tuple(final_units), origin=origin, in_utc=axis.in_utc
+    )
 
 
-def _ends_intervals(times: np.ndarray) -> bool:
-    """Even stamps from one step past midnight up to midnight cover whole days only if each ends its interval."""
+def _ends_intervals(times: np.ndarray, heading: str) -> bool:
+    if re.search(r"\b(end|ending|he|endtime|hourending|settlementdate)\b", heading):  # the last is AEMO's
+        return True
+    # Even stamps from one step past midnight up to midnight cover whole days only if each ends its interval.
     step = usual_step(times)
     return bool(0 < step <= HOUR and times[0] % DAY == step and times[-1] % DAY == 0 and np.ptp(np.diff(times)) == 0)
 
@@ -118,6 +134,21 @@ def _gap(length: float, limit: float) -> str:
     )
 
 
+def _refuse_clashes(
+    sheet: "Sheet", column: "Column", values: np.ndarray, order: np.ndarray, seconds: np.ndarray, dated: bool
+) -> None:
+    """Simulators write a step as the old and the new value at one time. Any other pair would lose a value."""
+    known = np.flatnonzero(~np.isnan(values))
+    changes = np.diff(values[known]) != 0
+    clashes = changes & (np.diff(seconds[known]) == 0)
+    if not dated:
+        clashes[1:] &= changes[:-1]
+    if clashes.any() and not sheet.is_modelica:
+        first, second = order[known[clashes.argmax() :][:2]]
+        cure = "Keep one row for each time" + (", or set timezone if the clocks went back." if dated else ".")
+        raise sheet.refusal(second, column, f"differs from line {sheet.lines[first]}, which has the same time. {cure}")
+
+
 def _filled(
     sheet: "Sheet", column: "Column", values: np.ndarray, order: np.ndarray, seconds: np.ndarray, limit: float
 ) -> np.ndarray:
@@ -125,16 +156,6 @@ def _filled(
     known = np.flatnonzero(~np.isnan(values))
     if not len(known):
         raise InputError(f"{sheet.path}, column '{column.heading}' has no values. Fill it, or choose another.")
-    # In a Modelica table two rows at one time are how a step is written.
-    clashes = (np.diff(seconds[known]) == 0) & (np.diff(values[known]) != 0)
-    if clashes.any() and not sheet.is_modelica:
-        first, second = order[known[clashes.argmax() :][:2]]
-        raise sheet.refusal(
-            second,
-            column,
-            f"differs from line {sheet.lines[first]}, which has the same time. "
-            "Keep one row for each time, or set timezone if the clocks went back.",
-        )
     if len(known) == len(values):
         return values
     edges = np.concatenate([[0], known, [len(values) - 1]])

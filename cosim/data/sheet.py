@@ -11,19 +11,25 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from cosim.data.names import squeeze
 from cosim.errors import InputError, suggest
 from cosim.units import is_unit
 
 MAX_BYTES = 500_000_000
 MAX_COLUMNS = 5000
+MAX_CELLS = 100_000_000
 MAX_LINE = 500_000
 SAMPLED_LINES = 500
 
-TIME_HEADING = re.compile(r"time|date|stamp|zeit|datum|epoch|unix|^(t|ts|sec(ond)?s?|min(ute)?s?|hours?|days?)\b", re.I)
+TIME_HEADING = re.compile(
+    r"(?i)time|date|stamp|zeit|datum|epoch|unix|^(ts?|sec(ond)?s?|min(ute)?s?|hours?|days?)\b|^seconds_"
+)
+_WEATHER = re.compile(r"(?im)^LOCATION\W.*\n+DESIGN CONDITIONS|^Date \(MM/DD/YYYY\)\WTime \(HH:MM\)\WETR")
 SWITCHES = {"true": "1", "false": "0", "on": "1", "off": "0", "yes": "1", "no": "0"}
 _COMMENT = r"(?:#(?:[^A-Z]|[A-Z][^A-Z/]|[A-Z]?$)|#[A-Z ]+(?:[^A-Z!?/]|$)|//|```)"  # but not #N/A or #REF!
 _VALUE = re.compile(rf"[-+−(]?[$€£]?[.,]?\d.*|[a-z]{{3,9}}\.? \d+,? \d{{4}}.*|{'|'.join(SWITCHES)}", re.I)
 _BRACKETS = re.compile(r"(.+?)(\s*)(?:\[([^\[\]]*)\](?:\(\w+\))?|\(((?:[^()]|\([^()]*\))*)\))")
+_DESCRIBED = re.compile(r'^"?# *(\w+):.*\[([^\[\]\n]+)\][ ,;\t"]*$', re.M)  # BOPTEST's "# name: what it is [unit]"
 _MODELICA_TABLE = re.compile(r"^[ \t]*(?:double|float)[ \t]+(\w+)[ \t]*\([ \t]*(\d+)[ \t]*,[ \t]*\d+[ \t]*\).*", re.M)
 
 
@@ -45,7 +51,7 @@ class Sheet:
 
     def find(self, name: str) -> Column:
         """By the exact spelling if there is one, else whatever the case, spaces and underscores."""
-        for spelling in (str, fold):
+        for spelling in (str, squeeze):
             if found := [c for c in self.columns if spelling(name) in (spelling(c.heading), spelling(c.name))]:
                 if len(found) > 1:
                     raise InputError(f"{self.path} has {len(found)} columns named '{name}'. Rename all but one.")
@@ -57,16 +63,14 @@ class Sheet:
         return InputError(f"{self.path}, line {self.lines[row]}, column '{column.heading}': '{cell}' {problem}")
 
 
-def fold(name: str) -> str:
-    return re.sub(r"[\s_]+", " ", name.strip().casefold())
-
-
 def matches(cells: pa.Array, pattern: str) -> np.ndarray:
     return pc.match_substring_regex(cells, pattern).to_numpy(zero_copy_only=False)
 
 
 def read_sheet(path: Path, table: str | None = None) -> Sheet:
     text = _read_text(path)
+    if _WEATHER.search(text[:2000]):
+        raise InputError(f"{path} is a weather file. Give it as the weather, or read it with read_weather.")
     is_modelica = text.lstrip().startswith("#1") and bool(_MODELICA_TABLE.search(text))
     if is_modelica:
         text = _modelica_as_csv(text, table, path)
@@ -92,15 +96,17 @@ def read_sheet(path: Path, table: str | None = None) -> Sheet:
         repeated_header = repeated_header & pc.equal(column, heading).to_numpy(zero_copy_only=False)
     if not (keep := keep & ~empty & ~repeated_header).all():
         cells, lines = [column.filter(keep) for column in cells], lines[keep]
+    if not len(lines):
+        raise _no_rows(path)
     for column in cells[len(headings) :]:
         if (filled := matches(column, ".")).any():
             raise _too_many_cells(path, lines[filled][0])
 
-    described = dict(re.findall(r"^#\s*(\w+):.*\[(.+)\]\W*$", "\n".join(head[:first]), re.M))  # as BOPTEST does
+    described = {squeeze(name): unit for name, unit in _DESCRIBED.findall("\n".join(head[:first]))}
     columns = []
     for number, (heading, column) in enumerate(zip(headings, cells, strict=False)):
         name, unit = _name_and_unit(heading or f"column{number + 1}")
-        unit = unit or units.get(number) or described.get(name, "")
+        unit = unit or units.get(number) or described.get(squeeze(name), "")
         columns.append(Column(heading or name, name, unit, column))
     return Sheet(path, columns, lines, delimiter, is_modelica)
 
@@ -165,10 +171,10 @@ def _layout(rows: list[list[str]], path: Path) -> tuple[list[str], dict[int, str
     ]
     counts = Counter(shape for shape in reversed(shapes) if len(shape) > 1) or Counter(filter(None, reversed(shapes)))
     if not counts:
-        raise InputError(f"{path} has no rows of data. It needs a header, then rows with a time and a number.")
+        raise _no_rows(path)
     shape = counts.most_common(1)[0][0]
     typical = shapes.index(shape)
-    if len(rows[typical]) > MAX_COLUMNS:
+    if max(map(len, rows[: typical + 1])) > MAX_COLUMNS:
         raise InputError(f"{path} has over {MAX_COLUMNS:,} columns. Keep only those that you need.")
 
     # Of the lines above a typical row, the header is the one that names most of that row's values.
@@ -185,6 +191,8 @@ def _layout(rows: list[list[str]], path: Path) -> tuple[list[str], dict[int, str
         first = next(n for n, other in enumerate(shapes) if shape[0] in other)
         return [""] * len(rows[typical]), {}, first, len(rows[typical])
     *_, position, headings = max(candidates)
+    while len(headings) > len(rows[typical]) and not headings[-1]:
+        headings = headings[:-1]
     first = rows.index(rows[position]) + 1
     units = {}
     if first < typical and first not in comments and shape[0] not in shapes[first] and len(rows[first]) > 1:
@@ -196,6 +204,9 @@ def _layout(rows: list[list[str]], path: Path) -> tuple[list[str], dict[int, str
 
 def _parse(data: bytes, delimiter: str, width: int, first_line: int, path: Path) -> tuple[list[pa.Array], np.ndarray]:
     """Arrow takes the rows that have `width` cells. The others are padded here and put back in their place."""
+    line_count = data.count(b"\n") + (not data.endswith(b"\n"))
+    if line_count * width > MAX_CELLS:
+        raise InputError(f"{path} has over {MAX_CELLS:,} cells. Keep only the columns and the period that you need.")
     ragged: dict[int, str] = {}
 
     def set_aside(row: pyarrow.csv.InvalidRow) -> str:
@@ -216,7 +227,7 @@ def _parse(data: bytes, delimiter: str, width: int, first_line: int, path: Path)
     except pa.ArrowInvalid:
         raise unclosed from None
     count = len(table) + len(ragged)
-    if count < data.count(b"\n") + (not data.endswith(b"\n")) and data.count(b'"') % 2:
+    if count < line_count and data.count(b'"') % 2:
         raise unclosed
     if ragged:
         rows = [[] if re.match(_COMMENT, line.lstrip()) else _split(line, delimiter) for line in ragged.values()]
@@ -227,6 +238,10 @@ def _parse(data: bytes, delimiter: str, width: int, first_line: int, path: Path)
         table = pa.concat_tables([table, padded]).take(places.argsort())
     cells = [pc.utf8_trim(column, ' \t"\0\xa0').combine_chunks() for column in table.columns]
     return cells, np.arange(count) + first_line
+
+
+def _no_rows(path: Path) -> InputError:
+    return InputError(f"{path} has no rows of data. It needs a header, then rows with a time and a number.")
 
 
 def _too_many_cells(path: Path, line: int) -> InputError:

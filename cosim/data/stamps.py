@@ -12,8 +12,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 
 from cosim.data.daylight_saving import standard_offset, standard_time
+from cosim.data.names import fold
 from cosim.data.numbers import read_numbers
-from cosim.data.sheet import TIME_HEADING, Column, Sheet, fold, matches
+from cosim.data.sheet import TIME_HEADING, Column, Sheet, matches
 from cosim.durations import DAY, HOUR
 from cosim.errors import InputError
 from cosim.units import conversion
@@ -21,6 +22,7 @@ from cosim.units import conversion
 EPOCH = date(1970, 1, 1)
 UNDATED = date(2001, 1, 1)  # a common year, for stamps that lack a year or a date
 UNIX_TIME_FROM = 3e8  # 1979; as elapsed seconds this would be nine years
+FARTHEST = 8.53e9  # seconds either side of 1970; pandas counts little further
 SPREADSHEET_DAYS_TO_EPOCH = 25569
 _DATE = r"(?i)^(\d{1,4}[-/.]\d{1,2}[-/.]\d{1,4}|\d\d?/\d\d?\b|\d\d?[- ][a-z]{3,9}[- ,]+\d|[a-z]{3,9}\.? \d\d?,? \d{4})"
 _COMPACT = r"^((?:19|20)\d\d)(0[1-9]|1[0-2])([0-3]\d)T?([0-2]\d)?([0-5]\d)?([0-5]\d)?$"
@@ -30,16 +32,18 @@ _CLOCK = re.compile(
     r"(?:(?P<utc>z|utc)|(?:utc|gmt)?(?P<sign>[-+])(?P<hours>\d\d?):?(?P<minutes>\d\d)?|[a-z]{3,4}|(?<=\s)[-–] .*)?",
     re.I,
 )
+_CALENDAR = ("year", "month", "day", "hour", "minute", "second")
 _UNIT_BY_NAME = {"min": "min", "minute": "min", "hour": "h", "hr": "h", "h": "h", "day": "d", "ms": "ms"}
 
 
 class Axis(NamedTuple):
     seconds: np.ndarray  # one for each row; if dated, since 1970 on a clock that never changes
     dated: bool
+    in_utc: bool = False
 
 
 def time_columns(sheet: Sheet, chosen: str | Sequence[str] | None) -> list[Column]:
-    """One column, or a date and a time of day."""
+    """One column, a date and a time of day, or the numbered parts of a date and time."""
     if chosen is not None:
         names = [chosen] if isinstance(chosen, str) else chosen
         if len(names) not in (1, 2):
@@ -57,10 +61,12 @@ def time_columns(sheet: Sheet, chosen: str | Sequence[str] | None) -> list[Colum
     stamps = [column for column in dates if matches(column.cells[:50], ":").any()]
     day = [column for column in dates if not matches(column.cells[:50], ":").any()][:1]
     time_of_day = (clocks or named(numbers, r"^(hour|hr|he)\b"))[:1]
+    parts = [column for part in _CALENDAR for column in named(numbers, f"^{part}$")[:1]]
     for found in (
         day + time_of_day if day and time_of_day and not stamps else [],
         named(numbers, "^time$")[:1],
         (named(stamps, "start|begin|from") or stamps)[:1],
+        parts if len(named(parts, "month|day|hour")) == 3 else [],
         day or clocks[:1],
         named(numbers, r"stamp|epoch|unix|date|^(elapsed |sim\w* )?(time|zeit|sec(ond)?s?)\b")[:1],
         named(sheet.columns[:1], rf"{TIME_HEADING.pattern}|^column1$"),
@@ -76,19 +82,23 @@ def read_axis(
     sheet: Sheet, columns: list[Column], unit: str, day_first: bool | None, timezone: str | None, decimal: str | None
 ) -> Axis:
     column, cells = columns[0], columns[0].cells
-    if matches(cells[:1], _COMPACT).all() and not unit and matches(cells, _COMPACT).all():
+    if len(columns) > 2:
+        cells = _joined_parts(columns)
+    elif matches(cells[:1], _COMPACT).all() and not unit and matches(cells, _COMPACT).all():
         cells = pc.replace_substring_regex(cells, _COMPACT, r"\1-\2-\3 \4:\5:\6")
         cells = pc.replace_substring_regex(pc.utf8_rtrim(cells, " :"), r"( \d\d)$", r"\1:00")
     elif len(columns) == 1 and not matches(cells[:50], f"{_DATE}|:").any():
         return _numeric_axis(sheet, column, unit, timezone, decimal)
 
-    hours = 0.0
+    hours: np.ndarray | float = 0.0
     if len(columns) == 2 and matches(columns[1].cells[:50], ":").any():
         cells = pc.binary_join_element_wise(cells, columns[1].cells, " ")
     elif len(columns) == 2:
-        hours = _complete(sheet, columns[1], decimal)  # type: ignore[assignment]
+        hours = _complete(sheet, columns[1], decimal)
     wall_clock, offsets = _read_stamps(sheet, column, cells, day_first)
     wall_clock += hours * HOUR
+    if (far := np.abs(wall_clock) > FARTHEST).any():
+        raise sheet.refusal(far.argmax(), column, "is not between the years 1700 and 2240. Correct it.")
     if (naive := np.isnan(offsets)).all():
         seconds = standard_time(wall_clock, timezone)
         if (skipped := np.isnan(seconds)).any():
@@ -98,7 +108,15 @@ def read_axis(
     if naive.any():
         raise sheet.refusal(naive.argmax(), column, "has no UTC offset, though other rows have. Add it.")
     offset = standard_offset(timezone, wall_clock[0]) if timezone else offsets.min()
-    return Axis(wall_clock - offsets + offset, True)
+    # Offsets that vary, as London's do, are those of a local clock.
+    return Axis(wall_clock - offsets + offset, True, in_utc=not timezone and not offsets.any())
+
+
+def _joined_parts(columns: list[Column]) -> pa.Array:
+    parts = {fold(column.name): pc.utf8_lpad(column.cells, 2, "0") for column in columns}
+    year, month, day, *clock = (parts.get(part, str(UNDATED.year) if part == "year" else "00") for part in _CALENDAR)
+    join = pc.binary_join_element_wise
+    return join(join(year, month, day, "-"), join(*clock, ":"), " ")
 
 
 def _complete(sheet: Sheet, column: Column, decimal: str | None) -> np.ndarray:
@@ -110,7 +128,8 @@ def _complete(sheet: Sheet, column: Column, decimal: str | None) -> np.ndarray:
 
 def _numeric_axis(sheet: Sheet, column: Column, unit: str, timezone: str | None, decimal: str | None) -> Axis:
     numbers, name = _complete(sheet, column, decimal), fold(column.name)
-    unit = unit or _UNIT_BY_NAME.get(name.split()[-1].removesuffix("s") if name[-3:] != " ms" else "ms", "")
+    last_word = name.rpartition(" ")[2]
+    unit = unit or _UNIT_BY_NAME.get(last_word) or _UNIT_BY_NAME.get(last_word.removesuffix("s"), "")
     if not unit and numbers.min() > 30_000 and numbers.max() < 60_000:
         if re.search("date|datum|stamp", name):
             return Axis(standard_time(np.round((numbers - SPREADSHEET_DAYS_TO_EPOCH) * DAY), timezone), True)
@@ -125,9 +144,9 @@ def _numeric_axis(sheet: Sheet, column: Column, unit: str, timezone: str | None,
         return Axis(seconds, False)
     if not unit:  # Unix time also comes in milli-, micro- and nanoseconds
         seconds = seconds / 1000.0 ** min(3, int(np.log10(seconds.min() / UNIX_TIME_FROM) / 3))
-    if (far := seconds > 1e10).any():
+    if (far := seconds > FARTHEST).any():
         raise sheet.refusal(far.argmax(), column, "is neither seconds nor Unix time. Correct it.")
-    return Axis(seconds + (standard_offset(timezone, seconds[0]) if timezone else 0), True)
+    return Axis(seconds + (standard_offset(timezone, seconds[0]) if timezone else 0), True, in_utc=not timezone)
 
 
 def _read_stamps(

@@ -27,6 +27,7 @@ class Table:
     held: tuple[bool, ...] = ()  # True: a value holds until the next row. False: linear between rows
     period: float | None = None  # repeats after so many seconds; the last row then leads to the first
     origin: datetime | None = None  # the stamp of times == 0, for files with dates
+    in_utc: bool = False  # the stamps say nothing of the local time of day
 
     def __post_init__(self) -> None:
         columns = len(self.names)
@@ -51,6 +52,11 @@ class Table:
         """
         if self.period is not None:
             return self
+        if self.in_utc:
+            raise InputError(
+                f"The times of '{', '.join(self.names[:3])}' are in UTC, and a simulation keeps local time. "
+                "Set timezone to the building's zone, such as Europe/Berlin, or to UTC."
+            )
         times = self.times if self.origin is None else _since_new_year(self.times, self.origin)
         # Within a day, a last row at the same hour as the first only closes the table. Daily rows each last a step.
         step = usual_step(self.times)

@@ -38,7 +38,7 @@ SIGNALS = INSTANTS | MEANS
 
 
 def read_weather(source: str | Path = "greensboro") -> Table:
-    """A bundled year by name, or an EPW, TMY3 or TMY2 file, at 15-minute rows of local standard time.
+    """A bundled year by name, or an EPW, TMY3, TMY2 or .mos file, at 15-minute rows of local standard time.
 
     Time 0 is 1 January 00:00 of a 365-day year. Callers share the arrays, which are therefore read-only.
     """

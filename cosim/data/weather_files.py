@@ -1,4 +1,4 @@
-"""EPW, TMY3 and TMY2 files as 8,760 checked hours. Row n is the hour that ENDS at n + 1 o'clock."""
+"""EPW, TMY3, TMY2 and .mos files as 8,760 checked hours. Row n is the hour that ENDS at n + 1 o'clock."""
 
 import csv
 import re
@@ -9,6 +9,7 @@ import numpy as np
 import pandas as pd
 import pvlib
 
+from cosim.durations import HOUR, YEAR
 from cosim.errors import InputError
 
 HOURS = pd.date_range("2001-01-01", periods=8760, freq="h")  # the start of each hour of a common year
@@ -22,7 +23,7 @@ class Field(NamedTuple):
     tmy2_scale: float
     low: float
     high: float
-    missing: float  # EPW's code, and anything above it; TMY3 has -9900, and TMY2 all nines
+    missing: float  # EPW's code; TMY3 has -9900, and TMY2 all nines
 
 
 FIELDS = {
@@ -54,11 +55,13 @@ def read_hours(path: Path) -> tuple[Site, dict[str, np.ndarray]]:
     try:
         if path.suffix.lower() == ".tm2":
             site, frame = _tmy2(path)
+        elif text.startswith("#1"):
+            site, frame = _modelica(text)
         else:
             site, frame = _epw_or_tmy3(text)
-    except (ValueError, LookupError, csv.Error):
+    except (ValueError, LookupError, OverflowError, csv.Error):
         raise InputError(
-            f"{path} is not an EPW, TMY3 or TMY2 weather file, or its header is damaged. "
+            f"{path} is not an EPW, TMY3, TMY2 or .mos weather file, or its header is damaged. "
             "Give the file as it was published: an EPW file starts with a LOCATION line."
         ) from None
     if not (abs(site.latitude) <= 90 and abs(site.longitude) <= 180 and -500 <= site.altitude <= 9000):
@@ -102,6 +105,19 @@ def _epw_or_tmy3(text: str) -> tuple[Site, pd.DataFrame]:
     return Site(latitude, longitude, utc_offset, altitude), frame.mask(frame <= -9900)
 
 
+def _modelica(text: str) -> tuple[Site, pd.DataFrame]:
+    """The Buildings library's copy of an EPW file, with seconds for the first six columns."""
+    location = re.findall(r"(?m)^#LOCATION,.*", text)[0].rstrip(", ").split(",")
+    rows = {n: line.split()[:24] for n, line in enumerate(text.split("\n"), 1) if line[:1].isdigit()}
+    cells = pd.DataFrame(rows.values(), index=list(rows)).apply(pd.to_numeric, errors="coerce")
+    if (cells[0] == YEAR).any():  # otherwise the row at time 0 stands for the year's last hour
+        cells = cells[cells[0] != 0]
+    start = (HOURS[0] + pd.to_timedelta(cells[0].replace(0, YEAR) - HOUR, unit="s")).dt
+    columns = {name: cells[field.epw - 5].astype(float) for name, field in FIELDS.items()}
+    frame = pd.DataFrame({"month": start.month, "day": start.day, "hour": start.hour + 1} | columns)
+    return Site(*map(float, location[-4:])), frame
+
+
 def _tmy2(path: Path) -> tuple[Site, pd.DataFrame]:
     data, header = pvlib.iotools.read_tmy2(str(path))
     frame = data[["month", "day", "hour"]].copy()
@@ -127,7 +143,7 @@ def _whole_year(frame: pd.DataFrame, path: Path) -> pd.DataFrame:
 
 def _checked(frame: pd.DataFrame, name: str, path: Path) -> np.ndarray:
     field, values = FIELDS[name], frame[name].to_numpy(dtype=float, copy=True)
-    values[values >= field.missing] = np.nan
+    values[(values == field.missing) | (values >= max(field.missing, 999))] = np.nan
     impossible = (values < field.low) | (values > field.high)
     if name not in REQUIRED:
         return np.where(impossible, np.nan, values)
