@@ -22,7 +22,7 @@ partial model Building "What all fidelities share: the parameters, the air of ea
   parameter Real flow_per_window_area[4](each unit = "kg/(s.m2)", each min = 0) = {0.012, 0.022, 0.02, 0.024}
     "And for its windows to the north, east, south and west";
   parameter Real outdoor_air_fraction(unit = "1", min = 0, max = 1) = 0.2 "Share of the supply that is outdoor air";
-  parameter Real damper_time_constant(unit = "s", min = 1) = 120 "Lag of each terminal's flow behind its command";
+  parameter Real damper_time_constant(unit = "s", min = 1) = 200 "Lag of each terminal's flow behind its command";
   parameter Real fan_coefficient(unit = "W.s2/kg2", min = 0) = 300 "Fan power over the square of the flow, at full flow";
   parameter Real heating_cop(unit = "1", min = 0.1) = 3 "Heat given over electricity used";
   parameter Real cooling_cop(unit = "1", min = 0.1) = 3.5 "Heat removed over electricity used";

@@ -13,4 +13,5 @@ package Constructions "The office's layers, from the outside; insulation makes u
   constant Real convection(unit = "W/(m2.K)") = 3 "Indoors, with mixing ventilation";
   constant Real inner_film(unit = "m2.K/W") = 0.13 "The indoor film that a U-value includes, by ISO 6946";
   constant Real outer_film(unit = "m2.K/W") = 0.04 "The outdoor one";
+  constant Real absorptance(unit = "1") = 0.6 "Share of the sun that facade and roof absorb";
 end Constructions;

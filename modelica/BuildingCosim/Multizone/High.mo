@@ -4,26 +4,25 @@ model High "Layered walls, roof and floor, windows, radiation, infiltration by w
   import Layers = BuildingCosim.Multizone.Constructions;
   Thermal.Wall wall[ring](
     each layers = 2, area = wall_area[1:ring], T_start = start_kelvin[1:ring],
-    each resistance = Layers.wall_resistance, each capacity = mass_factor * Layers.wall_capacity,
-    each gap = {Layers.outer_film, insulation(wall_u_value, sum(Layers.wall_resistance)), 0});
+    each final resistance = Layers.wall_resistance, each capacity = mass_factor * Layers.wall_capacity,
+    each final gap = {Layers.outer_film, insulation(wall_u_value, sum(Layers.wall_resistance)), 0});
   Thermal.Wall roof[zones](
     each layers = 2, area = zone_area, T_start = start_kelvin,
-    each resistance = Layers.roof_resistance, each capacity = mass_factor * Layers.roof_capacity,
-    each gap = {Layers.outer_film + insulation(roof_u_value, sum(Layers.roof_resistance) + Layers.plenum), Layers.plenum, 0});
+    each final resistance = Layers.roof_resistance, each capacity = mass_factor * Layers.roof_capacity,
+    each final gap = {Layers.outer_film + insulation(roof_u_value, sum(Layers.roof_resistance) + Layers.plenum), Layers.plenum, 0});
   Thermal.Wall floor[zones](
     each layers = 1, area = zone_area, T_start = start_kelvin,
-    each resistance = {Layers.floor_resistance}, each capacity = {mass_factor * Layers.floor_capacity},
-    each gap = {Layers.outer_film + insulation(floor_u_value, Layers.floor_resistance + Layers.carpet), Layers.carpet});
+    each final resistance = {Layers.floor_resistance}, each capacity = {mass_factor * Layers.floor_capacity},
+    each final gap = {Layers.outer_film + insulation(floor_u_value, Layers.floor_resistance + Layers.carpet), Layers.carpet});
   Thermal.HeatCapacitor lining[zones](C = mass_factor * Layers.lining_capacity * zone_area, T_start = start_kelvin);
-  Thermal.Exterior glass(
-    convection = outdoor_convection, air_temperature = outdoor_kelvin, sky_temperature = sky_kelvin, irradiance = 0);
+  Surface glass(final sky_view = 0.5, air_temperature = outdoor_kelvin, sky_temperature = sky_kelvin, irradiance = 0);
   Thermal.Room room[zones](
     each surfaces = 5,
     area = {{zone_area[i], zone_area[i], zone_area[i], wall_area[i], window_area[i]} for i in 1:zones},
-    each resistance = {floor[1].inner_resistance, roof[1].inner_resistance, Layers.lining_resistance / 2,
+    each final resistance = {floor[1].inner_resistance, roof[1].inner_resistance, Layers.lining_resistance / 2,
       wall[1].inner_resistance, 1 / window_u_value - Layers.inner_film},
-    each convection = fill(Layers.convection, 5),
-    each solar_share = sun_on_fabric * {0.65, 0.15, 0.2, 0, 0},
+    each final convection = fill(Layers.convection, 5), each final radiation = fill(Thermal.indoor_radiation, 5),
+    each final solar_share = sun_on_fabric * {0.65, 0.15, 0.2, 0, 0},
     radiant_gain = radiant_fraction * internal_gain * zone_area, solar_gain = solar_gain)
     "Floor, ceiling, inner walls, outer wall and windows";
   Thermal.HeatSource air_gain[zones](

@@ -14,8 +14,10 @@ partial model Interface "The signals of the office, the same at every fidelity"
   output Real fan_power(unit = "W", min = 0, max = 1e6, start = 0) "Electric power of the fan";
   output Real coil_power(unit = "W", min = -1e7, max = 1e7, start = 0) "Heat that the coil gives the air; negative when cooling";
   output Real electric_power(unit = "W", min = 0, max = 1e7, start = 0) "Fan, and the heat pump that serves the coil";
-  output Real electric_energy(unit = "kW.h", min = 0, start = 0, fixed = true, nominal = 100) "Electricity used since the start";
+  output Real electric_energy(unit = "kW.h", min = 0, start = 0) "Electricity used since the start";
   output Real floor_area(unit = "m2", min = 0, start = 625) "Floor area of all zones";
+  Real meter(unit = "J", start = 0, fixed = true, nominal = 3.6e8) "Electricity used since the start";
 equation
-  der(electric_energy) = electric_power / 3.6e6;
+  der(meter) = electric_power;
+  electric_energy = meter / 3.6e6;
 end Interface;

@@ -4,11 +4,11 @@ partial model Occupied "The building with sun, internal gains and heat exchange 
   Thermal.Glazing glazing[4](
     each solar_factor = solar_factor, each direct_normal = direct_normal,
     direct = direct_irradiance[1:4], diffuse = diffuse_irradiance[1:4]);
-  Thermal.Exterior facade[ring](
-    each convection = outdoor_convection, each air_temperature = outdoor_kelvin, each sky_temperature = sky_kelvin,
+  Surface facade[ring](
+    each final sky_view = 0.5, each air_temperature = outdoor_kelvin, each sky_temperature = sky_kelvin,
     irradiance = {sum(facing[i, j] * (direct_irradiance[j] + diffuse_irradiance[j]) for j in 1:4) for i in 1:ring});
-  Thermal.Exterior rooftop(
-    convection = outdoor_convection, sky_view = 1, air_temperature = outdoor_kelvin, sky_temperature = sky_kelvin,
+  Surface rooftop(
+    final sky_view = 1, air_temperature = outdoor_kelvin, sky_temperature = sky_kelvin,
     irradiance = direct_irradiance[5] + diffuse_irradiance[5]);
   Thermal.TemperatureSource outdoors(T = outdoor_kelvin);
   Thermal.Conductor along_ring[if ring > 1 then ring else 0](each G = partition_u_value * height * (width - core_width) / sqrt(2));
@@ -18,7 +18,6 @@ partial model Occupied "The building with sun, internal gains and heat exchange 
   Real solar_gain[zones](each unit = "W") = {window_area[i] * sum(facing[i, j] * glazing[j].gain for j in 1:4) for i in 1:zones}
     "Through the windows of each zone";
 protected
-  constant Real outdoor_convection(unit = "W/(m2.K)") = 1 / Constructions.outer_film - 4.6 "The film, less radiation";
   constant Real radiant_fraction = 0.5 "Of the internal gains";
   constant Real sun_on_fabric = 0.8 "Of the solar gain; blinds and furniture take the rest";
 equation

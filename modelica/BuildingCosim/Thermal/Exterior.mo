@@ -1,7 +1,7 @@
 within BuildingCosim.Thermal;
 model Exterior "Air, sun and sky as one sol-air temperature, behind the resistance of the surface film"
-  parameter Real convection(unit = "W/(m2.K)") = 11.9 "Coefficient of convection";
-  parameter Real radiation(unit = "W/(m2.K)") = 4.6 "Coefficient of long-wave radiation: emissivity 0.9 at 10 degC";
+  parameter Real convection(unit = "W/(m2.K)") "Coefficient of convection";
+  parameter Real radiation(unit = "W/(m2.K)") = outdoor_radiation "Coefficient of long-wave radiation";
   parameter Real absorptance(unit = "1", min = 0, max = 1) = 0.6 "Share of the sun that the surface absorbs";
   parameter Real sky_view(unit = "1", min = 0, max = 1) = 0.5 "Share of the view that is sky; the rest is as warm as the air";
   final parameter Real resistance(unit = "m2.K/W") = 1 / (convection + radiation) "Of the film: add it to the connected wall";

@@ -4,8 +4,8 @@ model Room "The inner surfaces of a room, which exchange heat with its air and r
   parameter Real area[surfaces](each unit = "m2", each min = 0) "Area of each; zero leaves a surface out";
   parameter Real resistance[surfaces](each unit = "m2.K/W") "From each port in `behind` to its surface";
   parameter Real convection[surfaces](each unit = "W/(m2.K)") "Coefficient from each surface to the air";
-  parameter Real radiation[surfaces](each unit = "W/(m2.K)") = fill(5.13, surfaces)
-    "Coefficient from each surface to the radiant temperature: emissivity 0.9 at 20 degC";
+  parameter Real radiation[surfaces](each unit = "W/(m2.K)") = fill(indoor_radiation, surfaces)
+    "Coefficient from each surface to the radiant temperature";
   parameter Real solar_share[surfaces](each unit = "1") = zeros(surfaces) "Share of the solar gain that each absorbs";
   input Real radiant_gain(unit = "W") "From people and equipment; the surfaces share it by area";
   input Real solar_gain(unit = "W") "Through the windows";
