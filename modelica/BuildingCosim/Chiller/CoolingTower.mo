@@ -8,7 +8,7 @@ model CoolingTower "An open tower by the YorkCalc correlation, over a basin, wit
   input Real speed(unit = "1") "Speed of the fan";
   Fluid.Inlet inlet "At design flow while the plant runs; less flow stands for less running time";
   Fluid.Outlet outlet;
-  Fluid.Volume basin(cp = Fluid.cp_water, mass = mass, T_start = T_start);
+  Fluid.Volume basin(final cp = Fluid.cp_water, mass = mass, T_start = T_start);
   Real approach(unit = "K") "Water leaving the fill, less the wet bulb";
   Real Q_flow(unit = "W") "Heat given to the air";
 equation

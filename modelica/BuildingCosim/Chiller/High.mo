@@ -5,11 +5,11 @@ model High "Supply and return water, a condenser loop with a YorkCalc tower, and
     compressor(Q_demand = pump.m_flow * Fluid.cp_water * (return_water.T - T_supply)
       + supply_water.C * (T_supply - T_set) / control_time));
   final parameter Real T_condenser_start(unit = "K") = start_condenser_temperature + Fluid.T_zero;
-  Fluid.Lag building(tau = building_time_constant, y_start = 0, u = gains.q, y(fixed = false, nominal = 100));
-  Fluid.Volume supply_water(cp = Fluid.cp_water, mass = design_flow * loop_time / 2, T_start = T_start);
-  Fluid.Volume return_water(cp = Fluid.cp_water, mass = design_flow * loop_time / 2, T_start = T_start);
+  Fluid.Lag building(tau = building_time_constant, final y_start = 0, u = gains.q, y(fixed = false, nominal = 100));
+  Fluid.Volume supply_water(final cp = Fluid.cp_water, mass = design_flow * loop_time / 2, T_start = T_start);
+  Fluid.Volume return_water(final cp = Fluid.cp_water, mass = design_flow * loop_time / 2, T_start = T_start);
   Fluid.Volume condenser_water(
-    cp = Fluid.cp_water, mass = design_condenser_flow * loop_time / 2, T_start = T_condenser_start);
+    final cp = Fluid.cp_water, mass = design_condenser_flow * loop_time / 2, T_start = T_condenser_start);
   CoolingTower tower(
     mass = design_condenser_flow * loop_time / 2, T_minimum = T_tower_minimum, T_start = T_condenser_start,
     T_wet_bulb = gains.T_wet_bulb, speed = tower_fan.speed);

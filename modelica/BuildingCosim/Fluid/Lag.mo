@@ -4,6 +4,8 @@ model Lag "A first-order lag, such as a sensor's"
   parameter Real y_start "Output at the start";
   input Real u "Input";
   Real y(start = y_start, fixed = true, nominal = 1) "Output";
+protected
+  parameter Real rate(unit = "1/s") = 1 / tau;
 equation
-  der(y) = (u - y) / tau;
+  der(y) = rate * (u - y);
 end Lag;

@@ -8,8 +8,10 @@ model Volume "A well-mixed mass of fluid that a stream passes through"
   Outlet outlet;
   Thermal.HeatPort port;
   Real T(unit = "K", start = T_start, fixed = true, nominal = 300, stateSelect = StateSelect.always) "Temperature";
+protected
+  parameter Real inverse_C(unit = "K/J") = 1 / C "An FMU checks every division, which makes it slow";
 equation
-  der(T) = (inlet.m_flow * cp * (inlet.T - T) + port.Q_flow) / C;
+  der(T) = inverse_C * (inlet.m_flow * cp * (inlet.T - T) + port.Q_flow);
   outlet.m_flow = inlet.m_flow;
   outlet.T = T;
   port.T = T;

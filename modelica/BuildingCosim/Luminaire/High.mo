@@ -5,7 +5,7 @@ model High "Adds the fade, a heat sink that dims the LEDs and delays their heat,
   constant Real off(unit = "1") = 1e-12 "Decay to an exact zero would end in slow subnormal numbers";
   Real level(unit = "1", start = start_dimming, fixed = true, nominal = 1) "The level as it fades";
   LightEngine leds(
-    P_rated = rated_power, efficacy = efficacy, droop = thermal_droop, tau = warm_up_time, T_room = T_room,
+    P_rated = rated_power, efficacy = efficacy, droop = thermal_droop, tau = warm_up_time, final T_room = T_room,
     drive = light_output, P = electric_power);
   Thermal.TemperatureSource room(T = T_room);
 equation

@@ -2,7 +2,7 @@ within BuildingCosim.Luminaire;
 partial model Interface "The signals and parameters of the luminaire plant, at every fidelity"
   parameter Real room_area(unit = "m2", min = 0.1) = 20 "Floor area; the lighting is sized to it";
   parameter Real design_illuminance(unit = "lx", min = 1) = 500 "On the work plane at full output, without daylight";
-  parameter Real efficacy(unit = "lm/W", min = 1) = 120 "Light per electric power at full output, driver included";
+  parameter Real efficacy(unit = "lm/W", min = 1, max = 250) = 120 "Light per electric power at full output, driver included";
   parameter Real utilisation(unit = "1", min = 0.01, max = 1) = 0.5 "Share of the light that reaches the work plane";
   parameter Real standby_power_density(unit = "W/m2", min = 0) = 0.1 "Power per floor area when off";
   parameter Real linear_dimming(unit = "1", min = 0, max = 1) = 0 "0 for the DALI curve, 1 for output equal to dimming";

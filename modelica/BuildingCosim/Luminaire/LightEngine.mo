@@ -7,7 +7,7 @@ model LightEngine "LEDs on a heat sink: they give less light as they warm, and t
   parameter Real T_room(unit = "K") "Temperature around the luminaire";
   constant Real rise(unit = "K") = 35 "Heat sink above the room at full output";
   constant Real radiant_efficacy(unit = "lm/W") = 320 "Lumens in a watt of white LED light";
-  final parameter Real G(unit = "W/K") = P_rated * max(1 - efficacy / radiant_efficacy, 0.01) / rise;
+  final parameter Real G(unit = "W/K") = P_rated * (1 - efficacy / radiant_efficacy) / rise;
   input Real drive(unit = "1") "Share of full output";
   input Real P(unit = "W") "Electric power";
   Thermal.HeatPort room "Takes the heat of the sink and the light, which the room's surfaces absorb";

@@ -8,7 +8,7 @@ partial model Base "What the fidelities share: the valve in its branch, the sens
     m_flow_nominal = nominal_water_flow, dp_nominal = nominal_pressure_drop, authority = authority,
     rangeability = rangeability, leakage = leakage, position = position,
     T = water_inlet_temperature + Fluid.T_zero, relative_pressure = 1 + pressure_disturbance);
-  Fluid.Lag flow_meter(tau = flow_meter_lag, y_start = 0, u = relative_flow, y(fixed = false));
+  Fluid.Lag flow_meter(tau = flow_meter_lag, final y_start = 0, u = relative_flow, y(fixed = false));
   Fluid.Lag air_sensor(tau = air_sensor_lag, y_start = start_temperature, u = air_outlet_temperature, y(nominal = 100));
 initial equation
   flow_meter.y = relative_flow;

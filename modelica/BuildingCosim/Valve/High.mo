@@ -7,7 +7,7 @@ model High "An actuator with backlash and stiction, a coil in segments with meta
   SegmentedCoil coil(
     m_water_nominal = nominal_water_flow, m_air_nominal = nominal_air_flow, effectiveness = design_effectiveness,
     tau_water = water_time_constant, tau_air = air_time_constant, tau_metal = metal_time_constant, T_start = T_start);
-  Fluid.Pipe duct(cp = Fluid.cp_air, mass = nominal_air_flow * transport_delay, T_start = T_start);
+  Fluid.Pipe duct(final cp = Fluid.cp_air, mass = nominal_air_flow * transport_delay, T_start = T_start);
 equation
   position = actuator.position;
   coil.air_inlet.m_flow = max(air_flow, 0);

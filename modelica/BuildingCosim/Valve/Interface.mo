@@ -10,7 +10,7 @@ partial model Interface "The signals and parameters of the valve plant, at every
   parameter Real rangeability(unit = "1", min = 2) = 50 "Base of the equal-percentage characteristic";
   parameter Real leakage(unit = "1", min = 0, max = 0.01) = 1e-4 "Flow coefficient when closed, as a share of kvs";
   parameter Real stroke_time(unit = "s", min = 1) = 90 "Time from closed to open";
-  parameter Real backlash(unit = "1", min = 0, max = 0.2) = 0.01 "Play in the linkage, as a share of the stroke (high only)";
+  parameter Real backlash(unit = "1", min = 0, max = 0.2) = 0.01 "Play, as a share of the stroke (high only)";
   parameter Real stiction(unit = "1", min = 0, max = 0.2) = 0.005 "Further travel that frees a stuck stem (high only)";
   parameter Real water_time_constant(unit = "s", min = 0.1) = 10 "Time that water spends in the coil at nominal flow";
   parameter Real air_time_constant(unit = "s", min = 0.1) = 2 "Time that air spends in the coil at nominal flow";

@@ -5,7 +5,7 @@ model Low "A lagging valve and an effectiveness-NTU coil, with one lag for all t
     "As late on average as a motor of constant speed that moves a third of the stroke";
   EffectivenessCoil coil(
     m_water_nominal = nominal_water_flow, m_air_nominal = nominal_air_flow, effectiveness = design_effectiveness);
-  Fluid.Volume duct(cp = Fluid.cp_air, T_start = T_start,
+  Fluid.Volume duct(final cp = Fluid.cp_air, T_start = T_start,
     mass = nominal_air_flow * (water_time_constant + air_time_constant + metal_time_constant + transport_delay));
 equation
   position = Fluid.clamp(actuator.y, 0, 1);

@@ -4,6 +4,6 @@ function filmFactor "relative_flow^exponent, levelling off below 1 % of the flow
   input Real exponent;
   output Real factor;
 algorithm
-  factor := exp(exponent / 2 * log(0.9999 * relative_flow * relative_flow + 1e-4));
+  factor := (0.9999 * relative_flow * relative_flow + 1e-4) ^ (exponent / 2);
   annotation(Inline = true);
 end filmFactor;

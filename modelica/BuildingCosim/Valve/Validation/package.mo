@@ -1,3 +1,0 @@
-within BuildingCosim.Valve;
-package Validation "Models that check the valve plant's components"
-end Validation;
