@@ -85,7 +85,8 @@ def read_table(
         numbers = read_numbers(sheet, column, decimal)
         source = stated.get(column.heading, column.unit)
         target = unit_for(name, to_units or {})
-        _refuse_clashes(sheet, column, numbers[order], order, seconds, axis.dated)
+        if len(times) < len(seconds):
+            _refuse_clashes(sheet, column, numbers[order], order, seconds, axis.dated)
         filled = _filled(sheet, column, numbers[order], order, seconds, limit)
         if wrong := wrong_unit(
             name, numbers, source or target, "option" if stated.get(column.heading) else "heading" if source else None
@@ -98,7 +99,7 @@ def read_table(
         values[:, place] = filled[last_of_time] * scale + (0 if is_difference(name) else offset)
         final_units.append(target or source)
 
-    if stamps == "end" or (stamps is None and axis.dated and _ends_intervals(times, fold(clocks[-1].name))):
+    if stamps == "end" or (stamps is None and _ends_intervals(times, fold(clocks[-1].name), axis.dated)):
         times = np.append(times[0] - usual_step(times[:4]), times[:-1])
     origin = None
     if axis.dated:
@@ -108,9 +109,11 @@ def read_table(
     )
 
 
-def _ends_intervals(times: np.ndarray, heading: str) -> bool:
+def _ends_intervals(times: np.ndarray, heading: str, dated: bool) -> bool:
     if re.search(r"\b(end|ending|he|endtime|hourending|settlementdate)\b", heading):  # the last is AEMO's
         return True
+    if not dated and heading not in ("hour", "hr"):
+        return False
     # Even stamps from one step past midnight up to midnight cover whole days only if each ends its interval.
     step = usual_step(times)
     return bool(0 < step <= HOUR and times[0] % DAY == step and times[-1] % DAY == 0 and np.ptp(np.diff(times)) == 0)
@@ -142,7 +145,7 @@ def _refuse_clashes(
     changes = np.diff(values[known]) != 0
     clashes = changes & (np.diff(seconds[known]) == 0)
     if not dated:
-        clashes[1:] &= changes[:-1]
+        clashes[1:] &= changes[:-1] | (np.diff(order[known])[1:] != 1)
     if clashes.any() and not sheet.is_modelica:
         first, second = order[known[clashes.argmax() :][:2]]
         cure = "Keep one row for each time" + (", or set timezone if the clocks went back." if dated else ".")

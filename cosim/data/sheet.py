@@ -88,8 +88,10 @@ def read_sheet(path: Path, table: str | None = None) -> Sheet:
     data = text[sum(len(line) + 1 for line in head[:first]) :].encode()
     del text
     cells, lines = _parse(data, delimiter, width, first + 1, path)
+    del data
+    pa.default_memory_pool().release_unused()  # or the parser's buffers would add to the peak
 
-    keep = ~matches(cells[0], f"^{_COMMENT}")
+    keep = ~matches(cells[0], f"^(?:{_COMMENT}|(?i:totals?|sum|average)$)")
     empty = repeated_header = np.ones(len(lines), dtype=bool)
     for heading, column in zip([*headings, *[""] * width], cells, strict=False):
         empty = empty & pc.equal(column, "").to_numpy(zero_copy_only=False)
@@ -149,6 +151,8 @@ def _modelica_as_csv(text: str, table: str | None, path: Path) -> str:
 
 
 def _split(line: str, delimiter: str) -> list[str]:
+    if delimiter == "," and "[" in line:  # the comma in x[1,2] is part of a name
+        line = re.sub(r"(?<![^,]) *([\w.]+\[\d+(?:, ?\d+)+\])(?![^,])", r'"\1"', line)
     try:
         return [cell.strip() for cell in next(csv.reader([line], delimiter=delimiter, skipinitialspace=True), [])]
     except csv.Error:

@@ -87,7 +87,7 @@ def read_axis(
     elif matches(cells[:1], _COMPACT).all() and not unit and matches(cells, _COMPACT).all():
         cells = pc.replace_substring_regex(cells, _COMPACT, r"\1-\2-\3 \4:\5:\6")
         cells = pc.replace_substring_regex(pc.utf8_rtrim(cells, " :"), r"( \d\d)$", r"\1:00")
-    elif len(columns) == 1 and not matches(cells[:50], f"{_DATE}|:").any():
+    elif len(columns) == 1 and not matches(cells[:50], rf"{_DATE}|\d:\d").any():
         return _numeric_axis(sheet, column, unit, timezone, decimal)
 
     hours: np.ndarray | float = 0.0
@@ -99,6 +99,11 @@ def read_axis(
     wall_clock += hours * HOUR
     if (far := np.abs(wall_clock) > FARTHEST).any():
         raise sheet.refusal(far.argmax(), column, "is not between the years 1700 and 2240. Correct it.")
+    if not matches(cells[:1], _DATE).any() and (back := np.diff(wall_clock) < -DAY / 2).any():
+        cure = "could be on the next day or out of order. Add dates, or sort the rows from midnight on."
+        raise sheet.refusal(int(back.argmax()) + 1, column, cure)
+    if re.search(r"\b(utc|gmt)\b(?! ?[-+])", fold(column.heading)):
+        offsets = np.nan_to_num(offsets)
     if (naive := np.isnan(offsets)).all():
         seconds = standard_time(wall_clock, timezone)
         if (skipped := np.isnan(seconds)).any():

@@ -34,6 +34,7 @@ UNTIDY = {
     "upper case": CLEAN.upper(),
     "unsorted": "time,power,flow\n900,15000,2\n2700,3,0.125\n0,1200.5,-0.25\n",
     "repeated row and header": CLEAN + "time,power,flow\n2700,3,0.125\n",
+    "total row": CLEAN + "Total,16203.5,1.875\n",
     "units row": CLEAN.replace("\n", "\ns,W,kg/s\n", 1),
     "thousands": CLEAN.replace("1200.5", '"1,200.5"').replace("15000", '"15,000"'),
     "accounting": CLEAN.replace("1200.5", "$1200.50").replace("-0.25", "($0.25)"),
@@ -93,6 +94,10 @@ def test_array_elements_and_booleans(read, delimiter):
     table = read(text, to_units={"airflow[2]": "kg/s", "absent": "W"}, max_gap="off")
     assert (table.names, table.units) == (("airflow[1]", "airflow[2]", "on"), ("", "kg/s", ""))
     assert table.values.tolist() == [[1, 2, 1], [3, 4, 0]]
+
+
+def test_an_element_of_a_matrix_needs_no_quotes(read):
+    assert read("time,a[1,2],b\n0,1,2\n", ["b", "a[1,2]"]).values.tolist() == [[2, 1]]
 
 
 def test_two_rows_at_one_time_write_a_step(read):

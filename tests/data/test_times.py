@@ -58,8 +58,9 @@ def test_unix_time(read, scale):
     assert read(text, timezone="America/Denver").origin == datetime(2023, 12, 31, 17)
 
 
-def test_utc_needs_a_zone_to_meet_local_weather(read):
-    text = log(["2024-07-01T10:00Z", "2024-07-01T11:00Z"])
+@pytest.mark.parametrize(("heading", "suffix"), [("time", "Z"), ("Time (UTC)", "")])
+def test_utc_needs_a_zone_to_meet_local_weather(read, heading, suffix):
+    text = log([f"2024-07-01T10:00{suffix}", f"2024-07-01T11:00{suffix}"], heading)
     with pytest.raises(InputError, match=r"in UTC.*Set timezone"):
         read(text).on_calendar()
     assert read(text, timezone="Europe/Berlin").on_calendar().times.tolist() == [0, 11 * HOUR, 12 * HOUR]
@@ -78,8 +79,10 @@ def test_dates_that_read_two_ways_are_refused(read):
     [
         (["13/01/2024", "01/14/2024"], "month first, though other rows"),
         (["2023-02-28 00:00", "2023-02-29 00:00"], "not a date and time"),
-        (["2024-01-01 00:00", "Total"], "not a date and time"),
+        (["2024-01-01 00:00", "end of log"], "not a date and time"),
         (["2024-01-01 00:00", "0024-01-01 01:00"], "not between the years"),
+        (["23:30", "00:00"], "next day or out of order"),
+        (["0", "Source: meter 7", "60"], "not a number"),
         (["2024-01-01 00:00Z", "2024-01-01 01:00"], "no UTC offset"),
     ],
 )
@@ -122,6 +125,7 @@ def test_stamps_that_end_their_interval(read):
     assert (uneven.origin, uneven.times.tolist()) == (midnight, [0, HOUR, 2 * HOUR, 4 * HOUR])
     whole_day = log((f"2024-01-01,{hour}" for hour in range(1, 25)), "date,hour")
     assert read(whole_day).origin == midnight
+    assert read(log(range(1, 25), "hour")).times[0] == 0
     assert read(whole_day, stamps="start").origin == midnight + timedelta(hours=1)
 
 
