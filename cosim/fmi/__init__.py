@@ -1,0 +1,1 @@
+"""FMUs on the Python side: their archives, descriptions, libraries and instances."""

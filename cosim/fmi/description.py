@@ -1,0 +1,188 @@
+"""What an FMU says about itself, in one form for FMI 2 and FMI 3."""
+
+import io
+import itertools
+import math
+from dataclasses import dataclass
+from functools import cached_property, lru_cache
+from pathlib import Path
+from typing import Any, Literal
+
+from cosim.errors import InputError
+from cosim.fmi.archive import DESCRIPTION, open_archive
+from cosim.ports import Port, by_name
+
+Interface = Literal["me", "cs"]
+MOST_VARIABLES = 2_000_000
+_REAL_TYPES = ("Real", "Float32", "Float64")
+
+
+@dataclass(frozen=True)
+class Variable(Port):
+    """A scalar, or one element of an FMI 3 array."""
+
+    reference: int = 0
+    type: str = "Real"
+    causality: str = "local"
+    variability: str = "continuous"
+    initial: str | None = None
+    start: float | str | None = None
+    nominal: float = 1.0
+    element: int = 0
+    array_starts: tuple[float, ...] = (0.0,)  # of the whole array, which is always set at once
+
+
+@dataclass(frozen=True)
+class Description:
+    path: Path
+    version: int
+    model_name: str
+    token: str
+    tool: str
+    interfaces: dict[Interface, Any]  # FMPy's records of the capability flags
+    platforms: tuple[str, ...]
+    variables: tuple[Variable, ...]
+    states: tuple[Variable | None, ...]
+    indicator_count: int
+    dependencies: dict[str, frozenset[str] | None]  # for each output, what it follows at once; None: anything
+    default_experiment: Any
+
+    @cached_property
+    def named(self) -> dict[str, list[Variable]]:
+        return by_name(self.variables)
+
+    @cached_property
+    def numeric(self) -> list[Variable]:
+        return [variable for variable in self.variables if variable.type != "String"]
+
+    def having(self, causality: str) -> list[Variable]:
+        return [variable for variable in self.numeric if variable.causality == causality]
+
+    @property
+    def from_openmodelica(self) -> bool:
+        return self.tool.startswith("OpenModelica")
+
+    def choose(self, interface: Interface | None) -> Interface:
+        """Model Exchange where there is a choice: only then can the master control errors and locate events."""
+        if interface is None:
+            return "me" if "me" in self.interfaces else "cs"
+        if interface not in self.interfaces:
+            raise InputError(f"{self.path.name} has no interface '{interface}'. Choose from: {', '.join(self.interfaces)}.")
+        return interface
+
+
+def describe(path: Path) -> Description:
+    try:
+        status = path.stat()
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    return _read(path, status.st_mtime_ns, status.st_size)
+
+
+@lru_cache(maxsize=32)
+def _read(path: Path, *_: int) -> Description:
+    from fmpy import read_model_description
+
+    with open_archive(path) as archive:
+        text = archive.read(DESCRIPTION)
+        platforms = {name.split("/")[1] for name in archive.namelist() if name.startswith("binaries/")} - {""}
+    try:
+        model = read_model_description(_as_archive(text), validate=False)
+        if model.fmiVersion.startswith("1"):
+            raise InputError(f"{path} is an FMI 1 FMU. Export it as FMI 2 or FMI 3.")
+        return _convert(path, model, tuple(sorted(platforms)))
+    except InputError:
+        raise
+    except Exception as error:  # FMPy raises plain Exceptions
+        raise InputError(f"{path}: cannot read {DESCRIPTION} ({error}). Export the FMU again.") from None
+
+
+def _as_archive(text: bytes) -> io.BytesIO:
+    import zipfile
+
+    buffer = io.BytesIO()
+    with zipfile.ZipFile(buffer, "w") as archive:
+        archive.writestr(DESCRIPTION, text)
+    return buffer
+
+
+def _convert(path: Path, model: Any, platforms: tuple[str, ...]) -> Description:
+    offered: dict[Interface, Any] = {"me": model.modelExchange, "cs": model.coSimulation}
+    interfaces = {kind: flags for kind, flags in offered.items() if flags}
+    if not interfaces:
+        raise InputError(f"{path} offers neither Model Exchange nor co-simulation. Export it with one of them.")
+    if sum(math.prod(source.shape or ()) for source in model.modelVariables) > MOST_VARIABLES:
+        raise InputError(f"{path} has more than {MOST_VARIABLES:,} variables. Export fewer.")
+    elements = {id(source): _elements(source) for source in model.modelVariables}
+    states: list[Variable | None] = []
+    for derivative in model.derivatives:
+        state = derivative.variable.derivative
+        states += elements[id(state)] if state else [None] * len(elements[id(derivative.variable)])
+    dependencies = {
+        output.name: None
+        if unknown.dependencies is None
+        else frozenset(known.name for source in unknown.dependencies for known in elements[id(source)])
+        for unknown in model.outputs
+        for output in elements[id(unknown.variable)]
+    }
+    indicators = sum(len(elements[id(indicator.variable)]) for indicator in model.eventIndicators)
+    return Description(
+        path=path,
+        version=int(model.fmiVersion[0]),
+        model_name=model.modelName,
+        token=model.guid,
+        tool=model.generationTool or "",
+        interfaces=interfaces,
+        platforms=platforms,
+        variables=tuple(itertools.chain.from_iterable(elements.values())),
+        states=tuple(states),
+        indicator_count=indicators or model.numberOfEventIndicators or 0,
+        dependencies=dependencies,
+        default_experiment=model.defaultExperiment,
+    )
+
+
+def _number(text: str) -> float:
+    return float({"true": 1, "false": 0}.get(text, text))
+
+
+def _elements(source: Any) -> list[Variable]:
+    if source.type in ("Binary", "Clock") or source.clocks or (source.type == "String" and source.shape):
+        return []
+
+    def attribute(name: str) -> Any:
+        return getattr(source, name, None) or getattr(source.declaredType, name, None)
+
+    indices = list(itertools.product(*(range(1, size + 1) for size in source.shape or ())))
+    starts: list[Any] = [source.start] * len(indices)
+    if source.start is not None and source.type != "String":
+        starts = [_number(text) for text in source.start.split()]
+        starts *= len(indices) if len(starts) == 1 else 1
+    low, high = float(attribute("min") or -math.inf), float(attribute("max") or math.inf)
+    if source.type == "Boolean":
+        low, high = 0, 1
+    elif items := [float(item.value) for item in getattr(source.declaredType, "items", None) or ()]:
+        low, high = max(low, min(items)), min(high, max(items))
+    array_starts = tuple(start if isinstance(start, float) else 0.0 for start in starts)
+    return [
+        Variable(
+            name=f"{source.name}[{','.join(map(str, index))}]" if index else source.name,
+            unit=attribute("unit") or "",
+            # Exporters write the largest double for "no limit".
+            low=low if low > -1e30 else -math.inf,
+            high=high if high < 1e30 else math.inf,
+            discrete=source.type not in _REAL_TYPES,
+            hidden=source.causality != "output",
+            description=source.description or "",
+            reference=source.valueReference,
+            type=source.type,
+            causality=source.causality,
+            variability=source.variability,
+            initial=source.initial,
+            start=starts[element],
+            nominal=abs(float(attribute("nominal") or 1)) or 1.0,
+            element=element,
+            array_starts=array_starts,
+        )
+        for element, index in enumerate(indices)
+    ]

@@ -1,0 +1,59 @@
+"""Each instance's own log, collected from the FMU's callback."""
+
+import ctypes
+import shutil
+import tempfile
+from collections import deque
+from functools import cache
+from pathlib import Path
+from weakref import WeakValueDictionary
+
+_KEPT_MESSAGES = 12
+_logs: "WeakValueDictionary[int, Log]" = WeakValueDictionary()
+_Text, _Address = ctypes.c_char_p, ctypes.c_void_p
+
+
+class Log:
+    """The latest messages. An instance gets its log's `id` as the environment that it hands back with each."""
+
+    def __init__(self) -> None:
+        self.messages: deque[str] = deque(maxlen=_KEPT_MESSAGES)
+        _logs[id(self)] = self
+
+    def __str__(self) -> str:
+        return "\n".join(f"  {message}" for message in dict.fromkeys(self.messages))
+
+
+def _keep(environment: int, message: bytes | None) -> None:
+    if message and (log := _logs.get(environment)):
+        log.messages.append(message.decode(errors="replace").strip())
+
+
+fmi3_logger = ctypes.CFUNCTYPE(None, _Address, ctypes.c_int, _Text, _Text)(
+    lambda environment, status, category, message: _keep(environment, message)
+)
+_fmi2_logger = ctypes.CFUNCTYPE(None, _Address, _Text, ctypes.c_int, _Text, _Text)(
+    lambda environment, name, status, category, message: _keep(environment, message)
+)
+
+
+def fmi2_callbacks(log: Log) -> ctypes.Array:
+    """An fmi2CallbackFunctions, which must live as long as the instance."""
+    return (_Address * 5)(*_shared_callbacks(), None, id(log))
+
+
+@cache
+def _shared_callbacks() -> tuple[int, int, int]:
+    """FMI 2's logger is variadic, which ctypes cannot be, so FMPy's small C proxy formats the text.
+
+    The proxy remembers a single logger: with a copy of our own, FMPy in the same process cannot replace ours.
+    """
+    import fmpy
+
+    proxy = Path(fmpy.__file__).parent / "logging" / fmpy.platform / f"logging{fmpy.sharedLibraryExtension}"
+    with tempfile.TemporaryDirectory(prefix="cosim-") as folder:
+        library = ctypes.CDLL(str(shutil.copy(proxy, folder)))
+    libc = ctypes.CDLL(None)
+    callbacks = (_Address * 5)(*(ctypes.cast(call, _Address) for call in (_fmi2_logger, libc.calloc, libc.free)))
+    library.addLoggerProxy(callbacks)
+    return callbacks[0], callbacks[1], callbacks[2]

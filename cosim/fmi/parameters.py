@@ -1,0 +1,86 @@
+"""Which variables may be given a value before an FMU starts, and the checks on those values."""
+
+from collections.abc import Mapping
+from typing import Any
+
+import numpy as np
+
+from cosim.errors import InputError
+from cosim.fmi.description import Description, Variable
+from cosim.ports import expand
+
+
+def per_lane(name: str, value: Any, lanes: int, elements: int) -> np.ndarray:
+    """(lanes, elements) from a number, a list over an array's elements or over the lanes, or the full table."""
+    try:
+        values = np.asarray(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"'{name}' takes numbers, not {value!r}.") from None
+    if values.ndim == 1 and elements > 1 and len(values) == lanes == elements:
+        raise InputError(
+            f"The {lanes} values of '{name}' could be one per lane or one per element. "
+            "Nest them: [[a, b]] gives the elements, [[a], [b]] the lanes."
+        )
+    if values.ndim == 1 and len(values) == lanes:
+        values = values[:, None]
+    try:
+        values = np.broadcast_to(values, (lanes, elements))
+    except ValueError:
+        raise InputError(
+            f"'{name}' has {elements} element(s) in each of {lanes} lane(s), which values of shape {values.shape} do "
+            "not fill. Give one number, one per element or one per lane."
+        ) from None
+    if not np.isfinite(values).all():
+        raise InputError(f"'{name}' must be finite, not {values[~np.isfinite(values)][0]}.")
+    return values
+
+
+def is_settable(variable: Variable) -> bool:
+    given = variable.causality == "parameter" or variable.initial in ("exact", "approx")
+    fixed = variable.variability == "constant" or variable.causality in ("structuralParameter", "input")
+    return given and not fixed
+
+
+def checked_parameters(
+    description: Description, label: str, parameters: Mapping[str, Any], lanes: int
+) -> dict[Variable, np.ndarray]:
+    """Each variable's value in each lane: numbers, or Python strings."""
+    checked = {}
+    for name, value in parameters.items():
+        if name not in description.named:
+            settable = {key: group for key, group in description.named.items() if is_settable(group[0])}
+            expand(name, settable, f"{label} has no parameter")
+        variables = description.named[name]
+        for variable in variables:
+            if not is_settable(variable):
+                raise InputError(f"'{variable.name}' of {label} cannot be set: {_why_not(variable)}.")
+        if variables[0].type == "String":
+            texts = [value] * lanes if isinstance(value, str) else list(np.atleast_1d(value))
+            if len(texts) != lanes or not all(isinstance(text, str) for text in texts):
+                raise InputError(f"'{name}' of {label} takes text: one string, or one per lane.")
+            checked[variables[0]] = np.array(texts, dtype=object)
+            continue
+        for variable, column in zip(variables, per_lane(name, value, lanes, len(variables)).T, strict=True):
+            outside = (column < variable.low) | (column > variable.high)
+            if outside.any():
+                raise InputError(
+                    f"'{variable.name}' of {label} must lie between {variable.low:g} and {variable.high:g}, "
+                    f"not at {column[outside][0]:g}."
+                )
+            if variable.discrete and (column % 1).any():
+                raise InputError(f"'{variable.name}' of {label} takes whole numbers, not {column[column % 1 > 0][0]:g}.")
+            checked[variable] = column
+    return checked
+
+
+def _why_not(variable: Variable) -> str:
+    if variable.causality == "input":
+        return "it is an input. Drive it instead"
+    if variable.causality == "structuralParameter" or variable.variability == "constant":
+        return "it is fixed when the FMU is built. Build it again with that setting"
+    if variable.causality == "calculatedParameter":
+        return (
+            "it is calculated from other parameters or fixed when the FMU is built. "
+            "Set what it depends on, or build again with it as a setting"
+        )
+    return "the model calculates it"

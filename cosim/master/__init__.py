@@ -1,0 +1,1 @@
+"""The master: components connected by name, stepped in lanes."""

@@ -1,0 +1,69 @@
+"""What the master asks of anything that it steps."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+import numpy as np
+
+from cosim.errors import InputError, SimulationError
+from cosim.native.compiler import Kernel
+from cosim.ports import Port
+
+
+@dataclass(frozen=True)
+class Placement:
+    """A component's share of a system."""
+
+    frames: np.ndarray  # one FRAME per lane
+    shards: np.ndarray  # the thread of each lane
+    outputs: Sequence[Port]  # the outputs to write, in order: those that something reads
+    period: float  # seconds
+
+    @property
+    def lanes(self) -> int:
+        return len(self.frames)
+
+
+class Component:
+    """A `block` is sampled as its period starts, a `plant` is advanced over it, and a `meter` reads the result.
+
+    An output named "" takes the name of the component's node.
+    """
+
+    role: Literal["block", "plant", "meter"] = "block"
+    kernel: Kernel
+    label = "a component"
+    inputs: Sequence[Port] = ()
+    outputs: Sequence[Port] = (Port(""),)
+    state_count = 0
+    elementwise = False  # runs once for each element of the arrays that it is given; meters then share one output
+    algebraic = False  # a block that stands for an equation rather than for a sampled device
+    in_python = False
+
+    @property
+    def address(self) -> int:
+        return self.kernel.address
+
+    def follows(self, output: Port, source: Port) -> bool:
+        """Whether `output` changes at the same instant as the input `source`."""
+        return not source.delayed
+
+    def link(self, sources: Sequence[tuple["Component | None", Port]]) -> None:
+        """Tells the component what feeds each of its inputs."""
+
+    def open(self, placement: Placement) -> None:
+        """Allocates what the lanes need, and points their frames' `data` at it."""
+
+    def before_reset(self, lanes: np.ndarray, parameters: Mapping[str, Any]) -> None:
+        for name in parameters:
+            raise InputError(f"{self.label} has no parameter or constant input '{name}'.")
+
+    def after_reset(self, lanes: np.ndarray) -> None:
+        """Checks the lanes that have just started."""
+
+    def failure(self, lane: int) -> BaseException:
+        return SimulationError(self.label, "its code reported a failure", lane)
+
+    def close(self) -> None:
+        """Frees what `open` took. Also called when `open` failed halfway."""

@@ -1,0 +1,209 @@
+"""Connecting components by signal name: widths, units, and a place for each signal in a lane's row of values."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from functools import cached_property
+
+from cosim.durations import parse_duration
+from cosim.errors import InputError, suggest
+from cosim.master.component import Component
+from cosim.ports import Port, array_name, by_name, expand
+from cosim.units import conversion
+
+Feed = str | float | Sequence[str | float]
+DRIVEN, CONSTANT = "<driven>", "<constant>"
+
+
+@dataclass(frozen=True, eq=False)
+class Node:
+    name: str
+    component: Component
+    inputs: Mapping[str, Feed] = field(default_factory=dict)
+    period: float | None = None  # seconds; the base step if None
+    must_be_read: bool = False
+
+
+@dataclass(frozen=True)
+class Signal:
+    node: str
+    port: Port
+
+    @property
+    def key(self) -> tuple[str, str]:
+        return self.node, self.port.name
+
+
+@dataclass(frozen=True)
+class Wire:
+    source: Signal
+    target: Port
+    scale: float = 1.0
+    offset: float = 0.0
+
+
+class Network:
+    """`driven` are the signals that the caller writes at each step; a port's `default` is its value at the start.
+
+    A signal is `node.port`, or just `port` where that is unique. An array's name stands for all its elements.
+    A plant's input takes the signal of its own name unless the node says otherwise.
+    """
+
+    def __init__(self, nodes: Sequence[Node], driven: Sequence[Port] = ()) -> None:
+        self.nodes = {node.name: node for node in nodes}
+        self.driven = [Signal(DRIVEN, port) for port in driven]
+        self.copies = dict.fromkeys(self.nodes, 1)
+        self.outputs = {node.name: self._name_outputs(node, 1, {}) for node in nodes}
+        self._settle_blocks()
+        self.wires = {node.name: self._wire(node) for node in nodes}
+        self._refuse_unread()
+        for node in nodes:
+            sources = [wire.source for wire in self.wires[node.name]]
+            node.component.link([(self._component_of(source), source.port) for source in sources])
+
+    def _component_of(self, signal: Signal) -> Component | None:
+        return self.nodes[signal.node].component if signal.node in self.nodes else None
+
+    def _name_outputs(self, node: Node, copies: int, units: Mapping[str, str]) -> list[Signal]:
+        component = node.component
+        indexed = component.elementwise and component.role == "block" and copies > 1
+        signals = []
+        for copy in range(1, copies + 1) if indexed else (0,):
+            for port in component.outputs:
+                name = (port.name if array_name(port.name) else node.name + port.name) + (f"[{copy}]" if copy else "")
+                unit = port.unit or units.get(port.like, "")
+                unchanged = (name, unit) == (port.name, port.unit)
+                signals.append(Signal(node.name, port if unchanged else replace(port, name=name, unit=unit)))
+        return signals
+
+    def _index(self, hidden: bool) -> dict[str, list[Signal]]:
+        index: dict[str, list[Signal]] = {}
+        for signals in (self.driven, *self.outputs.values()):
+            for signal in signals:
+                if signal.node == DRIVEN or signal.port.hidden == hidden:
+                    for name in dict.fromkeys((array_name(signal.port.name), signal.port.name)):
+                        index.setdefault(name, []).append(signal)
+                        index.setdefault(f"{signal.node}.{name}", []).append(signal)
+        return index
+
+    @cached_property
+    def _hidden(self) -> dict[str, list[Signal]]:
+        return self._index(hidden=True)
+
+    def _settle_blocks(self) -> None:
+        """A block's width and unit come from its inputs, which may come from other blocks, even in a circle."""
+        for _ in range(len(self.nodes) + 1):
+            self._public, before = self._index(hidden=False), dict(self.outputs)
+            for node in self.nodes.values():
+                if node.component.role != "plant":
+                    feeds = {port.name: self._sources(node, port, strict=False) for port in node.component.inputs}
+                    copies = max([1, *map(len, feeds.values())]) if node.component.elementwise else 1
+                    units = {name: sources[0].port.unit for name, sources in feeds.items() if sources}
+                    self.copies[node.name], self.outputs[node.name] = copies, self._name_outputs(node, copies, units)
+            if self.outputs == before:
+                return
+
+    def find(self, name: str, place: str = "") -> list[Signal]:
+        """The signal of this name, or each element of the array. `place` starts a refusal."""
+        signals = self._public.get(name) or self._hidden.get(name)
+        if not signals:
+            known = dict.fromkeys(array_name(known) for known in self._public if not known.startswith(DRIVEN))
+            bare = [known for known in known if ("." in known) == ("." in name)]
+            raise InputError(f"{place}there is no signal '{name}'. {suggest(name, bare)}")
+        if len(nodes := dict.fromkeys(signal.node for signal in signals)) > 1:
+            choices = " and ".join("an action" if node == DRIVEN else f"'{node}.{name}'" for node in nodes)
+            raise InputError(f"{place}'{name}' comes from both {choices}. Name one of them in full, or rename one.")
+        return signals
+
+    def _feed(self, node: Node, port: Port, feed: Feed, strict: bool = True) -> list[Signal]:
+        place = f"Input '{port.name}' of '{node.name}': "
+        signals: list[Signal] = []
+        items = [feed] if isinstance(feed, str | int | float) else feed
+        for index, item in enumerate(items, 1):
+            if isinstance(item, str) and port.unit == "s" and item[:1].isdigit():
+                item = parse_duration(item)
+            if not isinstance(item, str | int | float) or item != item:
+                raise InputError(f"{place}give a number or a signal's name, not {item!r}.")
+            if not isinstance(item, str):
+                if not port.low <= item <= port.high:
+                    raise InputError(f"{place}{item:g} is outside its limits, {port.low:g} to {port.high:g}.")
+                name = f"{node.name}.{port.name}" + (f"[{index}]" if len(items) > 1 else "")
+                signals.append(Signal(CONSTANT, Port(name, default=float(item))))
+            elif strict or item in self._public or item in self._hidden:
+                signals += self.find(item, place)
+        return signals
+
+    def _sources(self, node: Node, port: Port, strict: bool = True) -> list[Signal]:
+        """What feeds an input of a block or a meter."""
+        feed = node.inputs.get(port.name, port.default)
+        if feed is None:
+            if not strict:
+                return []
+            raise InputError(f"'{node.name}' needs '{port.name}': a number, or the name of a signal.")
+        return self._feed(node, port, feed, strict)
+
+    def _wire(self, node: Node) -> list[Wire]:
+        ports = node.component.inputs
+        groups = by_name(ports)
+        expand(list(node.inputs), groups, f"'{node.name}' has no input or setting")
+        if node.component.role == "plant":
+            sources = self._plant_sources(node, groups)
+            return [_convert(node, sources[port.name], port, port.unit) for port in ports]
+        copies = self.copies[node.name]
+        feeds = {port.name: _spread(node, port.name, self._sources(node, port), copies) for port in ports}
+        return [
+            _convert(node, feeds[port.name][copy], port, feeds[port.like][copy].port.unit if port.like else port.unit)
+            for copy in range(copies)
+            for port in ports
+        ]
+
+    def _plant_sources(self, node: Node, groups: Mapping[str, list[Port]]) -> dict[str, Signal]:
+        sources: dict[str, Signal] = {}
+
+        def connect(name: str, signals: list[Signal]) -> None:
+            for port, signal in zip(groups[name], _spread(node, name, signals, len(groups[name])), strict=True):
+                if sources.setdefault(port.name, signal) != signal:
+                    raise InputError(f"Input '{port.name}' of '{node.name}' is driven twice. Keep one connection.")
+
+        for name, feed in node.inputs.items():
+            connect(name, self._feed(node, replace(groups[name][0], name=name), feed))
+        for port in node.component.inputs:
+            if port.name in sources:
+                continue
+            names = [f"{node.name}.{port.name}", f"{node.name}.{array_name(port.name)}", port.name, array_name(port.name)]
+            name = next((name for name in names if name in self._public), None)
+            if name is None or (name not in (names[0], names[2]) and len(self._public[name]) > 1):
+                raise InputError(
+                    f"Nothing drives input '{port.name}' of '{node.name}'. Make it an action, or give it a number "
+                    f"or a signal, as in inputs.{array_name(port.name)} = 0."
+                )
+            sources[port.name] = self.find(name, f"Input '{port.name}' of '{node.name}' is driven twice: ")[0]
+        return sources
+
+    def _refuse_unread(self) -> None:
+        """An action or a controller that drives nothing would be trained and judged all the same."""
+        wires = [wire for name, node in self.nodes.items() for wire in self.wires[name] if node.component.role != "meter"]
+        keys, nodes = {wire.source.key for wire in wires}, {wire.source.node for wire in wires}
+        unread = [signal.port.name for signal in self.driven if signal.key not in keys]
+        unread += [name for name, node in self.nodes.items() if node.must_be_read and name not in nodes]
+        for name in unread:
+            for node in self.nodes.values():
+                if {array_name(name), name} & {key for own in node.inputs for key in (own, f"{node.name}.{own}")}:
+                    raise InputError(
+                        f"Input '{name}' of '{node.name}' is driven twice: by the controller, and under its inputs. "
+                        "Keep one of them."
+                    )
+            inputs = [array_name(port.name) for node in self.nodes.values() for port in node.component.inputs]
+            raise InputError(f"'{name}' drives nothing. {suggest(name, inputs)}")
+
+
+def _spread(node: Node, name: str, signals: list[Signal], count: int) -> list[Signal]:
+    if len(signals) not in (1, count):
+        raise InputError(f"Input '{name}' of '{node.name}' needs 1 or {count} values, and gets {len(signals)}.")
+    return signals * (count // len(signals))
+
+
+def _convert(node: Node, source: Signal, target: Port, unit: str) -> Wire:
+    try:
+        return Wire(source, target, *conversion(source.port.unit, unit))
+    except InputError as error:
+        raise InputError(f"Cannot connect '{source.port.name}' to '{target.name}' of '{node.name}'. {error}") from None

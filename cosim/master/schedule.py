@@ -1,0 +1,97 @@
+"""The order in which a network's components run, at a reset and in each base step."""
+
+from collections.abc import Iterable, Mapping, Sequence
+from graphlib import CycleError, TopologicalSorter
+from typing import Literal
+
+from cosim.errors import InputError
+from cosim.master.network import DRIVEN, Network, Signal
+from cosim.native.frames import RELEASE, RESET, SETTLE, START, STEP
+from cosim.native.loop import ADVANCE, CLOCK, GATHER, INVOKE, SAMPLE
+
+Coupling = Literal["gauss-seidel", "jacobi"]
+Instruction = tuple[int, int, int]  # action, component, operation
+
+
+class Schedule:
+    """A base step runs the blocks that wait for the caller, then the plants and meters, then the other blocks.
+
+    So after a step, sensors and controllers already stand at the new time, and the caller can observe them.
+    """
+
+    def __init__(self, network: Network, recorded: Sequence[Signal], coupling: Coupling) -> None:
+        self._network = network
+        _refuse_algebraic_loops(network)
+        needed = _upstream(network, [*self._having(network.nodes, "plant"), *(signal.node for signal in recorded)])
+        self.names = [name for name in network.nodes if name in needed]
+        blocks, meters = (self._sorted(self._having(self.names, role)) for role in ("block", "meter"))
+        plants = self._sorted_plants(self._having(self.names, "plant"))
+        self.late = {DRIVEN}
+        for name in blocks:
+            if self.late & self._feeders(name):
+                self.late.add(name)
+        early = self._each(SAMPLE, [name for name in blocks if name not in self.late])
+
+        advance = self._in_turn(plants) if coupling == "gauss-seidel" else self._each(GATHER, plants) + self._each(ADVANCE, plants)
+        late = self._each(SAMPLE, [name for name in blocks if name in self.late])
+        self.step = [*late, *advance, *self._in_turn(meters), (CLOCK, 0, 0), *early]
+        self.settle = self._each(INVOKE, blocks + plants, SETTLE)
+        self.reset = self._each(INVOKE, plants, RESET) + self.settle
+        self.start = self._each(INVOKE, plants, START) + early + self._each(INVOKE, meters, SETTLE)
+        self.release = self._each(INVOKE, plants, RELEASE)
+
+    def _having(self, names: Iterable[str], role: str) -> list[str]:
+        return [name for name in names if self._network.nodes[name].component.role == role]
+
+    def _each(self, action: int, names: Sequence[str], operation: int = STEP) -> list[Instruction]:
+        return [(action, self.names.index(name), operation) for name in names]
+
+    def _in_turn(self, names: Sequence[str]) -> list[Instruction]:
+        return [step for name in names for step in self._each(GATHER, [name]) + self._each(ADVANCE, [name])]
+
+    def _feeders(self, name: str) -> set[str]:
+        return {wire.source.node for wire in self._network.wires[name] if not wire.target.delayed}
+
+    def _sorted(self, names: Sequence[str]) -> list[str]:
+        return _in_order({name: [other for other in names if other in self._feeders(name)] for name in names})
+
+    def _sorted_plants(self, plants: Sequence[str]) -> list[str]:
+        """Each after those that feed it. In a circle, first the one that waits for the fewest."""
+        waiting, order = list(plants), []
+        while waiting:
+            order.append(min(waiting, key=lambda name: len(self._feeders(name).intersection(waiting) - {name})))
+            waiting.remove(order[-1])
+        return order
+
+
+def _upstream(network: Network, names: list[str]) -> set[str]:
+    found: set[str] = set()
+    while names:
+        if (name := names.pop()) not in found:
+            found.add(name)
+            names += [wire.source.node for wire in network.wires.get(name, ())]
+    return found
+
+
+def _in_order(predecessors: Mapping[str, Iterable[str]]) -> list[str]:
+    try:
+        return list(TopologicalSorter(predecessors).static_order())
+    except CycleError as error:
+        raise InputError(
+            f"There is an algebraic loop: {' -> '.join(error.args[1])}. "
+            "Break it with a state in one of the models, or with a component of kind 'delay'."
+        ) from None
+
+
+def _refuse_algebraic_loops(network: Network) -> None:
+    """Such a loop would be stepped with a hidden delay, and could diverge at any step size."""
+    follows: dict[str, list[str]] = {}
+    for signal in {wire.source.key: wire.source for wires in network.wires.values() for wire in wires}.values():
+        node = network.nodes.get(signal.node)
+        if node and (node.component.role == "plant" or node.component.algebraic):
+            follows[".".join(signal.key)] = [
+                ".".join(wire.source.key)
+                for wire in network.wires[node.name]
+                if node.component.follows(signal.port, wire.target)
+            ]
+    _in_order(follows)

@@ -1,0 +1,63 @@
+"""The memory that compiled code works on: for each lane a row of values, and a frame for each component."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cosim.durations import whole_multiple
+from cosim.master.network import CONSTANT, Network, Signal
+from cosim.native.frames import FRAME, WIRE
+from cosim.native.loop import LANE
+from cosim.native.memory import row_addresses
+from cosim.ports import Port
+
+
+class Storage:
+    def __init__(
+        self, network: Network, names: Sequence[str], recorded: Sequence[Signal], lanes: int, base_step: float
+    ) -> None:
+        read = {signal.key: signal for signal in [*recorded, *(wire.source for name in names for wire in network.wires[name])]}
+        signals = network.driven + [signal for signal in read.values() if signal.node == CONSTANT]
+        self.outputs: dict[str, list[Port]] = {}
+        first_columns = []
+        for name in names:
+            whole = network.nodes[name].component.elementwise
+            outputs = [signal for signal in network.outputs[name] if whole or signal.key in read]
+            self.outputs[name] = [signal.port for signal in outputs]
+            first_columns.append(len(signals))
+            signals += outputs
+        self.columns = {signal.key: column for column, signal in enumerate(signals)}
+        self.start_values = np.array([signal.port.default or 0.0 for signal in signals])
+        self.values = np.zeros((lanes, len(signals)))
+
+        self.frames = np.zeros((lanes, len(names)), FRAME)
+        self.lanes = np.zeros(lanes, LANE)
+        self.lanes["frames"], self.lanes["values"] = row_addresses(self.frames), row_addresses(self.values)
+        self._kept: list[np.ndarray] = []
+        self.states: dict[str, np.ndarray] = {}
+        for name, frames, first_column in zip(names, self.frames.T, first_columns, strict=True):
+            node, copies = network.nodes[name], network.copies[name]
+            component = node.component
+            averaged = component.role == "plant"
+            wires = [
+                (self.columns[wire.source.key], averaged and not wire.target.discrete, wire.scale, wire.offset)
+                for wire in network.wires[name]
+            ]
+            self._kept.append(np.array(wires, WIRE))
+            frames["wires"] = self._kept[-1].ctypes.data
+            for field in ("inputs", "input_sums"):
+                self._kept.append(np.zeros((lanes, len(wires))))
+                frames[field] = row_addresses(self._kept[-1])
+            frames["lane"], frames["copies"] = np.arange(lanes), copies
+            frames["period"] = max(1, whole_multiple(node.period or base_step, base_step, f"The period of '{name}'"))
+            frames["input_count"] = len(wires) // copies
+            frames["outputs"] = row_addresses(self.values) + 8 * first_column
+            shared = component.elementwise and component.role == "meter"
+            frames["output_count"] = 0 if shared else len(self.outputs[name]) // copies
+
+    def allocate_state(self, name: str, frames: np.ndarray, count: int) -> None:
+        self.states[name] = np.zeros((len(frames), count * int(frames["copies"][0])))
+        frames["state"], frames["state_count"] = row_addresses(self.states[name]), count
+
+    def columns_of(self, signals: Sequence[Signal]) -> np.ndarray:
+        return np.array([self.columns[signal.key] for signal in signals], dtype=np.int64)

@@ -1,0 +1,258 @@
+"""A network running in lanes."""
+
+import time
+import weakref
+import zlib
+from collections.abc import Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any
+
+import numpy as np
+
+from cosim.beacons import board
+from cosim.errors import InputError, SimulationError, suggest
+from cosim.fmi.parameters import per_lane
+from cosim.master.component import Placement
+from cosim.master.network import CONSTANT, Network, Signal
+from cosim.master.schedule import Coupling, Instruction, Schedule
+from cosim.master.storage import Storage
+from cosim.master.workers import Workers
+from cosim.native.loop import INSTRUCTION, JOB
+from cosim.native.threads import DRIVE_NOT_FINITE, run_job
+from cosim.ports import Port, by_name
+
+MOST_LANES = 100_000
+_MOST_SETTLING_PASSES = 100
+_CALL_SECONDS = 0.1  # long runs return to Python this often, so that Ctrl-C works
+
+
+class System:
+    """Steps `network`. A step writes the driven signals, runs `ticks` base steps and reads the `recorded` signals.
+
+    A failed lane raises until it is reset. With `keep_going` it records NaN instead, and shows in `failed`.
+    """
+
+    def __init__(
+        self,
+        network: Network,
+        recorded: Sequence[Signal],
+        lanes: int,
+        base_step: float,
+        ticks: int = 1,
+        coupling: Coupling = "gauss-seidel",
+        threads: int | None = None,
+        keep_going: bool = False,
+    ) -> None:
+        if not isinstance(lanes, int | np.integer) or not 1 <= lanes <= MOST_LANES:
+            raise InputError(f"The number of lanes must be a whole number from 1 to {MOST_LANES:,}, not {lanes!r}.")
+        if not base_step > 0:
+            raise InputError("The step must be longer than zero.")
+        self.network, self.lanes, self.keep_going = network, int(lanes), keep_going
+        self.base_step, self.ticks = base_step, ticks
+        self.schedule = schedule = Schedule(network, recorded, coupling)
+        self.storage = storage = Storage(network, schedule.names, recorded, lanes, base_step)
+        self._components = {name: network.nodes[name].component for name in schedule.names}
+        self._constants = by_name(Port(name) for node, name in storage.columns if node == CONSTANT)
+        self._streams = np.array([zlib.crc32(name.encode()) for name in schedule.names], dtype=np.uint64)
+        self._started = np.zeros(lanes, dtype=bool)
+
+        self.drive, self.record = np.zeros((lanes, len(network.driven))), np.zeros((lanes, len(recorded)))
+        self._drive_columns, self._record_columns = storage.columns_of(network.driven), storage.columns_of(recorded)
+        self._limits = np.array([(signal.port.low, signal.port.high) for signal in network.driven], dtype=float)
+        self._cleanup = ExitStack()
+        self._close = weakref.finalize(self, self._cleanup.close)
+        try:
+            self._open(1 if any(component.in_python for component in self._components.values()) else threads)
+        except BaseException:
+            self.close()
+            raise
+        self._run_job, self._step_address = run_job.call, 0
+
+    def _open(self, threads: int | None) -> None:
+        self._workers = workers = Workers(self.lanes, threads)
+        self._cleanup.callback(workers.close)
+        beacons = [board().take() for _ in workers.records]
+        for beacon in beacons:
+            self._cleanup.callback(beacon.__setitem__, "taken", False)
+        for (name, component), frames in zip(self._components.items(), self.storage.frames.T, strict=True):
+            self._cleanup.callback(component.close)
+            component.label = component.label if component.role == "plant" else f"'{name}'"
+            period = int(frames["period"][0]) * self.base_step
+            component.open(Placement(frames, workers.shards, self.storage.outputs[name], period))
+            self.storage.allocate_state(name, frames, component.state_count)
+            frames["function"] = component.address
+            frames["beacon"] = np.array([beacon.ctypes.data for beacon in beacons])[workers.shards]
+        self._programs: list[np.ndarray] = []
+        self._step, self._long_run = (self._job(self.schedule.step, driven=True) for _ in range(2))
+        self._reset, self._settle, self._start, release = (
+            self._job(getattr(self.schedule, name)) for name in ("reset", "settle", "start", "release")
+        )
+        self._cleanup.callback(_release, release, self.storage, self._programs)
+
+    def _job(self, instructions: Sequence[Instruction], driven: bool = False) -> np.ndarray:
+        self._programs.append(np.array(instructions, INSTRUCTION))
+        job = np.zeros(1, JOB)
+        job["program"], job["program_length"] = self._programs[-1].ctypes.data, len(instructions)
+        job["steps"], job["ticks"], job["base_step"] = 1, self.ticks if driven else 1, self.base_step
+        job["lanes"], job["lane_count"] = self.storage.lanes.ctypes.data, self.lanes
+        job["workers"], job["worker_count"] = self._workers.records.ctypes.data, len(self._workers.records)
+        if driven:
+            job["drive"], job["drive_count"] = self.drive.ctypes.data, len(self._drive_columns)
+            job["drive_columns"], job["drive_limits"] = self._drive_columns.ctypes.data, self._limits.ctypes.data
+            job["record"], job["record_count"] = self.record.ctypes.data, len(self._record_columns)
+            job["record_columns"] = self._record_columns.ctypes.data
+        return job
+
+    @property
+    def times(self) -> np.ndarray:
+        return self.storage.lanes["time"].copy()
+
+    @property
+    def failed(self) -> np.ndarray:
+        return self.storage.lanes["failed"] > 0
+
+    def lane_numbers(self, lanes: Any) -> np.ndarray:
+        """Lane numbers from None (all), a number, a list of numbers or a Boolean mask."""
+        try:
+            return np.arange(self.lanes)[slice(None) if lanes is None else np.atleast_1d(lanes) if np.size(lanes) else []]
+        except IndexError:
+            raise InputError(f"{lanes!r} does not pick from the {self.lanes} lanes, which count from 0.") from None
+
+    def reset(
+        self, lanes: Any = None, start: Any = 0.0, seeds: Any = 0, parameters: Mapping[str, Any] | None = None, drive: Any = None
+    ) -> np.ndarray:
+        """Starts `lanes` afresh and returns `record`, which the next step overwrites.
+
+        The other arguments hold one value, or one for each of `lanes`. `parameters` last for this episode;
+        each is `node.name`, for a plant's parameter or a component's constant input.
+        """
+        self._require_open()
+        lanes, storage = self.lane_numbers(lanes), self.storage
+        values = np.tile(storage.start_values, (len(lanes), 1))
+        if drive is not None:
+            values[:, self._drive_columns] = drive
+            self._refuse_not_finite(values[:, self._drive_columns])
+        starts = per_lane("start", start, len(lanes), 1)[:, 0]
+        by_node = self._sort_parameters(parameters or {}, values)
+        self._started[lanes], self._step_address = False, 0
+        for name, component in self._components.items():
+            component.before_reset(lanes, by_node.get(name, {}))
+            storage.states[name][lanes] = 0
+        storage.values[lanes] = values
+        streams = np.asarray(seeds, dtype=np.uint64).reshape(-1, 1) * np.uint64(0xD1342543DE82EF95) + (self._streams << 32)
+        storage.frames["seed"][lanes], storage.frames["draws"][lanes] = streams.view(np.int64), 0
+        for field, value in {"start": starts, "time": starts, "tick": 0, "failed": 0}.items():
+            storage.lanes[field][lanes] = value
+
+        self._run_in(self._reset, lanes)
+        self._settle_start_values(lanes)
+        self._run_in(self._start, lanes)
+        healthy = lanes[storage.lanes["failed"][lanes] == 0]
+        for component in self._components.values():
+            component.after_reset(healthy)
+        self.record[lanes] = np.nan
+        self.record[healthy] = storage.values[healthy[:, None], self._record_columns]
+        self._started[lanes] = storage.lanes["selected"] = True
+        self._step_address = self._step.ctypes.data if self._started.all() else 0
+        return self.record
+
+    def _sort_parameters(self, parameters: Mapping[str, Any], values: np.ndarray) -> dict[str, dict[str, Any]]:
+        """Writes constants to `values`, and returns the rest by node."""
+        by_node: dict[str, dict[str, Any]] = {}
+        for name, value in parameters.items():
+            if name in self._constants:
+                columns = [self.storage.columns[CONSTANT, port.name] for port in self._constants[name]]
+                values[:, columns] = per_lane(name, value, len(values), len(columns))
+                continue
+            node, _, parameter = name.partition(".")
+            if node not in self._components:
+                raise InputError(f"'{name}' must start with a component's name and a dot. {suggest(node, self._components)}")
+            by_node.setdefault(node, {})[parameter] = value
+        return by_node
+
+    def _settle_start_values(self, lanes: np.ndarray) -> None:
+        """Passes start values round until they stop changing, each lane for as long as it needs."""
+        if len(self._components) == 1:
+            return
+        for _ in range(_MOST_SETTLING_PASSES):
+            before = self.storage.values[lanes]
+            self._run_in(self._settle, lanes)
+            with np.errstate(invalid="ignore"):  # an infinite limit is a constant like any other
+                lanes = lanes[(np.abs(self.storage.values[lanes] - before) > 1e-10 * np.abs(before)).any(axis=1)]
+            if not len(lanes):
+                return
+        raise SimulationError("The system", "its start values depend on each other and do not settle", int(lanes[0]))
+
+    def _run_in(self, job: np.ndarray, lanes: np.ndarray) -> None:
+        selected = self.storage.lanes["selected"]
+        selected[:], selected[lanes] = False, True
+        if outcome := self._run_job(job.ctypes.data):
+            self._handle(outcome, self.drive)
+
+    def step(self) -> None:
+        """One step with the values in `drive`, leaving the results in `record`."""
+        if not self._step_address:
+            self._require_started()
+        if outcome := self._run_job(self._step_address):
+            self._handle(outcome, self.drive)
+
+    def run(self, steps: int, drive: np.ndarray | None = None, ends: np.ndarray | None = None, out: np.ndarray | None = None) -> np.ndarray:
+        """Many steps in compiled code: (steps, lanes, recorded) from `drive`, (steps, lanes, driven).
+
+        `ends` gives each step's end time, for uneven steps. `out` keeps the rows before a failure.
+        """
+        if not self._step_address:
+            self._require_started()
+        drive = np.broadcast_to(self.drive if drive is None else drive, (steps, *self.drive.shape))
+        self._refuse_not_finite(drive)
+        record = np.empty((steps, *self.record.shape)) if out is None else out
+        job, done, chunk = self._long_run, 0, 16
+        while done < steps:
+            rows = np.ascontiguousarray(drive[done : done + chunk], dtype=np.float64)
+            job["steps"], job["drive"], job["record"] = len(rows), rows.ctypes.data, record[done:].ctypes.data
+            job["ends"] = 0 if ends is None else ends[done:].ctypes.data
+            began = time.perf_counter()
+            if outcome := self._run_job(job.ctypes.data):
+                self._handle(outcome, rows)
+            done += len(rows)
+            chunk *= 4 if time.perf_counter() - began < _CALL_SECONDS / 4 and rows.size < 2**20 else 1
+        if steps:
+            self.record[:] = record[-1]
+        return record
+
+    def _refuse_not_finite(self, drive: np.ndarray) -> None:
+        if not np.isfinite(drive).all():
+            *_, lane, column = place = np.argwhere(~np.isfinite(drive))[0]
+            name = self.network.driven[column].port.name
+            raise InputError(f"'{name}' is {drive[tuple(place)]} in lane {lane}. Inputs and actions must be finite.")
+
+    def _handle(self, outcome: int, drive: np.ndarray) -> None:
+        if outcome == DRIVE_NOT_FINITE:
+            self._refuse_not_finite(drive)
+        for lane in np.flatnonzero(self.storage.lanes["failed"] * self.storage.lanes["selected"]):
+            error = self.failure(int(lane))
+            if not (self.keep_going and isinstance(error, SimulationError)):
+                raise error
+
+    def failure(self, lane: int) -> BaseException:
+        return self._components[self.schedule.names[self.storage.lanes["failed"][lane] - 1]].failure(lane)
+
+    def _require_open(self) -> None:
+        if not self._close.alive:
+            raise InputError("The simulation is closed. Load it again.")
+
+    def _require_started(self) -> None:
+        self._require_open()
+        if not self._started.all():
+            raise InputError(f"Lane {np.flatnonzero(~self._started)[0]} has not started. Call reset() before step().")
+        self.storage.lanes["selected"], self._step_address = True, self._step.ctypes.data
+
+    def close(self) -> None:
+        self._step_address = 0
+        self._close()
+
+
+def _release(job: np.ndarray, storage: Storage, programs: list[np.ndarray]) -> None:
+    """Takes all that the job points to, since it may run after the system itself is gone."""
+    storage.lanes["selected"], storage.lanes["failed"] = True, 0
+    run_job.call(job.ctypes.data)

@@ -1,0 +1,54 @@
+"""Compiling functions to machine code, once per machine."""
+
+import ctypes
+import hashlib
+import threading
+from collections.abc import Callable
+from functools import cached_property
+from pathlib import Path
+from typing import Any
+
+import numba
+
+from cosim.folders import user_cache
+
+# No reference counting, since nothing here allocates; no exceptions, since C callers could not see them.
+_OPTIONS = {"error_model": "numpy", "_nrt": False}
+_COMPILING = threading.Lock()
+
+compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
+    no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
+)
+
+
+def _cache_folder() -> Path:
+    # Numba notices edits to a function's own file only, not to the files of the functions that it calls.
+    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
+    return user_cache() / "kernels" / hashlib.sha256(sources).hexdigest()[:16]
+
+
+class Kernel:
+    """A C function, compiled or loaded from the disk cache when its address is first needed."""
+
+    def __init__(self, function: Callable[..., int], signature: Any) -> None:
+        self.function, self.signature = function, signature
+
+    @cached_property
+    def address(self) -> int:
+        with _COMPILING:
+            usual_folder = numba.config.CACHE_DIR
+            numba.config.CACHE_DIR = str(_cache_folder())
+            try:
+                self._code = numba.cfunc(self.signature, cache=True, **_OPTIONS)(self.function)
+            finally:
+                numba.config.CACHE_DIR = usual_folder
+        return self._code.address
+
+    @cached_property
+    def call(self) -> Callable[[int], int]:
+        """The kernel as a Python function of one address. It releases the GIL."""
+        return ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_size_t)(self.address)
+
+
+def kernel(*arguments: Any) -> Callable[[Callable[..., int]], Kernel]:
+    return lambda function: Kernel(function, numba.int32(*arguments))

@@ -1,0 +1,204 @@
+"""One FMU instance as compiled code sees it, and the checked FMI 2 and FMI 3 calls on it."""
+
+import math
+
+from cosim.native.compiler import compiled
+from cosim.native.memory import (
+    Record,
+    call,
+    floats32,
+    integers8,
+    integers16,
+    integers32,
+    layout,
+    reals,
+    record_at,
+    words,
+)
+
+OK, WARNING, DISCARD, ERROR, FATAL = range(5)
+
+# Why an instance failed: a call's status, or one of the causes after the calls.
+(
+    RESETTING,
+    SETTING_UP,
+    ENTERING_INITIALIZATION,
+    EXITING_INITIALIZATION,
+    SETTING_VALUES,
+    GETTING_VALUES,
+    DOING_STEP,
+    SETTING_TIME,
+    SETTING_STATES,
+    GETTING_STATES,
+    GETTING_NOMINALS,
+    GETTING_DERIVATIVES,
+    GETTING_INDICATORS,
+    COMPLETING_STEP,
+    ENTERING_EVENT,
+    UPDATING_DISCRETE,
+    ENTERING_CONTINUOUS,
+    TERMINATED,
+    NOT_FINITE,
+    ENDLESS_EVENT,
+    CHATTERING,
+    SOLVER_GAVE_UP,
+) = range(1, 23)
+
+# How a value is stored on the FMU's side. A string is the address of its text.
+FLOAT64, FLOAT32, INT8, INT16, INT32, INT64 = range(6)
+
+# All variables of one FMI type that move together. `slots` says where each value is on our side, or is
+# negative for an array element that we leave at its start value.
+TRANSFER = layout(words="function_index storage modulus references reference_count value_count slots starts")
+INSTANCE = layout(
+    words="""handle version model_exchange used model
+        reset setup_experiment enter_initialization exit_initialization do_step set_time set_states get_states
+        get_nominals get_derivatives get_indicators completed_step enter_event update_discrete enter_continuous
+        accessors library_is_dead
+        set_inputs get_outputs get_start_outputs set_parameters get_parameters
+        parameters parameters_read last_inputs scratch
+        inputs_cause_events may_retry state_count indicator_count
+        x old_x trial_x previous_stage nominals declared_nominals slopes indicators high_indicators probe_indicators
+        cause status beacon
+        restarting slope_is_fresh pair cheap_pair_pause stiff_steps calm_steps stiff_ticks stiff_patience
+        cvode_api cvode cvode_is_stale""",
+    reals="time old_time tolerance next_event step restart_step suspect_time error cvode_origin",
+)
+
+instance_at = record_at(INSTANCE)
+transfer_at = record_at(TRANSFER)
+_TRANSFER_SIZE = TRANSFER.itemsize
+
+
+@compiled
+def fail(fmu: Record, cause: int) -> bool:
+    fmu.cause = cause
+    return False
+
+
+@compiled
+def succeeded(fmu: Record, doing: int, status: int) -> bool:
+    if status <= WARNING:
+        return True
+    fmu.status = status
+    return fail(fmu, doing)
+
+
+@compiled
+def copy_reals(source: int, target: int, count: int) -> None:
+    for index in range(count):
+        reals(target)[index] = reals(source)[index]
+
+
+@compiled
+def _store(address: int, storage: int, index: int, value: float) -> None:
+    if storage == FLOAT64:
+        reals(address)[index] = value
+    elif storage == FLOAT32:
+        floats32(address)[index] = value
+    elif storage == INT8:
+        integers8(address)[index] = round(value)
+    elif storage == INT16:
+        integers16(address)[index] = round(value)
+    elif storage == INT32:
+        integers32(address)[index] = round(value)
+    else:
+        words(address)[index] = round(value)
+
+
+@compiled
+def _load(address: int, storage: int, index: int) -> float:
+    if storage == FLOAT64:
+        return reals(address)[index]
+    if storage == FLOAT32:
+        return floats32(address)[index]
+    if storage == INT8:
+        return integers8(address)[index]
+    if storage == INT16:
+        return integers16(address)[index]
+    return integers32(address)[index] if storage == INT32 else words(address)[index]
+
+
+@compiled
+def _call_accessor(fmu: Record, transfer: Record) -> int:
+    # FMI 2 has no fifth argument, and ignores it.
+    arguments = (fmu.handle, transfer.references, transfer.reference_count, fmu.scratch, transfer.value_count)
+    return call(words(fmu.accessors)[transfer.function_index], arguments)
+
+
+@compiled
+def write_values(fmu: Record, transfers: int, source: int) -> bool:
+    """`transfers` ends with an empty one. A modulus of 2 marks Booleans, which are true from 0.5 up."""
+    transfer = transfer_at(transfers)
+    while transfer.value_count:
+        for index in range(transfer.value_count):
+            slot = words(transfer.slots)[index]
+            value = reals(source)[slot] if slot >= 0 else reals(transfer.starts)[index]
+            if transfer.modulus == 2:
+                value = 1.0 if value >= 0.5 else 0.0
+            _store(fmu.scratch, transfer.storage, index, value)
+        if not succeeded(fmu, SETTING_VALUES, _call_accessor(fmu, transfer)):
+            return False
+        transfers += _TRANSFER_SIZE
+        transfer = transfer_at(transfers)
+    return True
+
+
+@compiled
+def read_values(fmu: Record, transfers: int, target: int) -> bool:
+    transfer = transfer_at(transfers)
+    while transfer.value_count:
+        if not succeeded(fmu, GETTING_VALUES, _call_accessor(fmu, transfer)):
+            return False
+        for index in range(transfer.value_count):
+            slot = words(transfer.slots)[index]
+            if slot >= 0:
+                value = _load(fmu.scratch, transfer.storage, index)
+                # An unsigned integer was read as a signed one.
+                reals(target)[slot] = value + transfer.modulus if value < 0 and transfer.modulus else value
+        transfers += _TRANSFER_SIZE
+        transfer = transfer_at(transfers)
+    return True
+
+
+@compiled
+def all_finite(address: int, count: int) -> bool:
+    total = 0.0
+    for index in range(count):
+        total += 0.0 * reals(address)[index]
+    return not math.isnan(total)
+
+
+@compiled
+def move_to(fmu: Record, time: float, states: int) -> bool:
+    if not succeeded(fmu, SETTING_TIME, call(fmu.set_time, (fmu.handle, time))):
+        return False
+    count = fmu.state_count
+    return count == 0 or succeeded(fmu, SETTING_STATES, call(fmu.set_states, (fmu.handle, states, count)))
+
+
+@compiled
+def read_derivatives(fmu: Record, target: int) -> bool:
+    count = fmu.state_count
+    return count == 0 or succeeded(fmu, GETTING_DERIVATIVES, call(fmu.get_derivatives, (fmu.handle, target, count)))
+
+
+@compiled
+def read_indicators(fmu: Record, target: int) -> bool:
+    count = fmu.indicator_count
+    return count == 0 or succeeded(fmu, GETTING_INDICATORS, call(fmu.get_indicators, (fmu.handle, target, count)))
+
+
+@compiled
+def crossed(fmu: Record, indicators: int) -> bool:
+    """Whether any of `indicators` is on the other side of zero than at the start of the solver's step."""
+    changes = 0
+    for index in range(fmu.indicator_count):
+        changes += (reals(fmu.indicators)[index] > 0) != (reals(indicators)[index] > 0)
+    return changes > 0
+
+
+@compiled
+def can_retry(fmu: Record) -> bool:
+    """Whether a trial point that the model refused may be followed by a nearer one."""
+    return fmu.status == DISCARD or (fmu.status == ERROR and fmu.may_retry != 0)

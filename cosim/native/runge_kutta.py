@@ -1,0 +1,187 @@
+"""Explicit Runge-Kutta steps with error control, dense output and stiffness detection.
+
+Dormand-Prince 5(4) does the work. Bogacki-Shampine 3(2), at half the cost, takes over while the master's step
+is so short that it suffices. Both end on the slope that the next step starts from. See Hairer, Nørsett and
+Wanner, Solving Ordinary Differential Equations I (II.4-6) and II (IV.2).
+"""
+
+import math
+
+import numpy as np
+
+from cosim.native.compiler import compiled
+from cosim.native.instance import can_retry, copy_reals, crossed, move_to, read_derivatives, read_indicators
+from cosim.native.memory import Record, reals
+
+ACCURATE, CHEAP = range(2)
+ACCEPTED, FAILED, STUCK = range(3)
+MOST_STAGES = 7
+
+_STAGES = (7, 4)
+_ERROR_EXPONENT = -1 / 5
+_NODES = np.array([[0, 1 / 5, 3 / 10, 4 / 5, 8 / 9, 1, 1], [0, 1 / 2, 3 / 4, 1, 0, 0, 0]])
+_WEIGHTS = np.zeros((2, MOST_STAGES, MOST_STAGES))
+_WEIGHTS[ACCURATE][np.tril_indices(7, -1)] = [
+    *[1 / 5],
+    *[3 / 40, 9 / 40],
+    *[44 / 45, -56 / 15, 32 / 9],
+    *[19372 / 6561, -25360 / 2187, 64448 / 6561, -212 / 729],
+    *[9017 / 3168, -355 / 33, 46732 / 5247, 49 / 176, -5103 / 18656],
+    *[35 / 384, 0, 500 / 1113, 125 / 192, -2187 / 6784, 11 / 84],
+]
+_WEIGHTS[CHEAP][np.tril_indices(4, -1)] = [*[1 / 2], *[0, 3 / 4], *[2 / 9, 1 / 3, 4 / 9]]
+_ERROR_WEIGHTS = np.array(
+    [
+        [71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40],
+        [-5 / 72, 1 / 12, 1 / 9, -1 / 8, 0, 0, 0],
+    ]
+)
+# What lifts the cubic Hermite interpolant of a Dormand-Prince step to fourth order.
+_DENSE_WEIGHTS = np.array(
+    [
+        -12715105075 / 11282082432,
+        0,
+        87487479700 / 32700410799,
+        -10690763975 / 1880347072,
+        701980252875 / 199316789632,
+        -1453857185 / 822651844,
+        69997945 / 29380423,
+    ]
+)
+_NEAR_STABILITY_LIMIT = 2.5  # step × eigenvalue; Dormand-Prince is stable to 3.3
+_CHEAP_PAIR_ERROR = 1e-2
+_CHEAP_PAIR_PAUSE = 20
+
+
+@compiled
+def _slope(fmu: Record, stage: int) -> int:
+    return fmu.slopes + 8 * stage * fmu.state_count
+
+
+@compiled
+def _combine(fmu: Record, base: int, step: float, weights: np.ndarray, stages: int, target: int) -> None:
+    count = fmu.state_count
+    result, slopes = reals(target), reals(fmu.slopes)
+    for index in range(count):
+        result[index] = reals(base)[index] if base else 0.0
+    for stage in range(stages):
+        weight = step * weights[stage]
+        for index in range(count):
+            result[index] += weight * slopes[stage * count + index]
+
+
+@compiled
+def _scale(fmu: Record, index: int) -> float:
+    size = max(abs(reals(fmu.old_x)[index]), abs(reals(fmu.x)[index]))
+    return fmu.tolerance * (size + reals(fmu.nominals)[index])
+
+
+@compiled
+def _attempt(fmu: Record, step: float, end: float) -> bool:
+    """Steps from `old_x` to `x` and sets `error`, where 1 is the tolerance."""
+    pair, stages = fmu.pair, _STAGES[fmu.pair]
+    fmu.suspect_time = math.inf
+    for stage in range(1, stages):
+        states = fmu.x if stage == stages - 1 else fmu.previous_stage
+        time = end if _NODES[pair, stage] == 1 else fmu.old_time + _NODES[pair, stage] * step
+        _combine(fmu, fmu.old_x, step, _WEIGHTS[pair, stage], stage, states)
+        if not (move_to(fmu, time, states) and read_derivatives(fmu, _slope(fmu, stage))):
+            return False
+        # An indicator that crosses and returns within the step would not show at its end.
+        if fmu.indicator_count and time < min(end, fmu.suspect_time):
+            if not read_indicators(fmu, fmu.high_indicators):
+                return False
+            if crossed(fmu, fmu.high_indicators):
+                fmu.suspect_time = time
+    _combine(fmu, 0, step, _ERROR_WEIGHTS[pair], stages, fmu.trial_x)
+    squares = 0.0
+    for index in range(fmu.state_count):
+        squares += (reals(fmu.trial_x)[index] / _scale(fmu, index)) ** 2
+    fmu.error = math.sqrt(squares / max(fmu.state_count, 1))
+    return True
+
+
+@compiled
+def _watch_stiffness(fmu: Record, step: float) -> None:
+    """The last two stages share a time, so their difference estimates the largest eigenvalue."""
+    slope_change = state_change = 0.0
+    for index in range(fmu.state_count):
+        weight = 1 / _scale(fmu, index)
+        slope_change += (weight * (reals(_slope(fmu, 6))[index] - reals(_slope(fmu, 5))[index])) ** 2
+        state_change += (weight * (reals(fmu.x)[index] - reals(fmu.previous_stage)[index])) ** 2
+    if step * step * slope_change > _NEAR_STABILITY_LIMIT**2 * state_change:
+        fmu.stiff_steps += 1
+        fmu.calm_steps = 0
+    else:
+        fmu.calm_steps += 1
+        if fmu.calm_steps >= 6:
+            fmu.stiff_steps = 0
+
+
+@compiled
+def _choose_pair(fmu: Record, stop: float) -> None:
+    """Looks at the last step, before it is overwritten: did it cover all this way with error to spare?"""
+    fmu.cheap_pair_pause -= 1
+    covered = fmu.time - fmu.old_time >= 0.99 * (stop - fmu.time)
+    # Events are found through the stages, so a model that has them keeps the pair with more of them.
+    if covered and fmu.error < _CHEAP_PAIR_ERROR and fmu.cheap_pair_pause <= 0 and not fmu.indicator_count:
+        fmu.pair = CHEAP
+
+
+@compiled
+def runge_kutta_step(fmu: Record, stop: float) -> int:
+    """Takes one accepted step towards `stop`, and leaves the FMU at its end."""
+    if fmu.slope_is_fresh:
+        copy_reals(_slope(fmu, _STAGES[fmu.pair] - 1), fmu.slopes, fmu.state_count)
+    elif not read_derivatives(fmu, fmu.slopes):
+        return FAILED
+    _choose_pair(fmu, stop)
+    copy_reals(fmu.x, fmu.old_x, fmu.state_count)
+    fmu.old_time = fmu.time
+    remaining = stop - fmu.time
+    # A jump in the inputs wakes the fast modes, as the last jump did.
+    wanted = min(fmu.step, fmu.restart_step) if fmu.restarting else fmu.step
+    largest_growth = 10.0
+    while True:
+        parts = 1.0 if fmu.pair == CHEAP else max(1.0, np.ceil(remaining / wanted - 0.1))
+        step = remaining / parts
+        end = stop if parts == 1 else fmu.time + step
+        evaluated = _attempt(fmu, step, end)
+        if not evaluated and not can_retry(fmu):
+            return FAILED
+        if evaluated and fmu.error <= 1:
+            break
+        if fmu.pair == CHEAP:
+            fmu.pair, fmu.cheap_pair_pause = ACCURATE, _CHEAP_PAIR_PAUSE
+            continue
+        largest_growth = 1.0
+        usable = evaluated and math.isfinite(fmu.error)
+        wanted = step * (max(0.1, 0.85 * fmu.error ** _ERROR_EXPONENT) if usable else 0.1)
+        if wanted < 1e-13 * max(abs(fmu.time), remaining):
+            copy_reals(fmu.old_x, fmu.x, fmu.state_count)
+            return STUCK
+    fmu.time = end
+    if fmu.pair == ACCURATE:
+        _watch_stiffness(fmu, step)
+        growth = min(largest_growth, 0.9 * max(fmu.error, 1e-10) ** _ERROR_EXPONENT)
+        # A step that was cut short by `stop` says nothing against the longer one that was wanted.
+        fmu.step = max(step * growth, wanted) if growth == 10 else step * growth
+        if fmu.restarting:
+            fmu.restart_step = fmu.step
+    fmu.restarting = False
+    fmu.slope_is_fresh = True
+    return ACCEPTED
+
+
+@compiled
+def runge_kutta_states(fmu: Record, time: float, target: int) -> None:
+    """The states at a time within the last step, which was a Dormand-Prince one."""
+    step = fmu.time - fmu.old_time
+    share = (time - fmu.old_time) / step
+    _combine(fmu, 0, step, _DENSE_WEIGHTS, MOST_STAGES, target)
+    for index in range(fmu.state_count):
+        change = reals(fmu.x)[index] - reals(fmu.old_x)[index]
+        at_start = step * reals(fmu.slopes)[index] - change
+        at_end = change - step * reals(_slope(fmu, 6))[index] - at_start
+        bulge = at_start + share * (at_end + (1 - share) * reals(target)[index])
+        reals(target)[index] = reals(fmu.old_x)[index] + share * (change + (1 - share) * bulge)

@@ -1,0 +1,54 @@
+"""The named ends of a component, and names that stand for whole arrays."""
+
+import math
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from typing import TypeVar
+
+from cosim.errors import InputError, suggest
+
+
+@dataclass(frozen=True)
+class Port:
+    name: str
+    unit: str = ""
+    low: float = -math.inf
+    high: float = math.inf
+    default: float | None = None  # for an input of a block: its value when nothing is connected
+    like: str = ""  # the input whose unit this port takes
+    discrete: bool = False
+    delayed: bool = False  # an input that is read as it stood a step ago, and so closes no loop
+    hidden: bool = False  # an inner variable: found by name, never connected by itself
+    description: str = ""
+
+
+P = TypeVar("P", bound=Port)
+
+
+def array_name(name: str) -> str:
+    """`T` for `T[2]`; any other name as it is."""
+    return name[: name.rindex("[")] if name.endswith("]") and "[" in name else name
+
+
+def by_name(ports: Iterable[P]) -> dict[str, list[P]]:
+    """Each port under its own name, and the elements of an array under the array's name too."""
+    groups: dict[str, list[P]] = {}
+    for port in ports:
+        for name in dict.fromkeys((array_name(port.name), port.name)):
+            groups.setdefault(name, []).append(port)
+    return groups
+
+
+def expand(names: str | Sequence[str], groups: Mapping[str, list[P]], missing: str) -> list[P]:
+    """The ports that `names` stand for. `missing` starts the refusal, as in "House.fmu has no input"."""
+    ports = []
+    for name in [names] if isinstance(names, str) else names:
+        if name not in groups:
+            raise InputError(f"{missing} '{name}'. {suggest(name, dict.fromkeys(map(array_name, groups)))}")
+        ports += groups[name]
+    return ports
+
+
+def positions(names: Sequence[str], wanted: str, missing: str) -> list[int]:
+    """Where a signal, or each element of an array, stands among `names`."""
+    return [names.index(port.name) for port in expand(wanted, by_name(map(Port, names)), missing)]
