@@ -1,19 +1,25 @@
 """From whatever a user calls a model to an FMU on disk."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import cached_property
 from pathlib import Path
 
 from cosim.build.cache import cached_fmu
-from cosim.build.compiler import BUNDLED, Recipe
-from cosim.build.digests import file_digest
-from cosim.build.syntax import checked_name, modifiers
-from cosim.errors import InputError
+from cosim.build.digests import file_digest, write_atomically
+from cosim.build.libraries import is_source
+from cosim.build.recipe import make_recipe
+from cosim.errors import InputError, suggest
+from cosim.plants import Manifest, list_plants, load_manifest
+
+SUFFIXES = (".fmu", ".mo", ".toml")
 
 
 @dataclass(frozen=True)
 class ResolvedModel:
+    """An FMU, with the `parameters` that its fidelity and parameter set give it at run time."""
+
     path: Path
     label: str
     fidelity: str | None = None
@@ -22,6 +28,17 @@ class ResolvedModel:
     @cached_property
     def sha256(self) -> str:
         return file_digest(self.path)
+
+    def save(self, destination: str | Path) -> Path:
+        """Copies the FMU to a file named *.fmu, which it replaces whole or not at all."""
+        path = Path(destination).expanduser()
+        if path.suffix.lower() != ".fmu":
+            raise InputError(f"Cannot write an FMU to {path}. Give a file name that ends in .fmu.")
+        try:
+            write_atomically(path, self.path.read_bytes())
+        except OSError as error:
+            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        return path
 
 
 def resolve_model(
@@ -33,30 +50,93 @@ def resolve_model(
     parameter_set: str | None = None,
     libraries: Sequence[str | Path] = (),
 ) -> ResolvedModel:
-    from cosim.plants import list_plants, load_manifest
+    """The FMU for a plant's name, a manifest, an .fmu, a .mo file or a package folder, compiled if need be.
 
+    `settings` are parameters fixed when compiling, such as array sizes. `libraries` are paths of Modelica libraries,
+    or of folders that hold them.
+    """
     path = Path(model).expanduser().absolute()
-    settings = dict(settings or {})
-    if path.suffix == ".fmu":
-        return ResolvedModel(path, path.name)
-    if path.suffix != ".toml" and str(model) not in list_plants() and path.exists():
-        name = checked_name(model_name or path.stem, "model")
-        return ResolvedModel(cached_fmu(Recipe(name, modifiers(settings), (path,))), name)
-    manifest = load_manifest(model)
-    parameters = {}
-    label = model_name
-    if model_name is None:
+    paths = [libraries] if isinstance(libraries, str | Path) else libraries
+    folders = [Path(library).expanduser().absolute() for library in paths]
+    try:
+        if str(model) in list_plants() or (path.suffix.lower() == ".toml" and path.is_file()):
+            return _resolve_plant(load_manifest(model), model_name, fidelity, settings or {}, parameter_set, folders)
+        if path.suffix.lower() == ".fmu" and path.is_file():
+            _refuse_for_file(path, fidelity, parameter_set)
+            _refuse_for_fmu(path, model_name, settings or {})
+            return ResolvedModel(path, path.name)
+        if not is_source(path):
+            raise InputError(_explain_unknown(model, path))
+        _refuse_for_file(path, fidelity, parameter_set)
+        recipe = make_recipe(model_name, settings or {}, source=path, libraries=folders)
+        return ResolvedModel(cached_fmu(recipe), recipe.model_name)
+    except OSError as error:
+        raise InputError(f"Cannot read {error.filename or model}: {error.strerror}.") from None
+
+
+def _resolve_plant(
+    manifest: Manifest,
+    model_name: str | None,
+    fidelity: str | None,
+    settings: Mapping[str, object],
+    parameter_set: str | None,
+    libraries: list[Path],
+) -> ResolvedModel:
+    parameters = manifest.parameter_set(parameter_set).parameters if parameter_set else {}
+    if model_name and fidelity:
+        raise InputError(f"Give the plant '{manifest.name}' either a fidelity or a model's name, not both.")
+    label = model_name or ""
+    if not model_name:
         fidelity = fidelity or manifest.default_fidelity
         level = manifest.fidelity(fidelity)
-        model_name, label = level.model, f"{manifest.name} ({fidelity})"
+        model_name, label, parameters = level.model, f"{manifest.name} ({fidelity})", level.parameters | parameters
+        if level.fmu is not None:
+            path = manifest.locate(level.fmu)
+            if not path.is_file():
+                raise InputError(f"{manifest.path}: fidelities.{fidelity}.fmu: {_explain_missing(path)}")
+            changed = {name: value for name, value in settings.items() if value != manifest.settings.get(name)}
+            _refuse_for_fmu(path, None, changed)
+            return ResolvedModel(path, label, fidelity, parameters)
         settings = {**manifest.settings, **settings}
-        parameters = dict(level.parameters)
-    if parameter_set:
-        parameters |= manifest.parameter_set(parameter_set).parameters
-    if model_name is None:
-        raise InputError("no model")
-    parts = [
-        BUNDLED / name if (BUNDLED / name).is_dir() else BUNDLED / f"{name}.mo" for name in sorted(manifest.packages)
-    ]
-    recipe = Recipe(checked_name(model_name, "model"), modifiers(settings), (), (BUNDLED / "package.mo", *parts))
-    return ResolvedModel(cached_fmu(recipe), label or model_name, fidelity, parameters)
+    source = None if manifest.source is None else manifest.locate(manifest.source)
+    if source and not source.exists():
+        raise InputError(f"{manifest.path}: source: {_explain_missing(source)}")
+    libraries = [*libraries, *map(manifest.locate, manifest.libraries)]
+    recipe = make_recipe(model_name, settings, manifest.packages, source, libraries)
+    return ResolvedModel(cached_fmu(recipe), label, fidelity, parameters)
+
+
+def _refuse_for_file(path: Path, fidelity: str | None, parameter_set: str | None) -> None:
+    for role, name in (("fidelity", fidelity), ("parameter set", parameter_set)):
+        if name:
+            raise InputError(f"{path} has no {role} '{name}': only plants have those. Leave it out, or use a manifest.")
+
+
+def _refuse_for_fmu(path: Path, model_name: str | None, settings: Mapping[str, object]) -> None:
+    if model_name:
+        raise InputError(f"{path} is one compiled model, so there is no '{model_name}' to choose. Leave the name out.")
+    if settings:
+        raise InputError(
+            f"{path} is already compiled, so its settings ({', '.join(settings)}) cannot change. "
+            "Give them as parameters, or build from the Modelica source."
+        )
+
+
+def _explain_unknown(model: str | Path, path: Path) -> str:
+    if path.is_dir():
+        return f"The folder {path} has no package.mo. Name a .mo file, a package folder or an .fmu file."
+    if path.exists():
+        return f"{path} is not a model. Give a plant's name, a package folder, or a file: {', '.join(SUFFIXES)}."
+    if path.suffix or path.name != str(model):
+        return _explain_missing(path)
+    return f"There is no plant or file '{model}'. {suggest(str(model), [*list_plants(), *_models_beside(path)])}"
+
+
+def _explain_missing(path: Path) -> str:
+    return f"There is no file {path}. {suggest(path.name, names) if (names := _models_beside(path)) else ''}".strip()
+
+
+def _models_beside(path: Path) -> list[str]:
+    with suppress(OSError):
+        return sorted(other.name for other in path.parent.iterdir() if other.suffix.lower() in SUFFIXES)
+    return []

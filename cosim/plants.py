@@ -1,65 +1,57 @@
 """Plant manifests: a plant's public signals, and the model behind each of its fidelities."""
 
-import tomllib
+from dataclasses import dataclass, field, fields
 from pathlib import Path
-from typing import Any, Literal, Self
+from typing import Any, Literal
 
-from pydantic import BaseModel, ConfigDict, FiniteFloat, PrivateAttr, ValidationError, model_validator
-
+from cosim.build.digests import remembered
 from cosim.errors import InputError, suggest
 from cosim.folders import SCENARIOS
 
 PLANTS = SCENARIOS / "plants"
 
 
-class _Table(BaseModel):
-    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
-
-    description: str = ""
-
-    @model_validator(mode="before")
-    @classmethod
-    def _refuse_unknown_keys(cls, table: Any) -> Any:
-        for key in table if isinstance(table, dict) else ():
-            if key not in cls.model_fields:
-                raise ValueError(f"unknown key '{key}'. {suggest(key, cls.model_fields)}")
-        return table
+class _Table:
+    __pydantic_config__ = {"extra": "forbid", "allow_inf_nan": False}  # noqa: RUF012
 
 
+@dataclass(frozen=True)
 class Fidelity(_Table):
+    description: str = ""
     model: str | None = None
     fmu: str | None = None
-    parameters: dict[str, FiniteFloat | str] = {}
+    parameters: dict[str, float | str] = field(default_factory=dict)
 
-    @model_validator(mode="after")
-    def _has_one_origin(self) -> Self:
+    def __post_init__(self) -> None:
         if (self.model is None) == (self.fmu is None):
             raise ValueError("give either `model`, a Modelica class, or `fmu`, a file.")
-        return self
 
 
+@dataclass(frozen=True)
 class ParameterSet(_Table):
-    sensors: tuple[str, ...] | None = None
-    parameters: dict[str, FiniteFloat | str] = {}
+    description: str = ""
+    sensors: list[str] | None = None
+    parameters: dict[str, float | str] = field(default_factory=dict)
 
 
+@dataclass(frozen=True)
 class Manifest(_Table):
     """`packages` are parts of the bundled library; `source` is a .mo file or package folder of the user's own."""
 
     format: Literal[1]
     default_fidelity: str
-    packages: tuple[str, ...] = ()
-    source: str | None = None
-    libraries: tuple[str, ...] = ()
-    inputs: tuple[str, ...] = ()
-    outputs: tuple[str, ...] = ()
-    settings: dict[str, Any] = {}
     fidelities: dict[str, Fidelity]
-    parameter_sets: dict[str, ParameterSet] = {}
-    _path: Path = PrivateAttr()
+    path: Path
+    description: str = ""
+    packages: list[str] = field(default_factory=list)
+    source: str | None = None
+    libraries: list[str] = field(default_factory=list)
+    inputs: list[str] = field(default_factory=list)
+    outputs: list[str] = field(default_factory=list)
+    settings: dict[str, Any] = field(default_factory=dict)
+    parameter_sets: dict[str, ParameterSet] = field(default_factory=dict)
 
-    @model_validator(mode="after")
-    def _is_consistent(self) -> Self:
+    def __post_init__(self) -> None:
         if self.default_fidelity not in self.fidelities:
             raise ValueError(
                 f"default_fidelity '{self.default_fidelity}' is not among the fidelities. "
@@ -67,15 +59,14 @@ class Manifest(_Table):
             )
         if not (self.packages or self.source) and any(level.model for level in self.fidelities.values()):
             raise ValueError("a fidelity names a Modelica class, so give `source`, its file or package folder.")
-        return self
-
-    @property
-    def path(self) -> Path:
-        return self._path
 
     @property
     def name(self) -> str:
-        return self._path.stem
+        return self.path.stem
+
+    def locate(self, relative: str) -> Path:
+        """A path written in the manifest, which counts from the manifest's folder."""
+        return self.path.parent / Path(relative).expanduser()
 
     def fidelity(self, name: str) -> Fidelity:
         if name not in self.fidelities:
@@ -97,19 +88,42 @@ def list_plants() -> list[str]:
 
 def load_manifest(name: str | Path) -> Manifest:
     """Reads the manifest of a bundled plant, given by name, or a manifest file."""
-    path = Path(name).expanduser()
+    path = Path(name).expanduser().absolute()
     if path.suffix.lower() != ".toml":
         if str(name) not in list_plants():
             raise InputError(f"There is no plant '{name}'. {suggest(str(name), list_plants())}")
         path = PLANTS / f"{name}.toml"
     try:
-        manifest = Manifest.model_validate(tomllib.loads(path.read_text(encoding="utf-8-sig")))
+        # Importing pydantic takes far longer than finding a cached FMU, so a manifest is validated only once.
+        table = remembered("manifest", {"manifest": str(path), "schema": __file__}, lambda: _validated(path))
+    except OSError as error:
+        raise InputError(f"Cannot read the manifest {path}: {error.strerror}.") from None
+    parts = {
+        "fidelities": {key: Fidelity(**part) for key, part in table["fidelities"].items()},
+        "parameter_sets": {key: ParameterSet(**part) for key, part in table["parameter_sets"].items()},
+    }
+    return Manifest(**{**table, **parts, "path": path})
+
+
+def _validated(path: Path) -> dict[str, Any]:
+    import tomllib
+
+    from pydantic import TypeAdapter, ValidationError
+
+    schema = TypeAdapter(Manifest)
+    try:
+        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
+        if "fidelities" not in table and "default_fidelity" not in table:
+            raise ValueError("this is no plant manifest, since it has no [fidelities]. Is it a scenario?")
+        return schema.dump_python(schema.validate_python({**table, "path": path}), mode="json")
     except ValidationError as error:
-        fault = error.errors()[0]
-        place = ".".join(map(str, fault["loc"]))
+        # A misspelt key is also a missing one, and the spelling is the better clue.
+        fault = min(error.errors(), key=lambda fault: fault["type"] != "unexpected_keyword_argument")
+        place = [str(part) for part in fault["loc"]]
         cause = fault["msg"].removeprefix("Value error, ")
-        raise InputError(f"{path}: {place + ': ' if place else ''}{cause}") from None
-    except (OSError, ValueError) as error:
-        raise InputError(f"Cannot read the manifest {path}: {error}") from None
-    manifest._path = path.absolute()
-    return manifest
+        if fault["type"] == "unexpected_keyword_argument":
+            kind = {"fidelities": Fidelity, "parameter_sets": ParameterSet}[place[0]] if place[1:] else Manifest
+            cause = f"unknown key. {suggest(place[-1], [key.name for key in fields(kind) if key.name != 'path'])}"
+        raise InputError(": ".join(filter(None, [str(path), ".".join(place), cause]))) from None
+    except ValueError as error:
+        raise InputError(f"{path}: {error}") from None

@@ -7,7 +7,6 @@ import time
 from collections.abc import Callable, Iterator, Mapping
 from contextlib import suppress
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Any
 
 from cosim.errors import InputError
@@ -56,8 +55,10 @@ def _walk(folder: str, in_resources: bool, ancestors: tuple[str, ...] = ()) -> I
             yield entry.path
 
 
-def files_digest(files: Mapping[str, str]) -> str:
-    return digest_of({name: file_digest(path) for name, path in files.items()})
+def package_digest(root: Path) -> str:
+    """A hash of the contents of a .mo file or a package, wherever it lies."""
+    files = package_files(root)
+    return remembered(f"hash of {root}", files, lambda: digest_of({name: file_digest(files[name]) for name in files}))
 
 
 def remembered(question: str, files: Mapping[str, str], answer: Callable[[], Any]) -> Any:
@@ -79,6 +80,8 @@ def remembered(question: str, files: Mapping[str, str], answer: Callable[[], Any
 
 
 def write_atomically(path: Path, content: bytes) -> None:
+    from tempfile import TemporaryDirectory
+
     path.parent.mkdir(parents=True, exist_ok=True)
     with TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
         draft = Path(folder, path.name)

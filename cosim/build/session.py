@@ -4,26 +4,53 @@ import os
 import signal
 import subprocess
 import sys
-from collections.abc import Mapping
+import time
+from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from cosim.build.toolchain import require_compiler, tool_path
+from cosim.durations import parse_duration
+from cosim.errors import InputError
+
 WORKER = Path(__file__).with_name("worker.py")
+DEADLINE = "30min"
+DYING_SECONDS = 0.2
 
 
-def run_script(omc: Path, script: str, folder: Path, deadline: float, variables: Mapping[str, str]) -> str:
-    """Runs `script` in `folder` and returns what omc printed. Raises subprocess.TimeoutExpired."""
-    (folder / "build.mos").write_text(script, encoding="utf-8")
+def run_commands(
+    task: str, commands: Sequence[str], folder: Path, variables: Mapping[str, str] | None = None
+) -> tuple[bool, str]:
+    """Runs Boolean `commands` in `folder` until one is false. Returns whether all were true, and omc's messages."""
+    script = [
+        "cosimGood := true;",
+        *(f"if cosimGood then cosimGood := false; cosimGood := {command}; end if;" for command in commands),
+        "cosimMessages := getErrorString();",
+        'writeFile(if cosimGood then "succeeded.txt" else "failed.txt", cosimMessages);\n',
+    ]
+    (folder / "build.mos").write_text("\n".join(script), encoding="utf-8")
+    deadline = parse_duration(os.environ.get("COSIM_BUILD_DEADLINE") or DEADLINE)
+    try:
+        _run_worker(folder, deadline, variables or {})
+    except subprocess.TimeoutExpired:
+        raise InputError(
+            f"{task} was stopped after {deadline:g} s. To allow longer, set COSIM_BUILD_DEADLINE (for example to 2h)."
+        ) from None
+    report = next(path for name in ("succeeded.txt", "failed.txt", "printed.txt") if (path := folder / name).exists())
+    return report.name == "succeeded.txt", report.read_text(encoding="utf-8", errors="replace").strip()
+
+
+def _run_worker(folder: Path, deadline: float, variables: Mapping[str, str]) -> None:
+    omc = require_compiler()
     environment = {
         **os.environ,
-        "PATH": os.pathsep.join([str(omc.parent), *os.get_exec_path()]),
+        "PATH": tool_path(omc),
         "OPENMODELICAHOME": str(omc.parents[1]),
         "TMPDIR": str(folder),
         **variables,
     }
-    log = folder / "session.log"
     with (
-        log.open("wb") as output,
+        (folder / "printed.txt").open("wb") as output,
         subprocess.Popen(
             [sys.executable, "-P", WORKER, omc],
             cwd=folder,
@@ -39,4 +66,4 @@ def run_script(omc: Path, script: str, folder: Path, deadline: float, variables:
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(worker.pid, signal.SIGKILL)
-    return log.read_text(encoding="utf-8", errors="replace")
+                time.sleep(DYING_SECONDS)  # Or a compiler's last write could land in the folder as it is removed.

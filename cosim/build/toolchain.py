@@ -29,6 +29,11 @@ def find_compiler() -> Path | None:
     return Path(found).resolve() if found else None
 
 
+def tool_path(omc: Path) -> str:
+    """The PATH of a build: the tools that came with omc are first."""
+    return os.pathsep.join([str(omc.parent), *os.get_exec_path()])
+
+
 def compiler_version() -> str:
     """The version that a build would use. It fetches nothing, and asks each omc only once."""
     omc = find_compiler()
@@ -62,10 +67,12 @@ def _fetch_compiler() -> Path:
         if not (home / "complete").exists():
             shutil.rmtree(home, ignore_errors=True)
             try:
-                with ThreadPoolExecutor(1) as pool:
+                with ThreadPoolExecutor(1) as pool:  # In a notebook, this thread already runs an event loop.
                     pool.submit(asyncio.run, _install(home)).result()
             except Exception as error:
-                raise InputError(f"Could not fetch OpenModelica: {error}") from error
+                raise InputError(
+                    f"Could not fetch OpenModelica: {error}\nCheck the network, or install it and put omc on PATH."
+                ) from error
             (home / "complete").touch()
     return home / "bin" / "omc"
 
@@ -73,7 +80,6 @@ def _fetch_compiler() -> Path:
 async def _install(home: Path) -> None:
     import rattler
 
-    records = await rattler.solve(
-        ["conda-forge"], [f"omcompiler=={FETCHED_VERSION}"], virtual_packages=rattler.VirtualPackage.detect()
-    )
+    packages = [f"omcompiler=={FETCHED_VERSION}", "ccache"]
+    records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, home, show_progress=False)
