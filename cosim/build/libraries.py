@@ -124,7 +124,7 @@ def install_library(name: str, version: str = "") -> list[Path]:
         if not succeeded:
             raise InputError(
                 f"OpenModelica could not install {f'{name} {version}'.strip()}:\n{messages}\n"
-                "Check the name, the version and the network, or download it yourself and add its folder to MODELICAPATH."
+                "Check the name, the version and the network, or download it and add its folder to MODELICAPATH."
             )
         installed = []
         for _, download in _libraries_in(downloads):
