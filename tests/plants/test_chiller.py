@@ -98,22 +98,23 @@ def test_the_tower_follows_yorkcalc_at_part_load_with_a_cubic_fan(shared_data):
 @both_fidelities
 def test_load_and_electricity_are_rejected_or_stored(fidelity):
     masses = ["water"] if fidelity == "low" else ["supply_water", "return_water", "condenser_water", "tower.basin"]
+    seconds = 6 * 3600
     inputs = {
-        "supply_water_setpoint": ramp([7, 4, 14, 6, 12], 4320),
-        "occupancy": ramp([0, 1, 1, 0], 4320),
-        "wet_bulb_temperature": ramp([5, 27, 20], 4320),
-        "extra_load": ramp([0, 9e5, -2e5, 0], 4320),
+        "supply_water_setpoint": ramp([7, 4, 14, 6, 12], seconds),
+        "occupancy": ramp([0, 1, 1, 0], seconds),
+        "wet_bulb_temperature": ramp([5, 27, 20], seconds),
+        "extra_load": ramp([0, 9e5, -2e5, 0], seconds),
     }
     inner = [f"{mass}.{quantity}" for quantity in "TC" for mass in masses]
-    run = simulate("chiller", fidelity, inputs, step=5, steps=4320, inner=inner)
+    run = simulate("chiller", fidelity, inputs, step=1, steps=seconds, inner=inner)
     temperature, capacity = np.split(run.inner, 2)
     stored = (capacity[:, 0] * (temperature[:, -1] - temperature[:, 0])).sum()
     # The tower's fan heats the outdoor air, not the water.
-    taken = 3.6e6 * (run.cooling_energy[-1] + run.electric_energy[-1]) - integral(run.tower_power, 5)
-    error = (integral(run.rejected_heat_flow, 5) + stored) / taken - 1
+    taken = 3.6e6 * (run.cooling_energy[-1] + run.electric_energy[-1]) - integral(run.tower_power, 1)
+    error = (integral(run.rejected_heat_flow, 1) + stored) / taken - 1
     print(f"{fidelity}: energy balance {error[0]:.1e}")
     assert abs(error) < 1e-3
-    asked = integral(run.cooling_load, 5)
+    asked = integral(run.cooling_load, 1)
     assert 3.6e6 * (run.cooling_energy[-1] + run.unmet_energy[-1]) == pytest.approx(asked, rel=1e-3)
 
 

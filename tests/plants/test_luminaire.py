@@ -1,6 +1,10 @@
+import fmpy
 import numpy as np
 import pytest
 from plants.rig import FIDELITIES, assert_within_limits_at_every_corner, describe, integral, simulate
+
+import cosim
+from cosim.models import resolve_model
 
 RATED_POWER = 500 * 20 / (0.5 * 120)
 STANDBY_POWER = 2
@@ -45,7 +49,7 @@ def test_high_fades_in_and_dims_as_it_warms():
 def test_low_turns_all_its_electricity_into_heat():
     dimming = np.random.default_rng(0).random((200, 1))
     run = simulate("luminaire", "low", {"dimming": dimming}, step=60, steps=200)
-    assert 60 * run.heat[1:].sum() == pytest.approx(3.6e6 * run.electric_energy[-1, 0], rel=1e-6)
+    assert 60 * run.heat[1:].sum() == pytest.approx(3.6e6 * run.electric_energy[-1, 0], rel=1e-9)
 
 
 def test_high_gives_off_or_stores_all_its_electricity():
@@ -68,3 +72,14 @@ def test_the_office_has_a_usual_lighting_power_density():
 def test_it_has_no_events_and_keeps_its_limits(fidelity):
     assert describe("luminaire", fidelity).numberOfEventIndicators == 0
     assert_within_limits_at_every_corner("luminaire", fidelity, step=60, steps=20)
+
+
+def test_without_its_meter_low_has_no_state_and_gives_the_same_light():
+    settings = {"metered": False}
+    path = resolve_model("luminaire", fidelity="low", settings=settings).path
+    assert fmpy.read_model_description(path).numberOfContinuousStates == 0
+    with cosim.load(
+        "luminaire", fidelity="low", settings=settings, step=1, inputs=["dimming"], outputs=["illuminance"]
+    ) as plant:
+        plant.reset()
+        assert plant.step(np.array([[128 / 254]]))[0, 0] == pytest.approx(500 * 0.03206, rel=2e-4)

@@ -5,10 +5,11 @@ partial model Base "What the fidelities share: the driver, the work plane and th
   Driver driver(
     P_rated = rated_power, P_standby = min(standby_power_density * room_area, rated_power), linear = linear_dimming,
     share_on = occupancy);
+  Meter meter(P = electric_power) if metered;
 equation
   light_output = driver.drive;
   electric_power = driver.P;
   illuminance = electric_illuminance + daylight_illuminance;
   floor_area = room_area;
-  der(electric_energy) = electric_power / 3.6e6;
+  connect(meter.reading, electric_energy);
 end Base;

@@ -1,5 +1,6 @@
 within BuildingCosim.Luminaire;
 partial model Interface "The signals and parameters of the luminaire plant, at every fidelity"
+  parameter Boolean metered = true "False drops electric_energy, which leaves the low fidelity without a state";
   parameter Real room_area(unit = "m2", min = 0.1) = 20 "Floor area; the lighting is sized to it";
   parameter Real design_illuminance(unit = "lx", min = 1) = 500 "On the work plane at full output, without daylight";
   parameter Real efficacy(unit = "lm/W", min = 1, max = 250) = 120 "Light per electric power at full output, driver included";
@@ -23,7 +24,7 @@ partial model Interface "The signals and parameters of the luminaire plant, at e
   output Real electric_illuminance(unit = "lx", min = 0) "On the work plane, from the lamps";
   output Real daylight_illuminance(unit = "lx", min = 0) "On the work plane, from daylight";
   output Real electric_power(unit = "W", min = 0) "Power drawn, standby included";
-  output Real electric_energy(unit = "kW.h", start = 0, fixed = true, nominal = 1) "Integral of electric_power";
+  EnergyOutput electric_energy if metered "Integral of electric_power";
   output Real heat(unit = "W") "Heat given to the room, absorbed light included";
   output Real floor_area(unit = "m2", min = 0) "Floor area";
 end Interface;
