@@ -27,7 +27,7 @@ def cached_fmu(recipe: Recipe) -> Path:
 
 
 def _key(recipe: Recipe) -> str:
-    sources = [package_digest(path) for path in (*recipe.bundled, *recipe.sources)]
+    sources = [package_digest(path) for path in (*recipe.bundled, *recipe.sources, *recipe.attachments)]
     return digest_of([recipe.model_name, recipe.modifiers, sources, OMC_FLAGS, C_FLAGS, LINK_FLAGS, compiler_version()])
 
 
@@ -70,7 +70,7 @@ def _carried_resources(fmu: bytes) -> dict[str, str]:
     """{original path: hash} of the files that omc copied, which it stores under resources/ by their whole path."""
     from zipfile import ZipFile
 
-    with ZipFile(BytesIO(fmu), metadata_encoding="utf-8") as archive:
+    with ZipFile(BytesIO(fmu)) as archive:
         return {
             original: hashlib.sha256(archive.read(name)).hexdigest()
             for name in archive.namelist()

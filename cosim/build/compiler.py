@@ -2,8 +2,11 @@
 
 import shutil
 import sys
+from copy import copy
+from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from zipfile import ZipFile
 
 from cosim.build.diagnosis import check_recipe, explain_failure, lacks_resource, notices
 from cosim.build.outline import main_file
@@ -28,7 +31,7 @@ def compile_fmu(recipe: Recipe) -> bytes:
         messages = messages.replace(str(folder / BUNDLED.name), str(BUNDLED))
         if succeeded and not lacks_resource(messages):
             sys.stderr.writelines(f"{notice}\n" for notice in notices(recipe, messages))
-            return (folder / f"{recipe.identifier}.fmu").read_bytes()
+            return _repacked(folder / f"{recipe.identifier}.fmu")
 
         def flat_model() -> str:
             run_commands(task, [*loading, f'writeFile("flat.mo", instantiateModel({recipe.model_name}))'], folder)
@@ -70,6 +73,15 @@ def _c_variables(omc: Path, folder: Path) -> dict[str, str]:
             "CCACHE_IGNOREOPTIONS": "-D_*",  # CMake's -D_<target>_EXPORTS, which no source reads.
         }
     return variables
+
+
+def _repacked(fmu: Path) -> bytes:
+    """omc does not mark file names as UTF-8, so importers would lose a resource with an accent in its path."""
+    content = BytesIO()
+    with ZipFile(fmu, metadata_encoding="utf-8") as original, ZipFile(content, "w") as marked:
+        for member in original.infolist():
+            marked.writestr(copy(member), original.read(member))
+    return content.getvalue()
 
 
 def _stage_bundled(parts: tuple[Path, ...], folder: Path) -> Path:

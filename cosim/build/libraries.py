@@ -36,7 +36,9 @@ def find_libraries(
 
     Each of `given` is a library or a folder of libraries. The names in `provided` are loaded some other way.
     """
-    shelves = [_given_libraries(path) for path in given] + [*map(_libraries_in, [source.parent, *search_path()])]
+    shelves = [_given_libraries(path.resolve()) for path in given] + [
+        *map(_libraries_in, [source.parent, *search_path()])
+    ]
     available: dict[str, list[Path]] = {}
     for shelf in shelves:
         for name, path in shelf:

@@ -21,6 +21,7 @@ _USED_LIBRARY = re.compile(r'\b(\w++)\s*\(\s*version\s*=\s*"([\d.]*)"')
 _OWN_VERSION = re.compile(r'\bversion\s*=\s*"([\d.]+)"')
 _VERSION_HISTORY = re.compile(r"\b(?:uses|conversion)\s*\((?:[^()]++|\([^()]*+\))*+\)")
 _FIRST_NAME = re.compile(r"(?<![\w.])\.?([A-Za-z_]\w*)")
+_URI_PATH = re.compile(r'(?<!\\)"modelica://\w+(?:/(?!Resources/)([^"\n]*))?"')
 _REACHES_FILES = re.compile(r"\b(?:loadResource|uriToFilename|external)\b")
 
 
@@ -33,6 +34,9 @@ class Outline(NamedTuple):
     version: str
     within: str
     reaches_files: bool
+    """Whether it loads resources or calls external code."""
+    uri_paths: list[str]
+    """The `path` of each "modelica://Top/path" outside Resources."""
 
     @property
     def models(self) -> list[str]:
@@ -74,8 +78,9 @@ def parse(*texts: str) -> Outline:
     uses = {name: wanted for listing in _USES.findall(codes[0]) for name, wanted in _USED_LIBRARY.findall(listing)}
     versions = _OWN_VERSION.findall(_VERSION_HISTORY.sub("", codes[0]))
     reaches_files = any(map(_REACHES_FILES.search, codes))
+    uri_paths = sorted({path for text in texts for path in _URI_PATH.findall(text)})
     return Outline(
-        classes, sorted(mentioned - declared), uses, "".join(versions[-1:]), _within(codes[0]), reaches_files
+        classes, sorted(mentioned - declared), uses, "".join(versions[-1:]), _within(codes[0]), reaches_files, uri_paths
     )
 
 

@@ -3,6 +3,7 @@
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
 from pathlib import Path
+from urllib.parse import unquote
 
 from cosim.build.libraries import find_libraries, is_source
 from cosim.build.outline import Outline, main_file, outline
@@ -25,6 +26,8 @@ class Recipe:
     """Parts of the bundled library."""
     sources: tuple[Path, ...] = ()
     """.mo files and package folders in the order of loading: libraries, then the user's own."""
+    attachments: tuple[Path, ...] = ()
+    """Tables and C code near the user's source, which omc may read while it compiles."""
     missing: Mapping[str, str] = field(default_factory=dict)
     """Versions of libraries that the sources ask for in vain. They explain a failure, if there is one."""
 
@@ -53,7 +56,17 @@ def make_recipe(
         source = _enclosing_package(source, contents.within)
         contents = outline(source)
     found, missing = find_libraries(source, contents, libraries, [BUNDLED.name] if packages else [])
-    return Recipe(model_name, modifiers(settings), bundled, (*found, source), missing)
+    return Recipe(model_name, modifiers(settings), bundled, (*found, source), _attachments(source, contents), missing)
+
+
+def _attachments(source: Path, contents: Outline) -> tuple[Path, ...]:
+    if not contents.reaches_files:
+        return ()
+    folder = main_file(source).parent
+    named = [folder / unquote(path) for path in contents.uri_paths]
+    files = [file for path in named for file in [path, *sorted(path.glob("*.[ch]"))] if file.is_file()]
+    resources = [folder / "Resources"] if source.is_file() and (folder / "Resources").is_dir() else []
+    return (*files, *resources)
 
 
 def _bundled_part(name: str) -> Path:
