@@ -50,7 +50,7 @@ partial model Building "What all fidelities share: the parameters, the air of ea
   Real heat_gain(unit = "W") "People, equipment, and sun through the windows";
 protected
   parameter Real start_kelvin[zones](each unit = "K") = {start_temperature[i] + zero_celsius for i in 1:zones};
-  Real command[zones](each unit = "1") = {min(max(airflow[i], 0), 1) for i in 1:zones};
+  Real command[zones](each unit = "1") = {Thermal.fraction(airflow[i]) for i in 1:zones};
   Real air_heat(unit = "J") = sum(air[i].C * zone_temperature[i] for i in 1:zones);
 equation
   connect(air_handler.zone, air.port);

@@ -7,5 +7,5 @@ model Damper "A pressure-independent terminal, whose flow lags behind its comman
   Real opening(unit = "1") "Share of the largest flow delivered";
 equation
   der(position) = (command - position) / time_constant;
-  opening = min(max(position, 0), 1);
+  opening = Thermal.fraction(position);
 end Damper;

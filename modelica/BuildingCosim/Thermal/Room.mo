@@ -15,19 +15,23 @@ model Room "The inner surfaces of a room, which exchange heat with its air and r
   Real surface_temperature[surfaces](each unit = "K") "Temperature of each surface";
 protected
   // The surfaces store no heat. Their balances are solved here, so that the FMU holds no algebraic loop.
-  parameter Real film[surfaces] = {1 / (1 / resistance[i] + convection[i] + radiation[i]) for i in 1:surfaces};
   parameter Real conduction[surfaces] = {1 / resistance[i] for i in 1:surfaces};
+  parameter Real film[surfaces] = {1 / (conduction[i] + convection[i] + radiation[i]) for i in 1:surfaces};
   parameter Real per_area = 1 / sum(area);
   parameter Real solar_per_area[surfaces] = {solar_share[i] / max(area[i], 1e-9) for i in 1:surfaces};
-  parameter Real per_weight = 1 / sum(radiation[i] * area[i] * (1 - radiation[i] * film[i]) for i in 1:surfaces);
-  Real without_radiation[surfaces] "The part of each surface's temperature that does not come from the others";
+  parameter Real weight[surfaces] = radiation .* area .* film
+    / sum(radiation[i] * area[i] * (1 - radiation[i] * film[i]) for i in 1:surfaces)
+    "Rise of the radiant temperature for each W/m2 that reaches a surface";
+  parameter Real behind_weight[surfaces] = weight .* conduction;
+  parameter Real air_weight = weight * convection;
+  parameter Real radiant_weight = sum(weight) * per_area;
+  parameter Real solar_weight = weight * solar_per_area;
 equation
+  radiant_temperature = behind_weight * behind.T + air_weight * air.T + radiant_weight * radiant_gain + solar_weight * solar_gain;
   for i in 1:surfaces loop
-    without_radiation[i] = film[i] * (conduction[i] * behind[i].T + convection[i] * air.T
-      + per_area * radiant_gain + solar_per_area[i] * solar_gain);
-    surface_temperature[i] = without_radiation[i] + film[i] * radiation[i] * radiant_temperature;
+    surface_temperature[i] = film[i] * (conduction[i] * behind[i].T + convection[i] * air.T
+      + radiation[i] * radiant_temperature + per_area * radiant_gain + solar_per_area[i] * solar_gain);
     behind[i].Q_flow = area[i] * conduction[i] * (behind[i].T - surface_temperature[i]);
   end for;
-  radiant_temperature = per_weight * sum(radiation[i] * area[i] * without_radiation[i] for i in 1:surfaces);
   air.Q_flow = sum(convection[i] * area[i] * (air.T - surface_temperature[i]) for i in 1:surfaces);
 end Room;

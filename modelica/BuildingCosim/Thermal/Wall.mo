@@ -17,17 +17,15 @@ model Wall "A wall, roof or floor of layers, listed from the outside, each with 
   HeatPort inside "The middle of the last layer";
   Real T[layers](each unit = "K", each start = T_start, each fixed = true, each nominal = 300,
     each stateSelect = StateSelect.always) "Temperature of each layer";
-  Real Q_flow[layers + 1](each unit = "W") "Heat flow inwards, to each layer and out of the last";
   Real stored_heat(unit = "J") = sum(C[i] * (T[i] - zero_celsius) for i in 1:layers) "Above 0 degC";
+protected
+  parameter Real per_capacity[layers] = {1 / C[i] for i in 1:layers} "Generated code checks every division, which is slow";
+  Real outer_neighbour[layers](each unit = "K") = cat(1, {outside.T}, T[1:layers - 1]);
 equation
-  Q_flow[1] = G[1] * (outside.T - T[1]);
-  for i in 2:layers loop
-    Q_flow[i] = G[i] * (T[i - 1] - T[i]);
+  for i in 1:layers - 1 loop
+    der(T[i]) = per_capacity[i] * (G[i] * (outer_neighbour[i] - T[i]) + G[i + 1] * (T[i + 1] - T[i]));
   end for;
-  for i in 1:layers loop
-    der(T[i]) = (Q_flow[i] - Q_flow[i + 1]) / C[i];
-  end for;
-  outside.Q_flow = Q_flow[1];
-  inside.Q_flow = -Q_flow[layers + 1];
+  der(T[layers]) = per_capacity[layers] * (G[layers] * (outer_neighbour[layers] - T[layers]) + inside.Q_flow);
+  outside.Q_flow = G[1] * (outside.T - T[1]);
   inside.T = T[layers];
 end Wall;
