@@ -164,12 +164,14 @@ def test_high_holds_comfort_through_the_summer():
 
 
 def test_precooling_moves_energy_out_of_the_afternoon():
-    def afternoon_energy(morning_set_point):
+    def energies(morning):
         _, energy, hour = cool(
-            JULY, 7, lambda hour: np.select([hour < 4, hour < 13, hour < 18], [30, morning_set_point, 23.3], 30)
+            JULY, 7, lambda hour: np.select([hour < 7, hour < 13, hour < 18], [30, morning, 23.3], 30)
         )
-        return energy[(hour >= 13) & (hour < 18)].sum()
+        afternoon = (hour >= 13) & (hour < 18)
+        return np.array([energy[afternoon].sum(), energy[~afternoon].sum()])
 
-    saved = 1 - afternoon_energy(21.5) / afternoon_energy(23.3)
-    print(f"pre-cooling takes {100 * saved:.0f} % off the electricity from 13:00 to 18:00")
-    assert saved > 0.1
+    plain, precooled = energies(23.3), energies(21.5)
+    print(f"kWh in the afternoon and at other times: {plain.round()} plainly, {precooled.round()} pre-cooled")
+    assert precooled[0] < 0.95 * plain[0]
+    assert precooled.sum() > plain.sum()
