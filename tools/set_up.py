@@ -10,7 +10,10 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 ROOT = Path(__file__).resolve().parents[1]
-PREFIX = ROOT / ".venv"
+VENV = ROOT / ".venv"
+# conda-forge's C compiler cannot work from a path with a space. There, .venv is a link into the user's cache.
+ELSEWHERE = Path.home() / ".cache" / "building-cosim" / f"venv-{hashlib.sha256(bytes(ROOT)).hexdigest()[:12]}"
+PREFIX = ELSEWHERE if " " in str(ROOT) else VENV
 CONDA_LIST = ROOT / "requirements-conda.txt"
 PIP_LIST = ROOT / "requirements.txt"
 PIP_INSTALL = ["-m", "pip", "install", "--quiet", "--disable-pip-version-check", "--no-warn-script-location"]
@@ -52,9 +55,11 @@ def install_pip_packages() -> None:
 
 
 def main() -> None:
-    place = PREFIX / "set-up" / "place"
-    if (PREFIX / "pyvenv.cfg").exists() or (place.exists() and place.read_text() != str(PREFIX)):
-        sys.exit(f"{PREFIX} is a plain virtual environment or has been moved. Remove it and run make again.")
+    if PREFIX != VENV and not os.path.lexists(VENV):
+        VENV.symlink_to(PREFIX)
+    place = VENV / "set-up" / "place"
+    if (VENV / "pyvenv.cfg").exists() or (place.exists() and place.read_text() != str(PREFIX)):
+        sys.exit(f"{VENV} is a plain virtual environment or has been moved. Remove it and run make again.")
     for step, inputs in (
         (install_conda_packages, [CONDA_LIST]),
         (install_pip_packages, [CONDA_LIST, PIP_LIST, ROOT / "pyproject.toml"]),

@@ -11,6 +11,7 @@ SHOWN_LINES = 40
 SHOWN_WARNINGS = 5
 
 _MESSAGE_START = re.compile(r"^(?=(?:\[.*\] )?(?:Error|Warning|Notification): )", re.MULTILINE)
+_C_ERROR = re.compile(r"^.*(?:: (?:fatal )?error: |undefined reference|: cannot find ).*", re.MULTILINE)
 _WARNING = re.compile(r"(\[.*\] )?Warning: ")
 _MISSING_RESOURCE = re.compile(r"Failed to copy path (.*) to \w+\.fmutmp")
 _UNKNOWN_SETTING = re.compile(r"\[settings:.*Modified element (\S+) not found")
@@ -76,7 +77,7 @@ def explain_failure(recipe: Recipe, messages: str, flat_model: Callable[[], str]
         place = recipe.sources[-1] if recipe.sources else "the plant's packages"
         return f"There is no model '{name}' in {place}. {suggest(name, models)}"
 
-    errors = [message for message in _split(messages) if not _WARNING.match(message)]
+    errors = _C_ERROR.findall(messages) or [message for message in _split(messages) if not _WARNING.match(message)]
     lines = "\n".join(errors or _split(messages)).splitlines()
     if len(lines) > SHOWN_LINES:
         lines[SHOWN_LINES // 2 : -SHOWN_LINES // 2] = ["..."]

@@ -61,6 +61,11 @@ def _fetch_compiler() -> Path:
     from filelock import FileLock
 
     home = _fetched_home()
+    if " " in str(home):
+        raise InputError(
+            f"No OpenModelica found, and its C compiler cannot work from {home}. "
+            "Set COSIM_CACHE to a folder without spaces."
+        )
     print(f"No OpenModelica found: fetching {FETCHED_VERSION} (about 400 MB, once) into {home}", file=sys.stderr)
     with FileLock(f"{home}.lock"):
         # Conda packages hold their own path, so the folder cannot be filled elsewhere and then renamed.

@@ -186,6 +186,7 @@ def test_a_changed_resource_is_built_in_and_travels_with_the_fmu(house, web):
     [
         ("House.mo", "-T / tau", "-T / tua", r"House\.mo:11:.*tua"),
         ("House.mo", "-T / tau", "-T / * tau", r"House\.mo:11:"),
+        ("libraries/Tables.mo", "return value", "return valeu", r"House:\n.*error: .*valeu"),
         ("libraries/Tables.mo", "output Real", "output Rael", r"Tables\.mo:5:.*Rael"),
     ],
 )
