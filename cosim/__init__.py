@@ -1,17 +1,29 @@
 """Co-simulation for building control."""
 
-from pathlib import Path
+from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
 from cosim.errors import InputError, SimulationError
+from cosim.registration import register_environments
 
 if TYPE_CHECKING:
-    from cosim.plant import Plant
+    from cosim.environment.making import make, make_lanes, make_vec
+    from cosim.plant import load
+    from cosim.ports import Port
+    from cosim.runs.runner import run
 
-__all__ = ["InputError", "SimulationError", "load"]
+__all__ = ["InputError", "Port", "SimulationError", "load", "make", "make_lanes", "make_vec", "run"]
+
+# Imported on first use, so that the command line answers at once.
+_HOMES = {"load": "plant", "Port": "ports", "run": "runs.runner"} | dict.fromkeys(
+    ("make", "make_lanes", "make_vec"), "environment.making"
+)
 
 
-def load(model: str | Path, lanes: int = 1, **options: Any) -> "Plant":
-    from cosim.plant import Plant
+def __getattr__(name: str) -> Any:
+    if name not in _HOMES:
+        raise AttributeError(f"module 'cosim' has no attribute '{name}'")
+    return getattr(import_module(f"cosim.{_HOMES[name]}"), name)
 
-    return Plant(model, lanes, **options)
+
+register_environments()

@@ -1,6 +1,7 @@
 """The two kinds of error that users see: bad input, and a model that failed while running."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager
 from difflib import get_close_matches
 
 LISTED_NAMES = 12
@@ -35,3 +36,12 @@ def suggest(name: str, known: Iterable[str]) -> str:
     if not choices:
         return "There are none to choose from."
     return f"Choose from: {', '.join(choices[:LISTED_NAMES])}{', ...' if len(choices) > LISTED_NAMES else '.'}"
+
+
+@contextmanager
+def within(place: str) -> Iterator[None]:
+    """Puts `place` before the message of any bad input found inside."""
+    try:
+        yield
+    except InputError as error:
+        raise InputError(str(error) if str(error).startswith(place) else f"{place}: {error}") from None

@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from typing import Any, Self
+from typing import Any, Self, cast
 
 import numpy as np
 
@@ -98,7 +98,9 @@ class Plant:
         rows = np.asarray(inputs, dtype=np.float64)
         rows = rows[:, None, :] if rows.ndim == 2 else rows
         if rows.shape[1:] not in (self._drive.shape, (1, len(self.inputs))):
-            raise InputError(f"The inputs need the shape (steps, {self.lanes}, {len(self.inputs)}), not {np.shape(inputs)}.")
+            raise InputError(
+                f"The inputs need the shape (steps, {self.lanes}, {len(self.inputs)}), not {np.shape(inputs)}."
+            )
         if ends is not None:
             ends = np.ascontiguousarray(ends, dtype=np.float64)
             if ends.shape != (len(rows),) or not (np.diff(ends, prepend=self.time.max()) > 0).all():
@@ -114,7 +116,9 @@ class Plant:
             return values[:, None]
         if values.shape not in ((lanes, count), (1, count), (count,)) and not (count == 1 and values.ndim == 0):
             names = ", ".join(self.inputs[:8]) + (", ..." if count > 8 else "")
-            raise InputError(f"The inputs need the shape ({lanes}, {count}), for {names or 'none'}; not {values.shape}.")
+            raise InputError(
+                f"The inputs need the shape ({lanes}, {count}), for {names or 'none'}; not {values.shape}."
+            )
         return values
 
     def close(self) -> None:
@@ -129,3 +133,12 @@ class Plant:
 
 def _seconds(start: Any) -> Any:
     return parse_duration(start) if isinstance(start, str) else start
+
+
+def load(model: str | Path, lanes: int = 1, *, isolate: bool = False, **options: Any) -> Plant:
+    """A `Plant`. With `isolate` it lives in a process of its own, where a crash or a hang becomes an error."""
+    if isolate:
+        from cosim.isolation.remote import Remote
+
+        return cast(Plant, Remote(Plant, model, lanes, **options))
+    return Plant(model, lanes, **options)

@@ -3,7 +3,9 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import TypeVar
+from typing import Any, TypeVar
+
+import numpy as np
 
 from cosim.errors import InputError, suggest
 
@@ -14,10 +16,9 @@ class Port:
     unit: str = ""
     low: float = -math.inf
     high: float = math.inf
-    default: float | None = None  # for an input of a block: its value when nothing is connected
+    default: float | None = None  # a block's input when nothing is connected; an output before it is computed
     like: str = ""  # the input whose unit this port takes
     discrete: bool = False
-    delayed: bool = False  # an input that is read as it stood a step ago, and so closes no loop
     hidden: bool = False  # an inner variable: found by name, never connected by itself
     description: str = ""
 
@@ -52,3 +53,28 @@ def expand(names: str | Sequence[str], groups: Mapping[str, list[P]], missing: s
 def positions(names: Sequence[str], wanted: str, missing: str) -> list[int]:
     """Where a signal, or each element of an array, stands among `names`."""
     return [names.index(port.name) for port in expand(wanted, by_name(map(Port, names)), missing)]
+
+
+def per_lane(name: str, value: Any, lanes: int, elements: int) -> np.ndarray:
+    """(lanes, elements) from a number, a list over an array's elements or over the lanes, or the full table."""
+    try:
+        values = np.asarray(value, dtype=np.float64)
+    except (TypeError, ValueError):
+        raise InputError(f"'{name}' takes numbers, not {value!r}.") from None
+    if values.ndim == 1 and elements > 1 and len(values) == lanes == elements:
+        raise InputError(
+            f"The {lanes} values of '{name}' could be one per lane or one per element. "
+            "Nest them: [[a, b]] gives the elements, [[a], [b]] the lanes."
+        )
+    if values.ndim == 1 and len(values) == lanes:
+        values = values[:, None]
+    try:
+        values = np.broadcast_to(values, (lanes, elements))
+    except ValueError:
+        raise InputError(
+            f"'{name}' has {elements} element(s) in each of {lanes} lane(s), which values of shape {values.shape} do "
+            "not fill. Give one number, one per element or one per lane."
+        ) from None
+    if not np.isfinite(values).all():
+        raise InputError(f"'{name}' must be finite, not {values[~np.isfinite(values)][0]}.")
+    return values

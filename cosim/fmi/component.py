@@ -4,12 +4,13 @@ import ctypes
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cosim.beacons import board
+from cosim.beacons import BEACON, board
 from cosim.errors import InputError
 from cosim.fmi.archive import unpack
 from cosim.fmi.description import Interface, Variable, describe
@@ -23,7 +24,7 @@ from cosim.models import ResolvedModel
 from cosim.native.cvode import SOLVER, cvode_api
 from cosim.native.fmu import operate_fmu
 from cosim.native.instance import INSTANCE
-from cosim.native.memory import row_addresses
+from cosim.native.memory import Record, row_addresses, view
 from cosim.native.runge_kutta import MOST_STAGES
 from cosim.ports import Port, by_name, expand
 
@@ -59,10 +60,6 @@ class Fmu(Component):
         self.outputs = self.description.numeric
         self._folder: Path | None = None
         self._libraries: list[Library] = []
-
-    @property
-    def needs_even_steps(self) -> bool:
-        return self.interface == "cs" and not self.flags.canHandleVariableCommunicationStepSize
 
     def follows(self, output: Port, source: Port) -> bool:
         known = self.description.dependencies.get(output.name, frozenset())
@@ -101,7 +98,7 @@ class Fmu(Component):
         for field in ("indicators", "high_indicators", "probe_indicators"):
             self._allocate(field, indicators)
         self._allocate("slopes", MOST_STAGES * states)
-        self._allocate("cvode", len(SOLVER))
+        self._allocate("cvode", SOLVER.itemsize // 8)
         self._allocate("last_inputs", len(self.inputs))
         if states:
             self._arrays["declared_nominals"][:] = [state.nominal if state else 1 for state in description.states]
@@ -128,7 +125,9 @@ class Fmu(Component):
         self._allocate("parameters_read", len(variables))
         self._checked = [variable.type != "String" and variable.initial != "approx" for variable in variables]
         self._prepare("set_parameters", variables)
-        self._prepare("get_parameters", [v if check else None for v, check in zip(variables, self._checked, strict=True)])
+        self._prepare(
+            "get_parameters", [v if check else None for v, check in zip(variables, self._checked, strict=True)]
+        )
 
     def _instantiate(self, lane: int) -> None:
         assert self._folder
@@ -139,7 +138,8 @@ class Fmu(Component):
                 if old.dead or self.flags.canBeInstantiatedOnlyOncePerProcess:
                     self._retire(old, group)
             if group not in self._group_library:
-                self._libraries.append(Library(self.description, self.interface, self._folder))
+                keep = partial(_keep_for_running_lane, self._logs, self._frames[lane])
+                self._libraries.append(Library(self.description, self.interface, self._folder, keep))
                 self._group_library[group] = self._libraries[-1]
             library = self._group_library[group]
             handle = library.instantiate(self._logs[lane])
@@ -184,8 +184,10 @@ class Fmu(Component):
             )
 
     def failure(self, lane: int) -> BaseException:
-        outputs = np.ctypeslib.as_array((ctypes.c_double * len(self._read)).from_address(int(self._frames["outputs"][lane])))
-        not_finite = [variable.name for variable, value in zip(self._read, outputs, strict=True) if not np.isfinite(value)]
+        outputs = view(self._frames["outputs"][lane], len(self._read))
+        not_finite = [
+            variable.name for variable, value in zip(self._read, outputs, strict=True) if not np.isfinite(value)
+        ]
         return explain(self.label, lane, self.instances[lane], not_finite, str(self._logs[lane]))
 
     def close(self) -> None:
@@ -194,3 +196,7 @@ class Fmu(Component):
                 self._libraries.pop().close()
         if self._folder:
             shutil.rmtree(self._folder, ignore_errors=True)
+
+
+def _keep_for_running_lane(logs: list[Log], frame: Record, message: bytes) -> None:
+    logs[view(frame["beacon"], 1, BEACON)["lane"][0]].add(message)

@@ -62,12 +62,17 @@ class Description:
     def from_openmodelica(self) -> bool:
         return self.tool.startswith("OpenModelica")
 
-    def choose(self, interface: Interface | None) -> Interface:
+    def needs_even_steps(self, interface: str | None) -> bool:
+        return self.choose(interface) == "cs" and not self.interfaces["cs"].canHandleVariableCommunicationStepSize
+
+    def choose(self, interface: Any) -> Interface:
         """Model Exchange where there is a choice: only then can the master control errors and locate events."""
         if interface is None:
             return "me" if "me" in self.interfaces else "cs"
         if interface not in self.interfaces:
-            raise InputError(f"{self.path.name} has no interface '{interface}'. Choose from: {', '.join(self.interfaces)}.")
+            raise InputError(
+                f"{self.path.name} has no interface '{interface}'. Choose from: {', '.join(self.interfaces)}."
+            )
         return interface
 
 
@@ -171,6 +176,7 @@ def _elements(source: Any) -> list[Variable]:
             # Exporters write the largest double for "no limit".
             low=low if low > -1e30 else -math.inf,
             high=high if high < 1e30 else math.inf,
+            default=starts[element] if isinstance(starts[element], float) else None,
             discrete=source.type not in _REAL_TYPES,
             hidden=source.causality != "output",
             description=source.description or "",

@@ -5,6 +5,7 @@ import ctypes
 import re
 import shutil
 import tempfile
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -12,6 +13,7 @@ import numpy as np
 from cosim.errors import InputError, SimulationError
 from cosim.fmi.description import Description, Interface
 from cosim.fmi.messages import Log, fmi2_callbacks, fmi3_logger
+from cosim.fmi.openmodelica import capture_messages, release_thread_key
 from cosim.fmi.transfers import accessor_names
 from cosim.native.memory import function_address
 
@@ -60,7 +62,10 @@ def binary_of(description: Description, interface: Interface, folder: Path) -> P
 class Library:
     """FMUs keep state in globals, whatever they claim, so no two threads may share a loaded library."""
 
-    def __init__(self, description: Description, interface: Interface, folder: Path) -> None:
+    def __init__(
+        self, description: Description, interface: Interface, folder: Path, keep: Callable[[bytes], None]
+    ) -> None:
+        """`keep` takes messages that come with no word of their instance."""
         self._description, self._interface, self._folder = description, interface, folder
         self._prefix = f"fmi{description.version}"
         self._dll = self._load(binary_of(description, interface, folder))
@@ -73,6 +78,7 @@ class Library:
             if (name := names[description.version - 2])
         } | {"accessors": self._accessors.ctypes.data, "library_is_dead": self._dead.ctypes.data}
         if description.from_openmodelica:
+            self._printer = capture_messages(self._dll, description.tool, keep)
             # Its first instance owns the runtime's thread data, and behaves unlike the others.
             self.instantiate(Log())
 
@@ -141,8 +147,7 @@ class Library:
     def close(self) -> None:
         for handle in reversed(list(self._instances)):
             self.free(handle)
-        if self._description.from_openmodelica and hasattr(self._dll, "mmc_thread_data_key"):
-            # Each copy takes one of the process's 1,024 thread keys, and would never give it back.
-            ctypes.CDLL(None).pthread_key_delete(ctypes.c_uint.in_dll(self._dll, "mmc_thread_data_key"))
+        if self._description.from_openmodelica:
+            release_thread_key(self._dll)
         _ctypes.dlclose(self._dll._handle)
         self._copy.unlink(missing_ok=True)

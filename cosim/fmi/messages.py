@@ -20,13 +20,16 @@ class Log:
         self.messages: deque[str] = deque(maxlen=_KEPT_MESSAGES)
         _logs[id(self)] = self
 
+    def add(self, message: bytes) -> None:
+        self.messages.append(message.decode(errors="replace").strip())
+
     def __str__(self) -> str:
         return "\n".join(f"  {message}" for message in dict.fromkeys(self.messages))
 
 
 def _keep(environment: int, message: bytes | None) -> None:
     if message and (log := _logs.get(environment)):
-        log.messages.append(message.decode(errors="replace").strip())
+        log.add(message)
 
 
 fmi3_logger = ctypes.CFUNCTYPE(None, _Address, ctypes.c_int, _Text, _Text)(

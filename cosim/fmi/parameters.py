@@ -7,32 +7,7 @@ import numpy as np
 
 from cosim.errors import InputError
 from cosim.fmi.description import Description, Variable
-from cosim.ports import expand
-
-
-def per_lane(name: str, value: Any, lanes: int, elements: int) -> np.ndarray:
-    """(lanes, elements) from a number, a list over an array's elements or over the lanes, or the full table."""
-    try:
-        values = np.asarray(value, dtype=np.float64)
-    except (TypeError, ValueError):
-        raise InputError(f"'{name}' takes numbers, not {value!r}.") from None
-    if values.ndim == 1 and elements > 1 and len(values) == lanes == elements:
-        raise InputError(
-            f"The {lanes} values of '{name}' could be one per lane or one per element. "
-            "Nest them: [[a, b]] gives the elements, [[a], [b]] the lanes."
-        )
-    if values.ndim == 1 and len(values) == lanes:
-        values = values[:, None]
-    try:
-        values = np.broadcast_to(values, (lanes, elements))
-    except ValueError:
-        raise InputError(
-            f"'{name}' has {elements} element(s) in each of {lanes} lane(s), which values of shape {values.shape} do "
-            "not fill. Give one number, one per element or one per lane."
-        ) from None
-    if not np.isfinite(values).all():
-        raise InputError(f"'{name}' must be finite, not {values[~np.isfinite(values)][0]}.")
-    return values
+from cosim.ports import expand, per_lane
 
 
 def is_settable(variable: Variable) -> bool:
@@ -68,7 +43,9 @@ def checked_parameters(
                     f"not at {column[outside][0]:g}."
                 )
             if variable.discrete and (column % 1).any():
-                raise InputError(f"'{variable.name}' of {label} takes whole numbers, not {column[column % 1 > 0][0]:g}.")
+                raise InputError(
+                    f"'{variable.name}' of {label} takes whole numbers, not {column[column % 1 > 0][0]:g}."
+                )
             checked[variable] = column
     return checked
 

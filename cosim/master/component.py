@@ -27,11 +27,12 @@ class Placement:
 
 class Component:
     """A `block` is sampled as its period starts, a `plant` is advanced over it, and a `meter` reads the result.
+    A `memory` takes its inputs before the plants move, and shows them after.
 
-    An output named "" takes the name of the component's node.
+    An output named "" takes the name of the component's node, and one named "_error" appends to it.
     """
 
-    role: Literal["block", "plant", "meter"] = "block"
+    role: Literal["block", "plant", "meter", "memory"] = "block"
     kernel: Kernel
     label = "a component"
     inputs: Sequence[Port] = ()
@@ -47,7 +48,7 @@ class Component:
 
     def follows(self, output: Port, source: Port) -> bool:
         """Whether `output` changes at the same instant as the input `source`."""
-        return not source.delayed
+        return True
 
     def link(self, sources: Sequence[tuple["Component | None", Port]]) -> None:
         """Tells the component what feeds each of its inputs."""

@@ -65,11 +65,12 @@ class Network:
 
     def _name_outputs(self, node: Node, copies: int, units: Mapping[str, str]) -> list[Signal]:
         component = node.component
-        indexed = component.elementwise and component.role == "block" and copies > 1
+        indexed = component.elementwise and component.role != "meter" and copies > 1
         signals = []
         for copy in range(1, copies + 1) if indexed else (0,):
             for port in component.outputs:
-                name = (port.name if array_name(port.name) else node.name + port.name) + (f"[{copy}]" if copy else "")
+                suffix_only = component.role != "plant" and port.name[:1] in ("", "_", "[")
+                name = node.name * suffix_only + port.name + (f"[{copy}]" if copy else "")
                 unit = port.unit or units.get(port.like, "")
                 unchanged = (name, unit) == (port.name, port.unit)
                 signals.append(Signal(node.name, port if unchanged else replace(port, name=name, unit=unit)))
@@ -102,6 +103,15 @@ class Network:
             if self.outputs == before:
                 return
 
+    def has(self, name: str) -> bool:
+        return name in self._public or name in self._hidden
+
+    def name_of(self, signal: Signal) -> str:
+        """The shortest name that finds the signal."""
+        name = signal.port.name
+        alone = (self._public.get(name) or self._hidden.get(name)) == [signal]
+        return name if alone or signal.node == DRIVEN else f"{signal.node}.{name}"
+
     def find(self, name: str, place: str = "") -> list[Signal]:
         """The signal of this name, or each element of the array. `place` starts a refusal."""
         signals = self._public.get(name) or self._hidden.get(name)
@@ -128,7 +138,7 @@ class Network:
                     raise InputError(f"{place}{item:g} is outside its limits, {port.low:g} to {port.high:g}.")
                 name = f"{node.name}.{port.name}" + (f"[{index}]" if len(items) > 1 else "")
                 signals.append(Signal(CONSTANT, Port(name, default=float(item))))
-            elif strict or item in self._public or item in self._hidden:
+            elif strict or self.has(item):
                 signals += self.find(item, place)
         return signals
 
@@ -145,8 +155,8 @@ class Network:
         ports = node.component.inputs
         groups = by_name(ports)
         expand(list(node.inputs), groups, f"'{node.name}' has no input or setting")
-        if node.component.role == "plant":
-            sources = self._plant_sources(node, groups)
+        if not node.component.elementwise:
+            sources = self._sources_by_name(node, groups)
             return [_convert(node, sources[port.name], port, port.unit) for port in ports]
         copies = self.copies[node.name]
         feeds = {port.name: _spread(node, port.name, self._sources(node, port), copies) for port in ports}
@@ -156,7 +166,7 @@ class Network:
             for port in ports
         ]
 
-    def _plant_sources(self, node: Node, groups: Mapping[str, list[Port]]) -> dict[str, Signal]:
+    def _sources_by_name(self, node: Node, groups: Mapping[str, list[Port]]) -> dict[str, Signal]:
         sources: dict[str, Signal] = {}
 
         def connect(name: str, signals: list[Signal]) -> None:
@@ -169,9 +179,17 @@ class Network:
         for port in node.component.inputs:
             if port.name in sources:
                 continue
-            names = [f"{node.name}.{port.name}", f"{node.name}.{array_name(port.name)}", port.name, array_name(port.name)]
-            name = next((name for name in names if name in self._public), None)
-            if name is None or (name not in (names[0], names[2]) and len(self._public[name]) > 1):
+            if port.default is not None and node.component.role != "plant":
+                sources[port.name] = self._feed(node, port, port.default)[0]
+                continue
+            names = [
+                f"{node.name}.{port.name}",
+                f"{node.name}.{array_name(port.name)}",
+                port.name,
+                array_name(port.name),
+            ]
+            name = next((name for name in names if name in self._public), "")
+            if not name or (name not in (names[0], names[2]) and len(self._public[name]) > 1):
                 raise InputError(
                     f"Nothing drives input '{port.name}' of '{node.name}'. Make it an action, or give it a number "
                     f"or a signal, as in inputs.{array_name(port.name)} = 0."
@@ -181,7 +199,9 @@ class Network:
 
     def _refuse_unread(self) -> None:
         """An action or a controller that drives nothing would be trained and judged all the same."""
-        wires = [wire for name, node in self.nodes.items() for wire in self.wires[name] if node.component.role != "meter"]
+        wires = [
+            wire for name, node in self.nodes.items() for wire in self.wires[name] if node.component.role != "meter"
+        ]
         keys, nodes = {wire.source.key for wire in wires}, {wire.source.node for wire in wires}
         unread = [signal.port.name for signal in self.driven if signal.key not in keys]
         unread += [name for name, node in self.nodes.items() if node.must_be_read and name not in nodes]

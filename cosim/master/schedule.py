@@ -26,16 +26,22 @@ class Schedule:
         self.names = [name for name in network.nodes if name in needed]
         blocks, meters = (self._sorted(self._having(self.names, role)) for role in ("block", "meter"))
         plants = self._sorted_plants(self._having(self.names, "plant"))
+        memories = self._having(self.names, "memory")
         self.late = {DRIVEN}
         for name in blocks:
             if self.late & self._feeders(name):
                 self.late.add(name)
         early = self._each(SAMPLE, [name for name in blocks if name not in self.late])
 
-        advance = self._in_turn(plants) if coupling == "gauss-seidel" else self._each(GATHER, plants) + self._each(ADVANCE, plants)
+        advance = (
+            self._in_turn(plants)
+            if coupling == "gauss-seidel"
+            else self._each(GATHER, plants) + self._each(ADVANCE, plants)
+        )
         late = self._each(SAMPLE, [name for name in blocks if name in self.late])
-        self.step = [*late, *advance, *self._in_turn(meters), (CLOCK, 0, 0), *early]
-        self.settle = self._each(INVOKE, blocks + plants, SETTLE)
+        remember, show = self._each(GATHER, memories), self._each(ADVANCE, memories)
+        self.step = [*late, *remember, *advance, *self._in_turn(meters), *show, (CLOCK, 0, 0), *early]
+        self.settle = self._each(INVOKE, blocks + memories + plants, SETTLE)
         self.reset = self._each(INVOKE, plants, RESET) + self.settle
         self.start = self._each(INVOKE, plants, START) + early + self._each(INVOKE, meters, SETTLE)
         self.release = self._each(INVOKE, plants, RELEASE)
@@ -50,7 +56,7 @@ class Schedule:
         return [step for name in names for step in self._each(GATHER, [name]) + self._each(ADVANCE, [name])]
 
     def _feeders(self, name: str) -> set[str]:
-        return {wire.source.node for wire in self._network.wires[name] if not wire.target.delayed}
+        return {wire.source.node for wire in self._network.wires[name]}
 
     def _sorted(self, names: Sequence[str]) -> list[str]:
         return _in_order({name: [other for other in names if other in self._feeders(name)] for name in names})

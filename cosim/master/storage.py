@@ -16,7 +16,10 @@ class Storage:
     def __init__(
         self, network: Network, names: Sequence[str], recorded: Sequence[Signal], lanes: int, base_step: float
     ) -> None:
-        read = {signal.key: signal for signal in [*recorded, *(wire.source for name in names for wire in network.wires[name])]}
+        read = {
+            signal.key: signal
+            for signal in [*recorded, *(wire.source for name in names for wire in network.wires[name])]
+        }
         signals = network.driven + [signal for signal in read.values() if signal.node == CONSTANT]
         self.outputs: dict[str, list[Port]] = {}
         first_columns = []
@@ -38,7 +41,7 @@ class Storage:
         for name, frames, first_column in zip(names, self.frames.T, first_columns, strict=True):
             node, copies = network.nodes[name], network.copies[name]
             component = node.component
-            averaged = component.role == "plant"
+            averaged = component.role in ("plant", "memory")
             wires = [
                 (self.columns[wire.source.key], averaged and not wire.target.discrete, wire.scale, wire.offset)
                 for wire in network.wires[name]

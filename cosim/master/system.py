@@ -1,17 +1,16 @@
 """A network running in lanes."""
 
-import time
 import weakref
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
+from time import perf_counter
 from typing import Any
 
 import numpy as np
 
 from cosim.beacons import board
 from cosim.errors import InputError, SimulationError, suggest
-from cosim.fmi.parameters import per_lane
 from cosim.master.component import Placement
 from cosim.master.network import CONSTANT, Network, Signal
 from cosim.master.schedule import Coupling, Instruction, Schedule
@@ -19,7 +18,7 @@ from cosim.master.storage import Storage
 from cosim.master.workers import Workers
 from cosim.native.loop import INSTRUCTION, JOB
 from cosim.native.threads import DRIVE_NOT_FINITE, run_job
-from cosim.ports import Port, by_name
+from cosim.ports import Port, by_name, expand, per_lane
 
 MOST_LANES = 100_000
 _MOST_SETTLING_PASSES = 100
@@ -54,6 +53,7 @@ class System:
         self._components = {name: network.nodes[name].component for name in schedule.names}
         self._constants = by_name(Port(name) for node, name in storage.columns if node == CONSTANT)
         self._streams = np.array([zlib.crc32(name.encode()) for name in schedule.names], dtype=np.uint64)
+        self.seconds = 0.0  # spent stepping
         self._started = np.zeros(lanes, dtype=bool)
 
         self.drive, self.record = np.zeros((lanes, len(network.driven))), np.zeros((lanes, len(recorded)))
@@ -77,11 +77,11 @@ class System:
         for (name, component), frames in zip(self._components.items(), self.storage.frames.T, strict=True):
             self._cleanup.callback(component.close)
             component.label = component.label if component.role == "plant" else f"'{name}'"
+            frames["beacon"] = np.array([beacon.ctypes.data for beacon in beacons])[workers.shards]
             period = int(frames["period"][0]) * self.base_step
             component.open(Placement(frames, workers.shards, self.storage.outputs[name], period))
             self.storage.allocate_state(name, frames, component.state_count)
             frames["function"] = component.address
-            frames["beacon"] = np.array([beacon.ctypes.data for beacon in beacons])[workers.shards]
         self._programs: list[np.ndarray] = []
         self._step, self._long_run = (self._job(self.schedule.step, driven=True) for _ in range(2))
         self._reset, self._settle, self._start, release = (
@@ -111,15 +111,34 @@ class System:
     def failed(self) -> np.ndarray:
         return self.storage.lanes["failed"] > 0
 
+    def read(self, name: str) -> np.ndarray:
+        """The present value of a signal that is recorded or connected: (lanes, elements)."""
+        signals = self.network.find(name)
+        if any(signal.key not in self.storage.columns for signal in signals):
+            raise InputError(f"Nothing reads '{name}', so it is not computed. Add it to task.record.")
+        return self.storage.values[:, self.storage.columns_of(signals)]
+
+    def set_constant(self, name: str, value: float) -> None:
+        """Changes an input that is a number, `node.input`, now and for later episodes."""
+        columns = [self.storage.columns[CONSTANT, port.name] for port in expand(name, self._constants, "No constant")]
+        self.storage.values[:, columns] = self.storage.start_values[columns] = value
+
     def lane_numbers(self, lanes: Any) -> np.ndarray:
         """Lane numbers from None (all), a number, a list of numbers or a Boolean mask."""
         try:
-            return np.arange(self.lanes)[slice(None) if lanes is None else np.atleast_1d(lanes) if np.size(lanes) else []]
+            return np.arange(self.lanes)[
+                slice(None) if lanes is None else np.atleast_1d(lanes) if np.size(lanes) else []
+            ]
         except IndexError:
             raise InputError(f"{lanes!r} does not pick from the {self.lanes} lanes, which count from 0.") from None
 
     def reset(
-        self, lanes: Any = None, start: Any = 0.0, seeds: Any = 0, parameters: Mapping[str, Any] | None = None, drive: Any = None
+        self,
+        lanes: Any = None,
+        start: Any = 0.0,
+        seeds: Any = 0,
+        parameters: Mapping[str, Any] | None = None,
+        drive: Any = None,
     ) -> np.ndarray:
         """Starts `lanes` afresh and returns `record`, which the next step overwrites.
 
@@ -139,7 +158,9 @@ class System:
             component.before_reset(lanes, by_node.get(name, {}))
             storage.states[name][lanes] = 0
         storage.values[lanes] = values
-        streams = np.asarray(seeds, dtype=np.uint64).reshape(-1, 1) * np.uint64(0xD1342543DE82EF95) + (self._streams << 32)
+        streams = np.asarray(seeds, dtype=np.uint64).reshape(-1, 1) * np.uint64(0xD1342543DE82EF95) + (
+            self._streams << 32
+        )
         storage.frames["seed"][lanes], storage.frames["draws"][lanes] = streams.view(np.int64), 0
         for field, value in {"start": starts, "time": starts, "tick": 0, "failed": 0}.items():
             storage.lanes[field][lanes] = value
@@ -166,7 +187,9 @@ class System:
                 continue
             node, _, parameter = name.partition(".")
             if node not in self._components:
-                raise InputError(f"'{name}' must start with a component's name and a dot. {suggest(node, self._components)}")
+                raise InputError(
+                    f"'{name}' must start with a component's name and a dot. {suggest(node, self._components)}"
+                )
             by_node.setdefault(node, {})[parameter] = value
         return by_node
 
@@ -193,10 +216,15 @@ class System:
         """One step with the values in `drive`, leaving the results in `record`."""
         if not self._step_address:
             self._require_started()
-        if outcome := self._run_job(self._step_address):
+        began = perf_counter()
+        outcome = self._run_job(self._step_address)
+        self.seconds += perf_counter() - began
+        if outcome:
             self._handle(outcome, self.drive)
 
-    def run(self, steps: int, drive: np.ndarray | None = None, ends: np.ndarray | None = None, out: np.ndarray | None = None) -> np.ndarray:
+    def run(
+        self, steps: int, drive: np.ndarray | None = None, ends: np.ndarray | None = None, out: np.ndarray | None = None
+    ) -> np.ndarray:
         """Many steps in compiled code: (steps, lanes, recorded) from `drive`, (steps, lanes, driven).
 
         `ends` gives each step's end time, for uneven steps. `out` keeps the rows before a failure.
@@ -211,11 +239,13 @@ class System:
             rows = np.ascontiguousarray(drive[done : done + chunk], dtype=np.float64)
             job["steps"], job["drive"], job["record"] = len(rows), rows.ctypes.data, record[done:].ctypes.data
             job["ends"] = 0 if ends is None else ends[done:].ctypes.data
-            began = time.perf_counter()
+            began = perf_counter()
             if outcome := self._run_job(job.ctypes.data):
                 self._handle(outcome, rows)
             done += len(rows)
-            chunk *= 4 if time.perf_counter() - began < _CALL_SECONDS / 4 and rows.size < 2**20 else 1
+            seconds = perf_counter() - began
+            self.seconds += seconds
+            chunk *= 4 if seconds < _CALL_SECONDS / 4 and rows.size < 2**20 else 1
         if steps:
             self.record[:] = record[-1]
         return record

@@ -1,27 +1,17 @@
 """The threads that share a system's lanes."""
 
 import ctypes
-import os
 import threading
 
 import numpy as np
 
-from cosim.errors import InputError
+from cosim.cores import usable_cores
 from cosim.native.memory import function_address, row_addresses
 from cosim.native.threads import WORKER, serve_or_stop
 
 MOST_THREADS = 16
 _python = ctypes.PyDLL(None)
 _python.PyThread_allocate_lock.restype = ctypes.c_void_p
-
-
-def usable_cores() -> int:
-    """The cores that this process may use. COSIM_THREADS overrides it."""
-    if setting := os.environ.get("COSIM_THREADS"):
-        if not setting.isdigit() or int(setting) < 1:
-            raise InputError(f"COSIM_THREADS must be a whole number from 1 up, not '{setting}'.")
-        return int(setting)
-    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
 
 
 class Workers:

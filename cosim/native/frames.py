@@ -13,7 +13,7 @@ from cosim.native.memory import Record, layout, record_at
 RESET, SETTLE, START, STEP, RELEASE = range(5)
 
 FRAME = layout(
-    words="""function operation lane period copies
+    words="""function operation lane period copy copies
         inputs input_count outputs output_count state state_count wires input_sums data seed draws beacon""",
     reals="time step elapsed",
 )

@@ -46,6 +46,7 @@ def _average_inputs(frame: Record, tick: int) -> None:
 @compiled
 def _invoke(frame: Record) -> bool:
     for copy in range(frame.copies):
+        frame.copy = copy
         inputs = frame.inputs + 8 * copy * frame.input_count
         outputs = frame.outputs + 8 * copy * frame.output_count
         state = frame.state + 8 * copy * frame.state_count

@@ -24,6 +24,11 @@ def row_addresses(array: np.ndarray) -> np.ndarray:
     return array.ctypes.data + array.strides[0] * np.arange(len(array))
 
 
+def view(address: int, count: int, dtype: Any = np.float64) -> np.ndarray:
+    """The array at an address."""
+    return np.frombuffer((ctypes.c_char * (count * np.dtype(dtype).itemsize)).from_address(int(address)), dtype)
+
+
 def function_address(library: ctypes.CDLL, name: str) -> int:
     return ctypes.cast(getattr(library, name), ctypes.c_void_p).value or 0
 

@@ -156,7 +156,7 @@ def runge_kutta_step(fmu: Record, stop: float) -> int:
             continue
         largest_growth = 1.0
         usable = evaluated and math.isfinite(fmu.error)
-        wanted = step * (max(0.1, 0.85 * fmu.error ** _ERROR_EXPONENT) if usable else 0.1)
+        wanted = step * (max(0.1, 0.85 * fmu.error**_ERROR_EXPONENT) if usable else 0.1)
         if wanted < 1e-13 * max(abs(fmu.time), remaining):
             copy_reals(fmu.old_x, fmu.x, fmu.state_count)
             return STUCK

@@ -1,0 +1,211 @@
+"""Stable-Baselines3's algorithms as agents, with settings that suit many lanes and small networks."""
+
+import inspect
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, ClassVar, Literal
+
+import numpy as np
+import stable_baselines3 as sb3
+import torch
+from stable_baselines3.common.logger import Logger
+from stable_baselines3.common.noise import NormalActionNoise
+from stable_baselines3.common.vec_env import VecNormalize
+
+from agents.policy import OBSERVATION_LIMIT, Head, Policy
+from agents.sb3 import updates
+from agents.sb3.vec_env import LaneVecEnv
+from cosim.errors import InputError
+
+_ACTIVATIONS = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}
+_NOT_SETTINGS = ("verbose", "seed", "device", "stats_window_size", "optimize_memory_usage", "use_sde")
+
+
+class Learner:
+    """Scales observations and rewards as it learns. Further settings go to the algorithm under SB3's own names.
+
+    With `decay`, the learning rate falls evenly to zero over each stage.
+    """
+
+    algorithm: ClassVar[type]
+    actor: ClassVar[tuple[str, ...]]  # the modules that lead from an observation to an action
+    head: ClassVar[Head]
+    usual_activation: ClassVar[str] = "relu"
+
+    def __init__(
+        self,
+        env: Any,
+        seed: int,
+        network: Sequence[int] = (64, 64),
+        activation: Literal["tanh", "relu"] | None = None,
+        decay: bool = False,
+        scale_reward: bool = True,
+        **settings: Any,
+    ) -> None:
+        if not env.observation_names:
+            raise InputError("a learner needs something to see. List signals under task.observations.")
+        self.activation = activation or self.usual_activation
+        self.settings = {"network": list(network), **settings}
+        self.lanes = LaneVecEnv(env, settings.pop("levels", 3) if self.head == "argmax" else None)
+        policy = {"net_arch": list(network), "activation_fn": _ACTIVATIONS[self.activation]}
+        options = self.options(settings, policy, env)
+        if decay:
+            rate = options.get("learning_rate", inspect.signature(self.algorithm).parameters["learning_rate"].default)
+            options["learning_rate"] = lambda remaining: rate * max(remaining, 0)
+        self.scaled = VecNormalize(
+            self.lanes, norm_reward=scale_reward, clip_obs=OBSERVATION_LIMIT, gamma=options.get("gamma", 0.99)
+        )
+        try:
+            self.model = self.algorithm(
+                "MlpPolicy", self.scaled, policy_kwargs=policy, seed=seed, device="cpu", **options
+            )
+        except (AssertionError, ValueError) as error:
+            raise InputError(f"{self.algorithm.__name__} refuses its settings: {error}") from None
+        self.model.set_logger(Logger(None, []))
+        self.policy = self.export()
+
+    @classmethod
+    def further_settings(cls) -> dict[str, Any]:
+        """The algorithm's arguments that are plain values."""
+        defaults = {name: parameter.default for name, parameter in inspect.signature(cls.algorithm).parameters.items()}
+        plain: dict[str, Any] = {
+            name: type(value) for name, value in defaults.items() if isinstance(value, int | float)
+        }
+        special = {"ent_coef": float | str, "target_entropy": float | str, "target_kl": float, "clip_range_vf": float}
+        plain |= {name: kind for name, kind in special.items() if name in defaults and name not in plain}
+        return {
+            name: kind
+            for name, kind in plain.items()
+            if name not in _NOT_SETTINGS and "sde" not in name and name[0] != "_"
+        }
+
+    def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
+        """The algorithm's arguments. May add to `policy`, the arguments of its networks."""
+        return settings
+
+    def learn(self, env: Any, steps: int) -> None:
+        if steps:
+            self.model.learn(steps, log_interval=None)
+        self.policy = self.export()
+
+    def inherit(self, previous: "Learner") -> None:
+        self.model.policy.load_state_dict(previous.model.policy.state_dict())
+        self.scaled.obs_rms, self.scaled.ret_rms = previous.scaled.obs_rms, previous.scaled.ret_rms
+
+    def act(self, observations: np.ndarray) -> np.ndarray:
+        return self.policy.act(observations)
+
+    def save(self, folder: Path) -> None:
+        self.policy.save(folder)
+
+    def export(self) -> Policy:
+        networks, lanes, scaling = self.model.policy, self.lanes, self.scaled
+        assert not isinstance(scaling.obs_rms, dict)
+        arrays = {name: tensor.numpy().copy() for name, tensor in networks.state_dict().items()} | {
+            "observation_mean": scaling.obs_rms.mean.copy(),
+            "observation_variance": scaling.obs_rms.var.copy(),
+            "observation_count": np.array([scaling.obs_rms.count]),
+            "return_variance": np.array([scaling.ret_rms.var]),
+            "action_low": lanes.low,
+            "action_high": lanes.high,
+        }
+        if lanes.choices is not None:
+            arrays["choices"] = lanes.choices
+        if getattr(self.model, "log_ent_coef", None) is not None:
+            arrays["log_ent_coef"] = self.model.log_ent_coef.detach().numpy().copy()
+        layers = [
+            name
+            for part in self.actor
+            for name, module in networks.get_submodule(part).named_modules(prefix=part)
+            if isinstance(module, torch.nn.Linear)
+        ]
+        signals = (lanes.lanes.observation_names, lanes.lanes.action_names)
+        return Policy(self.algorithm.__name__, *signals, layers, self.activation, self.head, arrays, self.settings)
+
+
+class _OnPolicy(Learner):
+    """`exploration` is the first standard deviation of the actions, which run from -1 to 1."""
+
+    actor = ("mlp_extractor.policy_net", "action_net")
+    head = "clip"
+    usual_activation = "tanh"
+
+    @classmethod
+    def further_settings(cls) -> dict[str, Any]:
+        return super().further_settings() | {"exploration": float}
+
+    def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
+        policy["log_std_init"] = float(np.log(settings.pop("exploration", 0.5)))
+        return settings
+
+
+class Ppo(_OnPolicy):
+    algorithm = updates.PPO
+
+    def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
+        steps = settings.get("n_steps", max(16, 2048 // env.num_envs))
+        usual = {"n_steps": steps, "batch_size": max(2, steps * env.num_envs // 4), "learning_rate": 1e-3}
+        return usual | super().options(settings, policy, env)
+
+
+class A2c(_OnPolicy):
+    algorithm = sb3.A2C
+
+
+class _OffPolicy(Learner):
+    """`updates` is the number of gradient steps for each transition, however many lanes there are."""
+
+    @classmethod
+    def further_settings(cls) -> dict[str, Any]:
+        own = {
+            name: kind
+            for name, kind in super().further_settings().items()
+            if name not in ("train_freq", "gradient_steps")
+        }
+        return own | {"updates": float}
+
+    def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
+        each_step = settings.pop("updates", 0.25) * env.num_envs
+        if each_step <= 0:
+            raise InputError("`updates` must be above zero.")
+        rhythm = {"train_freq": max(1, round(1 / each_step)), "gradient_steps": max(1, round(each_step))}
+        return {"learning_starts": max(100, env.num_envs)} | rhythm | settings
+
+
+class Sac(_OffPolicy):
+    algorithm = updates.SAC
+    actor = ("actor.latent_pi", "actor.mu")
+    head = "tanh"
+
+
+class Td3(_OffPolicy):
+    """`exploration` is the standard deviation of the noise on the actions, which run from -1 to 1."""
+
+    algorithm: ClassVar[type] = updates.TD3
+    actor = ("actor.mu",)
+    head = "tanh"
+
+    @classmethod
+    def further_settings(cls) -> dict[str, Any]:
+        return super().further_settings() | {"exploration": float}
+
+    def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
+        zeros = np.zeros(len(env.action_names))
+        noise = NormalActionNoise(zeros, zeros + settings.pop("exploration", 0.2))
+        return super().options(settings, policy, env) | {"action_noise": noise}
+
+
+class Ddpg(Td3):
+    algorithm = updates.DDPG
+
+
+class Dqn(_OffPolicy):
+    """Chooses among all combinations of `levels` even values of each action."""
+
+    algorithm = sb3.DQN
+    actor = ("q_net.q_net",)
+    head = "argmax"
+
+    @classmethod
+    def further_settings(cls) -> dict[str, Any]:
+        return super().further_settings() | {"levels": int}

@@ -1,0 +1,45 @@
+"""The `cosim` command. Each command imports what it needs when it runs, so that --help answers at once."""
+
+import sys
+from importlib.metadata import entry_points
+from typing import Any
+
+import typer
+
+from cosim.cli import models, runs, simulate
+from cosim.errors import InputError, SimulationError
+
+BAD_INPUT, FAILED = 2, 1
+
+
+def application() -> typer.Typer:
+    app = typer.Typer(
+        help="Co-simulation for building control: from a Modelica model to a trained agent and a report.",
+        no_args_is_help=True,
+        add_completion=False,
+        pretty_exceptions_enable=False,
+        rich_markup_mode=None,
+    )
+    commands: dict[str, Any] = {
+        "list": models.list_bundled,
+        "build": models.build,
+        "inspect": models.inspect,
+        "simulate": simulate.simulate,
+        "run": runs.run,
+        "install": models.install,
+    } | {point.name: point.load() for point in entry_points(group="cosim.commands")}
+    for name, command in commands.items():
+        if isinstance(command, typer.Typer):
+            app.add_typer(command, name=name)
+        else:
+            app.command(name)(command)
+    return app
+
+
+def main() -> None:
+    try:
+        application()()
+    except (InputError, SimulationError) as error:
+        notes = [note for note in getattr(error, "__notes__", ()) if not note.startswith("Traceback")]
+        print(f"Error: {error}", *notes, sep="\n", file=sys.stderr)
+        sys.exit(BAD_INPUT if isinstance(error, InputError) else FAILED)

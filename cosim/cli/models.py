@@ -1,0 +1,113 @@
+"""Commands that list, build and describe models."""
+
+import sys
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cosim.cli import options
+from cosim.cli.tables import print_table
+
+
+def list_bundled() -> None:
+    """List the bundled plants, their fidelities, and the scenarios."""
+    from cosim.folders import SCENARIOS
+    from cosim.plants import list_plants, load_manifest
+    from cosim.settings import read_toml
+
+    plants = [load_manifest(name) for name in list_plants()]
+    print_table(
+        ["Plant", "Fidelities", "Parameter sets", ""],
+        [
+            (plant.name, ", ".join(plant.fidelities), ", ".join(plant.parameter_sets), plant.description)
+            for plant in plants
+        ],
+    )
+    print_table(
+        ["Scenario", ""], [(file.stem, read_toml(file)["description"]) for file in sorted(SCENARIOS.glob("*.toml"))]
+    )
+
+
+def build(
+    model: Annotated[
+        str | None, typer.Argument(help="A plant's name, or a .mo file or folder. Default: all plants.")
+    ] = None,
+    model_name: options.ModelName = None,
+    fidelity: options.Fidelity = None,
+    settings: options.BuildSettings = None,
+    libraries: options.Libraries = None,
+    out: Annotated[Path | None, typer.Option(metavar="FILE.fmu", help="Where to put a copy of the FMU.")] = None,
+) -> None:
+    """Compile a model to an FMU, and print where it is."""
+    from cosim.errors import InputError
+    from cosim.models import resolve_model
+    from cosim.plants import list_plants, load_manifest
+
+    if model is None and (out or model_name or settings):
+        raise InputError("--out, --model and --setting are for one model. Name a plant or a .mo file.")
+    every = [(plant, level) for plant in list_plants() for level in load_manifest(plant).fidelities]
+    chosen = [(model, fidelity)] if model else [(plant, level) for plant, level in every if fidelity in (None, level)]
+    if not chosen:
+        raise InputError(f"No plant has the fidelity '{fidelity}'. `cosim list` shows them.")
+    for name, level in chosen:
+        built = resolve_model(name, **options.source(model_name, level, settings, libraries))
+        print(built.save(out) if out else built.path)
+        if out and built.parameters:
+            values = ", ".join(f"{name}={value}" for name, value in built.parameters.items())
+            print(f"This fidelity also sets parameters that the file does not hold: {values}", file=sys.stderr)
+
+
+def inspect(
+    model: options.Model,
+    model_name: options.ModelName = None,
+    fidelity: options.Fidelity = None,
+    settings: options.BuildSettings = None,
+    libraries: options.Libraries = None,
+    everything: Annotated[bool, typer.Option("--all", help="Show inner variables too.")] = False,
+) -> None:
+    """Show a model's inputs, outputs and parameters, without running its code."""
+    from cosim.fmi.description import describe
+    from cosim.models import resolve_model
+
+    resolved = resolve_model(model, **options.source(model_name, fidelity, settings, libraries))
+    description = describe(resolved.path)
+    names = {"me": "Model Exchange", "cs": "co-simulation"}
+    print_table(
+        ["Model", resolved.label],
+        [
+            ("File", resolved.path),
+            ("Made by", description.tool),
+            (f"FMI {description.version}", ", ".join(names[interface] for interface in description.interfaces)),
+            ("Platforms", ", ".join(description.platforms)),
+            ("Size", f"{len(description.states)} states, {description.indicator_count} event indicators"),
+        ],
+    )
+    groups: dict[str, list[tuple[object, ...]]] = {"input": [], "output": [], "parameter": []}
+    for variable in description.variables:
+        if everything or variable.causality in groups:
+            start = resolved.parameters.get(variable.name, variable.start)
+            groups.setdefault(variable.causality, []).append(
+                (
+                    variable.name,
+                    variable.type,
+                    variable.unit,
+                    start,
+                    float(variable.low),
+                    float(variable.high),
+                    variable.description,
+                )
+            )
+    for causality, rows in groups.items():
+        if rows:
+            print_table([f"{causality[0].upper()}{causality[1:]}s", "Type", "Unit", "Start", "Min", "Max", ""], rows)
+
+
+def install(
+    library: Annotated[str, typer.Argument(help="A Modelica library, such as Modelica or Buildings.")],
+    version: Annotated[str, typer.Argument(help="Its version. Default: the latest.")] = "",
+) -> None:
+    """Download a Modelica library from OpenModelica's package index."""
+    from cosim.build.libraries import install_library
+
+    print(*install_library(library, version), sep="\n")

@@ -1,0 +1,49 @@
+"""The arguments that several commands share."""
+
+from typing import Annotated, Any
+
+import typer
+
+Model = Annotated[
+    str, typer.Argument(metavar="MODEL", help="A plant's name, an .fmu, or a .mo file or package folder.")
+]
+ModelName = Annotated[str | None, typer.Option("--model", metavar="NAME", help="The Modelica class in the file.")]
+Fidelity = Annotated[str | None, typer.Option(help="A plant's fidelity, such as low or high.")]
+ParameterSet = Annotated[str | None, typer.Option(help="One of a plant's named sets of parameters.")]
+Libraries = Annotated[
+    list[str] | None, typer.Option("--library", metavar="PATH", help="A Modelica library, or a folder of them.")
+]
+BuildSettings = Annotated[
+    list[str] | None,
+    typer.Option("--setting", metavar="NAME=VALUE", help="A value fixed when building, such as zones=3."),
+]
+
+
+def assignments(texts: list[str] | None) -> dict[str, Any]:
+    """NAME=VALUE pairs. A value that is not TOML is text."""
+    import tomllib
+
+    from cosim.errors import InputError
+
+    values = {}
+    for text in texts or ():
+        name, equals, value = (part.strip() for part in text.partition("="))
+        if not equals:
+            raise InputError(f"'{text}' needs a value: write NAME=VALUE.")
+        try:
+            values[name] = tomllib.loads(f"value = {value}")["value"]
+        except tomllib.TOMLDecodeError:
+            values[name] = value
+    return values
+
+
+def source(
+    model_name: str | None, fidelity: str | None, settings: list[str] | None, libraries: list[str] | None
+) -> dict[str, Any]:
+    """The options of `resolve_model`."""
+    return {
+        "model_name": model_name,
+        "fidelity": fidelity,
+        "settings": assignments(settings),
+        "libraries": libraries or (),
+    }

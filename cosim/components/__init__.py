@@ -1,0 +1,1 @@
+"""The components that come with the master. All but `python` run inside the compiled loop."""

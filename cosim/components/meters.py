@@ -1,0 +1,202 @@
+"""Running totals, kept at every base step. An episode's total is a KPI, and a step's share of it a reward term."""
+
+import math
+from collections.abc import Sequence
+from typing import Literal
+
+from cosim.durations import HOUR
+from cosim.master.component import Component, Placement
+from cosim.native.compiler import compiled
+from cosim.native.frames import SETTLE, component_kernel
+from cosim.native.memory import Pointer, Record, reals
+from cosim.ports import Port
+
+_SIGNAL, _SCALE, _AREA = Port("signal"), Port("scale", default=1), Port("area", "m2", low=1e-12, default=1)
+_ENERGY = Port("energy", "kW.h")
+
+
+class Meter(Component):
+    """Given arrays, a meter adds up over their elements. `unit` labels it in reports."""
+
+    role = "meter"
+    elementwise = True
+    state_count = 1
+    over_episodes: Literal["sum", "max"] = "sum"
+    usual_unit = ""
+    _smooth = False
+
+    def __init__(self, unit: str | None = None) -> None:
+        self.unit = self.usual_unit if unit is None else unit
+
+    def link(self, sources: Sequence[tuple[Component | None, Port]]) -> None:
+        source, port = sources[0]
+        self._smooth = source is not None and source.role == "plant" and not port.discrete
+
+    def open(self, placement: Placement) -> None:
+        placement.frames["data"] = self._smooth
+
+
+@compiled
+def _step_start(frame: Record, value: float, state: Pointer) -> float:
+    """The signal as the step began: a plant's output moves in a line, while anything else is held."""
+    start = state[0] if frame.data else value
+    state[0] = value
+    return start
+
+
+@compiled
+def _mean_excess(first: float, last: float) -> float:
+    """The mean of the part above zero of a straight line."""
+    if first <= 0 and last <= 0:
+        return 0.0
+    return (first + last) / 2 if first >= 0 and last >= 0 else max(first, last) ** 2 / (2 * abs(last - first))
+
+
+@component_kernel
+def _integral(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    start = _step_start(frame, inputs[0], state)
+    if frame.operation != SETTLE:
+        outputs[0] += (start + inputs[0]) / 2 * inputs[1] * inputs[2] * frame.step
+    return 0
+
+
+class Integral(Meter):
+    """∫ signal × weight dt × scale, with time in seconds."""
+
+    kernel = _integral
+    inputs = (_SIGNAL, Port("weight", default=1), _SCALE)
+
+
+@component_kernel
+def _energy(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    if frame.operation != SETTLE:
+        outputs[0] += (inputs[0] - state[0]) * inputs[1] / inputs[2]
+    state[0] = inputs[0]
+    return 0
+
+
+class Energy(Meter):
+    """What an energy counter gains in kWh, times a `rate` such as a price, over an area."""
+
+    kernel = _energy
+    inputs = (_ENERGY, Port("rate", default=1), _AREA)
+
+
+@component_kernel
+def _discomfort(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    start, end, lower, upper = _step_start(frame, inputs[0], state), inputs[0], inputs[1], inputs[2]
+    if frame.operation != SETTLE:
+        excess = _mean_excess(start - upper, end - upper) + _mean_excess(lower - start, lower - end)
+        outputs[0] += excess * inputs[3] * frame.step / HOUR / frame.copies
+    return 0
+
+
+class Discomfort(Meter):
+    """How far and how long a signal is outside a band, in hours times its unit, as a mean over the zones."""
+
+    kernel = _discomfort
+    usual_unit = "K·h"
+    inputs = (
+        _SIGNAL,
+        Port("lower", like="signal", default=-math.inf),
+        Port("upper", like="signal", default=math.inf),
+        Port("weight", default=1),
+    )
+
+
+@component_kernel
+def _error(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    first, last = _step_start(frame, inputs[0], state) - inputs[1], inputs[0] - inputs[1]
+    if frame.operation != SETTLE:
+        squared = (first * first + first * last + last * last) / 3
+        mean = squared if inputs[2] else _mean_excess(first, last) + _mean_excess(-first, -last)
+        outputs[0] += mean * inputs[3] * frame.step
+    return 0
+
+
+class TrackingError(Meter):
+    """∫ |signal − setpoint| dt × scale, or the same of the square, with time in seconds."""
+
+    kernel = _error
+    inputs = (_SIGNAL, Port("setpoint", like="signal"), Port("squared", low=0, high=1, default=0), _SCALE)
+
+
+@component_kernel
+def _travel(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    # The first command of an episode is where the actuator starts.
+    if frame.operation != SETTLE and (frame.elapsed > 0 or frame.data):
+        outputs[0] += abs(inputs[0] - state[0]) * inputs[1]
+    state[0] = inputs[0]
+    return 0
+
+
+class Travel(Meter):
+    """The sum of a signal's absolute changes."""
+
+    kernel = _travel
+    inputs = (_SIGNAL, _SCALE)
+
+
+@component_kernel
+def _reversals(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    move, direction = inputs[0] - state[0], state[1]
+    if frame.elapsed == 0 or move * direction > 0:
+        state[0] = inputs[0]
+    elif abs(move) > inputs[1]:
+        outputs[0] += direction != 0
+        state[0], state[1] = inputs[0], math.copysign(1, move)
+    return 0
+
+
+class Reversals(Meter):
+    """How often a signal turns back by more than `dead_band`."""
+
+    kernel = _reversals
+    state_count = 2
+    inputs = (_SIGNAL, Port("dead_band", low=0, default=0))
+
+
+@component_kernel
+def _peak(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    energy, area, window, warmup = inputs[0], inputs[1], inputs[2], inputs[3]
+    # The first element's state gathers the energy of all elements.
+    total = reals(frame.state)
+    if frame.operation != SETTLE and frame.elapsed > warmup - frame.step / 2:
+        total[1] += (energy - state[0]) / area
+        total[2] += frame.step * (frame.copy == 0)
+    state[0] = energy
+    if frame.copy == frame.copies - 1 and total[2] > window - frame.step / 2 and total[2] > 0:
+        outputs[0] = max(outputs[0], total[1] * HOUR / total[2])
+        total[1] = total[2] = 0.0
+    return 0
+
+
+class Peak(Meter):
+    """The largest mean power in kW over a `window`, from an energy counter, over an area."""
+
+    kernel = _peak
+    state_count = 3
+    over_episodes = "max"
+    inputs = (_ENERGY, _AREA, Port("window", "s", low=0, default=900), Port("warmup", "s", default=0))
+
+
+@component_kernel
+def _reward(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    outputs[0] = 0.0
+    for term in range(frame.state_count):
+        outputs[1 + term] = inputs[2 * term] - state[term]
+        outputs[0] += inputs[2 * term + 1] * outputs[1 + term]
+        state[term] = inputs[2 * term]
+    return 0
+
+
+class Reward(Component):
+    """What each meter gained in the last control step, and the weighted sum of those gains."""
+
+    role = "meter"
+    kernel = _reward
+
+    def __init__(self, terms: Sequence[str]) -> None:
+        self.state_count = len(terms)
+        self.inputs = [Port(name) for term in terms for name in (f"total_{term}", term)]
+        self.outputs = [Port(""), *(Port(f"_{term}") for term in terms)]

@@ -1,0 +1,143 @@
+"""Signals that are known in advance, and forecasts of them."""
+
+import math
+from collections.abc import Sequence
+
+import numpy as np
+
+from cosim.data import Table
+from cosim.durations import DAY
+from cosim.errors import InputError
+from cosim.master.component import Component, Placement
+from cosim.native.compiler import compiled
+from cosim.native.frames import component_kernel, normal_at
+from cosim.native.memory import Pointer, Record, layout, reals, record_at, words
+from cosim.ports import Port
+from cosim.settings import Duration
+
+_TABLE = layout(words="times values held rows columns leads", reals="period error low high")
+_table_at = record_at(_TABLE)
+
+
+@compiled
+def _row_at(table: Record, time: float, guess: int) -> int:
+    times = reals(table.times)
+    for row in range(guess, min(guess + 2, table.rows)):
+        if times[row] <= time < times[row + 1]:
+            return row
+    low, high = 0, table.rows
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if times[middle] <= time else (low, middle)
+    return low
+
+
+@compiled
+def _write_mean(table: Record, start: float, length: float, means: Pointer, place: int, cursor: Pointer) -> None:
+    """The mean of each column from `start` on, so that no sun or price is lost between the master's steps."""
+    times, values, columns = reals(table.times), reals(table.values), table.columns
+    rounding = 1e-7 * length
+    time = (start + rounding) % table.period - rounding
+    row = _row_at(table, time + rounding, int(cursor[place]))
+    cursor[place] = row
+    for column in range(columns):
+        means[place + column] = 0.0
+    left = length
+    while left > 0:
+        piece = left if times[row + 1] - time >= left - rounding else times[row + 1] - time
+        share, weight = (time + piece / 2 - times[row]) / (times[row + 1] - times[row]), piece / length
+        for column in range(columns):
+            value = values[row * columns + column]
+            if not words(table.held)[column]:
+                value += share * (values[(row + 1) * columns + column] - value)
+            means[place + column] += weight * value
+        left -= piece
+        row = row + 1 if row + 1 < table.rows else 0
+        time = times[row]
+
+
+@component_kernel
+def _series(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    _write_mean(_table_at(frame.data), frame.time, frame.step, outputs, 0, state)
+    return 0
+
+
+@component_kernel
+def _forecast(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    table = _table_at(frame.data)
+    issue, error, last_lead = round(frame.elapsed / frame.step), 0.0, 0.0
+    for index in range(frame.output_count):
+        lead = reals(table.leads)[index]
+        _write_mean(table, frame.time + lead, frame.step, outputs, index, state)
+        if table.error:
+            error += table.error * math.sqrt((lead - last_lead) / DAY) * normal_at(frame.seed, issue * 2**20 + index)
+            outputs[index] = min(max(outputs[index] + error, table.low), table.high)
+        last_lead = lead
+    return 0
+
+
+class _Packed:
+    """Some columns of a table, closed with a copy of the first row."""
+
+    def __init__(self, table: Table, columns: Sequence[int]) -> None:
+        assert table.period and table.times[0] == 0
+        values = table.values[:, columns]
+        self._arrays = {
+            "times": np.append(table.times, table.period),
+            "values": np.ascontiguousarray(np.vstack([values, values[:1]])),
+            "held": np.array([table.held[column] for column in columns], np.int64),
+        }
+        self.record = np.zeros(1, _TABLE)
+        for field, array in self._arrays.items():
+            self.record[field] = array.ctypes.data
+        self.record["rows"], self.record["columns"], self.record["period"] = len(values), len(columns), table.period
+
+
+class Series(Component):
+    """Gives each column's mean over the coming period. The table repeats without end."""
+
+    kernel = _series
+    state_count = 1
+
+    def __init__(self, table: Table) -> None:
+        self.table = table.on_calendar()
+        lows, highs = self.table.values.min(axis=0).tolist(), self.table.values.max(axis=0).tolist()
+        self.outputs = [Port(*port) for port in zip(table.names, table.units, lows, highs, strict=True)]
+
+    def column_of(self, port: Port) -> int:
+        return self.table.names.index(port.name) if len(self.table.names) > 1 else 0
+
+    def open(self, placement: Placement) -> None:
+        self._packed = _Packed(self.table, [self.column_of(port) for port in placement.outputs])
+        placement.frames["data"] = self._packed.record.ctypes.data
+
+
+class Forecast(Component):
+    """What `signal`, a series, will be at each time `ahead`. `error` is the standard deviation a day ahead."""
+
+    kernel = _forecast
+    inputs = (Port("signal"),)
+
+    def __init__(self, ahead: Sequence[Duration], error: float = 0.0) -> None:
+        if not ahead or list(ahead) != sorted(ahead):
+            raise InputError("`ahead` needs durations that rise, such as ['1h', '2h', '4h'].")
+        self._ahead, self._error = list(ahead), error
+        self.outputs = [Port(f"[{number}]", like="signal") for number in range(1, len(ahead) + 1)]
+        self.state_count = len(ahead)
+
+    def link(self, sources: Sequence[tuple[Component | None, Port]]) -> None:
+        ((source, self._port),) = sources
+        if not isinstance(source, Series):
+            raise InputError(
+                f"'{self._port.name}' cannot be forecast: only weather, tariffs, schedules and series can."
+            )
+        self._source = source
+
+    def open(self, placement: Placement) -> None:
+        numbers = [int(port.name[port.name.rindex("[") + 1 : -1]) for port in placement.outputs]
+        self._leads = np.array([self._ahead[number - 1] for number in numbers], dtype=float)
+        self._packed = _Packed(self._source.table, [self._source.column_of(self._port)])
+        record = self._packed.record
+        record["leads"], record["error"] = self._leads.ctypes.data, self._error
+        record["low"], record["high"] = self._port.low, self._port.high
+        placement.frames["data"] = record.ctypes.data

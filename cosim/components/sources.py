@@ -1,0 +1,133 @@
+"""Series from weather years, files and weekly timetables."""
+
+import re
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+from typing import Annotated, Literal
+
+import numpy as np
+from pydantic import BeforeValidator, Field, FiniteFloat
+
+from cosim.components.series import Series
+from cosim.data import Table, read_table, read_weather
+from cosim.durations import DAY, HOUR
+from cosim.errors import InputError, suggest
+from cosim.settings import Settings
+from cosim.units import conversion
+
+_PER_KWH = "1/kWh"
+_DAY_NAMES = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
+_DAYS = {"all": range(7), "weekdays": range(5), "weekends": (5, 6)} | {day: (n,) for n, day in enumerate(_DAY_NAMES)}
+
+
+def _time_of_day(text: object) -> float:
+    match = re.fullmatch(r"(\d\d?):([0-5]\d)(?::00)?", str(text))
+    if not match or (seconds := int(match[1]) * HOUR + int(match[2]) * 60) > DAY:
+        raise ValueError(f"'{text}' is not a time of day. Write it like \"07:30\".")
+    return seconds
+
+
+class Span(Settings):
+    """Part of a day. One that ends before it starts runs past midnight."""
+
+    start: Annotated[float, BeforeValidator(_time_of_day)] = Field(0.0, alias="from")
+    end: Annotated[float, BeforeValidator(_time_of_day)] = Field(DAY, alias="to")
+    days: str | list[str] = "all"
+    value: FiniteFloat
+
+
+def _timetable(value: float, spans: Sequence[Span], unit: str) -> Table:
+    """Time 0, which is 1 January, is a Monday. A later span wins over an earlier one."""
+    minutes = np.full(7 * 1440, value, dtype=float)
+    for span in spans:
+        length = (span.end - span.start) % DAY or DAY
+        for name in [span.days] if isinstance(span.days, str) else span.days:
+            if name.lower() not in _DAYS:
+                raise InputError(f"There are no days '{name}'. {suggest(name, _DAYS)}")
+            for day in _DAYS[name.lower()]:
+                minutes[(round((day * DAY + span.start) / 60) + np.arange(round(length / 60))) % len(minutes)] = (
+                    span.value
+                )
+    changes = np.flatnonzero(np.diff(minutes, prepend=np.nan))
+    return Table(60.0 * changes, ("",), minutes[changes, None], (unit,), period=7 * DAY)
+
+
+class Schedule(Series):
+    """`value`, except within the `spans`."""
+
+    def __init__(self, value: FiniteFloat = 0.0, spans: Sequence[Span] = (), unit: str = "") -> None:
+        super().__init__(_timetable(value, spans, unit))
+
+
+class Weather(Series):
+    """A bundled year by its `name`, or an EPW or TMY `file`."""
+
+    def __init__(self, name: str = "greensboro", file: Path | None = None) -> None:
+        super().__init__(read_weather(file or name))
+
+
+class FileSeries(Series):
+    """Columns of a file under their own names, or one `column` under the component's name."""
+
+    def __init__(
+        self,
+        file: Path,
+        column: str | None = None,
+        columns: Sequence[str] | None = None,
+        time_column: str | Sequence[str] | None = None,
+        stamps: Literal["start", "end"] | None = None,
+        day_first: bool | None = None,
+        timezone: str | None = None,
+        decimal: Literal[".", ","] | None = None,
+        units: Mapping[str, str] | None = None,
+        to_units: Mapping[str, str] | None = None,
+        max_gap: float | str = "auto",
+        interpolate: bool = False,
+    ) -> None:
+        table = read_table(
+            file,
+            [column] if column else columns,
+            time_column=time_column,
+            stamps=stamps,
+            day_first=day_first,
+            timezone=timezone,
+            decimal=decimal,
+            units=units,
+            to_units=to_units,
+            max_gap=max_gap,
+        )
+        held = (not interpolate,) * len(table.names)
+        super().__init__(replace(table, names=("",) if column else table.names, held=held))
+
+
+class Tariff(Series):
+    """The price of a kWh: by time of use, or from a `column` of a `file`, where it is in `unit`."""
+
+    def __init__(
+        self,
+        off_peak: FiniteFloat = 0.08,
+        shoulder: FiniteFloat = 0.14,
+        peak: FiniteFloat = 0.36,
+        file: Path | None = None,
+        column: str | None = None,
+        unit: str | None = None,
+        stamps: Literal["start", "end"] | None = None,
+        day_first: bool | None = None,
+    ) -> None:
+        if file is None:
+            hours = {("08:00", "22:00"): shoulder, ("14:00", "19:00"): peak}
+            spans = [
+                {"from": start, "to": end, "days": "weekdays", "value": price} for (start, end), price in hours.items()
+            ]
+            super().__init__(_timetable(off_peak, [Span.model_validate(span) for span in spans], _PER_KWH))
+            return
+        table = read_table(file, [column] if column else None, stamps=stamps, day_first=day_first)
+        if len(table.names) > 1:
+            raise InputError(
+                f"{file} has several columns. Say which is the price with `column`: {', '.join(table.names)}."
+            )
+        if not (unit := unit or table.units[0]):
+            raise InputError(f'{file} does not say what its prices are for. Give unit = "1/kWh" or "1/MWh".')
+        scale, _ = conversion(unit, _PER_KWH)
+        super().__init__(replace(table, names=("",), values=scale * table.values, units=(_PER_KWH,)))

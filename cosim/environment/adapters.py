@@ -1,0 +1,60 @@
+"""Lanes as a single Gymnasium environment, and as a vector one that resets by itself."""
+
+from typing import Any
+
+import gymnasium
+import numpy as np
+from gymnasium.vector import AutoresetMode, VectorEnv
+
+from cosim.environment.lanes import LaneWrapper, Step
+
+
+class SingleEnv(gymnasium.Env):
+    def __init__(self, lanes: Any) -> None:
+        self.lanes = lanes
+        self.action_space, self.observation_space = lanes.single_action_space, lanes.single_observation_space
+        self.action_names, self.observation_names = lanes.action_names, lanes.observation_names
+        self.term_names = lanes.term_names
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        super().reset(seed=seed)
+        observations, info = self.lanes.reset(seed=seed, options=options)
+        return observations[0], {key: value[0] for key, value in info.items()}
+
+    def step(self, action: Any) -> tuple[np.ndarray, float, bool, bool, dict[str, Any]]:
+        observations, rewards, terminated, truncated, info = self.lanes.step(np.asarray(action).reshape(1, -1))
+        info = {key: value[0] for key, value in info.items()}
+        return observations[0], rewards.item(), terminated.item(), truncated.item(), info
+
+    def close(self) -> None:
+        self.lanes.close()
+
+
+class AutoReset(LaneWrapper):
+    """Gymnasium's default convention: the step after a lane's last one ignores its action and resets it."""
+
+    def __init__(self, env: VectorEnv) -> None:
+        super().__init__(env)
+        self.metadata = {**env.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}
+        self._ended: np.ndarray | None = None
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
+        mask = (options or {}).get("reset_mask")
+        self._ended = None if mask is None or self._ended is None else self._ended & ~mask
+        return self.env.reset(seed=seed, options=options)
+
+    def step(self, actions: np.ndarray) -> Step:
+        ended = self._ended
+        if ended is not None and ended.all():
+            observations, info = self.env.reset()
+            rewards, terminated, truncated = np.zeros(self.num_envs), ~ended, ~ended
+            info = {**info, "terms": np.zeros((self.num_envs, len(self.term_names)))}
+        else:
+            observations, rewards, terminated, truncated, info = self.env.step(actions)
+            if ended is not None:
+                observations, _ = self.env.reset(options={"reset_mask": ended})
+                rewards[ended] = terminated[ended] = truncated[ended] = info["terms"][ended] = 0
+        self._ended = terminated | truncated if np.count_nonzero(truncated) or np.count_nonzero(terminated) else None
+        return observations, rewards, terminated, truncated, info

@@ -1,0 +1,134 @@
+"""The vector environment that all others are made from."""
+
+from collections.abc import Mapping, Sequence
+from typing import Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
+from gymnasium.vector.utils import batch_space
+
+from cosim.errors import InputError, suggest, within
+from cosim.master.system import System
+from cosim.ports import Port
+from cosim.scenario.assembly import REWARD, Assembly
+from cosim.scenario.schema import Controller, Scenario
+from cosim.scenario.timing import Split
+
+Step = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
+_RESET_OPTIONS = ("reset_mask", "start", "seeds", "parameters")
+
+
+def box(ports: Sequence[Port]) -> Box:
+    limits = np.array([(port.low, port.high) for port in ports], dtype=np.float32).reshape(-1, 2)
+    return Box(limits[:, 0], limits[:, 1], dtype=np.float32)
+
+
+class LaneEnv(VectorEnv):
+    """Resets only the lanes that it is told to. Actions and observations are in the signals' own units.
+
+    `reset` takes the options `reset_mask`, and for the chosen lanes `start`, `seeds` and `parameters`. A step's
+    info holds `terms`, the unweighted gain of each measure. With `trace`, `traced` follows `assembly.traced`.
+    """
+
+    metadata = {"autoreset_mode": AutoresetMode.DISABLED, "render_modes": []}  # noqa: RUF012
+
+    def __init__(
+        self,
+        scenario: Scenario,
+        lanes: int,
+        controller: Controller | None = None,
+        split: Split = "train",
+        trace: bool = False,
+        threads: int | None = None,
+        keep_going: bool = False,
+    ) -> None:
+        if split not in ("train", "test") or not getattr(scenario.time, split):
+            raise InputError(f"{scenario.place} has no period for split='{split}'. Choose 'test', or add time.train.")
+        self.scenario, self.controller, self.split = scenario, controller or Controller(), split
+        self.assembly = assembly = Assembly(scenario, self.controller)
+        self.num_envs, time = lanes, scenario.time
+        self.action_names = [port.name for port in assembly.actions]
+        self.observation_names = [assembly.network.name_of(signal) for signal in assembly.observations]
+        self.term_names, self.weights = list(assembly.weights), dict(assembly.weights)
+
+        recorded = [*assembly.observations, *assembly.rewards, *(assembly.traced.values() if trace else assembly.kept)]
+        with within(scenario.place):
+            self.system = System(
+                assembly.network,
+                recorded,
+                lanes,
+                time.tick,
+                round(time.step / time.tick),
+                time.coupling,
+                threads,
+                keep_going,
+            )
+        self.single_action_space = box(assembly.actions)
+        self.single_observation_space = box([signal.port for signal in assembly.observations])
+        self.action_space = batch_space(self.single_action_space, lanes)
+        self.observation_space = batch_space(self.single_observation_space, lanes)
+        edges = np.cumsum([len(assembly.observations), 1, len(self.term_names)])
+        self._observations, rewards, self._terms, self.traced = np.split(self.system.record, edges, axis=1)
+        self._rewards, self._drive = rewards[:, 0], self.system.drive
+        self._never = np.zeros(lanes, dtype=bool)
+        self._steps, self._last_steps, self._first_end = 0, np.zeros(lanes, dtype=int), 0
+        self._generators: list[np.random.Generator] = []
+
+    def reset(
+        self, *, seed: int | None = None, options: dict[str, Any] | None = None
+    ) -> tuple[np.ndarray, dict[str, Any]]:
+        options = options or {}
+        for key in options.keys() - _RESET_OPTIONS:
+            raise InputError(f"reset() has no option '{key}'. {suggest(key, _RESET_OPTIONS)}")
+        super().reset(seed=seed)
+        if seed is not None or not self._generators:
+            # Spawned, so that no two seeds share a lane, and a lane does not depend on how many there are.
+            self._generators = [
+                np.random.default_rng(child) for child in np.random.SeedSequence(seed).spawn(self.num_envs)
+            ]
+        lanes = self.system.lane_numbers(options.get("reset_mask"))
+        shares = np.array([self._generators[lane].random(2) for lane in lanes]).reshape(-1, 2)
+        start = options["start"] if "start" in options else self.scenario.time.random_starts(self.split, shares[:, 0])
+        self.system.reset(lanes, start, options.get("seeds", shares[:, 1] * 2**53), options.get("parameters"))
+        self._last_steps[lanes] = self._steps + self.scenario.time.steps
+        self._first_end = int(self._last_steps.min())
+        return self._observations.astype(np.float32), {}
+
+    def step(self, actions: np.ndarray) -> Step:
+        if getattr(actions, "shape", None) != self._drive.shape and np.shape(actions) != self._drive.shape:
+            names = ", ".join(self.action_names[:8])
+            raise InputError(f"Actions need the shape {self._drive.shape}, for {names}; not {np.shape(actions)}.")
+        self._drive[:] = actions
+        self.system.step()
+        self._steps += 1
+        truncated = self._never.copy() if self._steps < self._first_end else self._last_steps <= self._steps
+        info = {"terms": self._terms.copy()}
+        return self._observations.astype(np.float32), self._rewards.copy(), self._never.copy(), truncated, info
+
+    def signal(self, name: str) -> np.ndarray:
+        """The present value of a signal: (lanes, elements)."""
+        return self.system.read(name)
+
+    def set_weights(self, weights: Mapping[str, float]) -> None:
+        """Changes reward weights from the next step on."""
+        for term, weight in weights.items():
+            if term not in self.weights:
+                raise InputError(f"There is no measure '{term}'. {suggest(term, self.weights)}")
+            self.weights[term] = weight
+            self.system.set_constant(f"{REWARD}.{term}", weight)
+
+    def close_extras(self, **_: Any) -> None:
+        if hasattr(self, "system"):
+            self.system.close()
+
+
+class LaneWrapper(VectorWrapper):
+    """A base for wrappers: what one does not define, such as `observation_names`, comes from within."""
+
+    env: Any
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_") or name == "env":
+            raise AttributeError(name)
+        return getattr(self.env, name)

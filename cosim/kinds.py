@@ -1,0 +1,98 @@
+"""Finding a kind of agent, wrapper or component by name, and checking the settings that it is given."""
+
+import inspect
+import sys
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from cosim.errors import InputError, suggest
+from cosim.settings import first_fault
+
+# What marks a class as one of a group, so that a scenario cannot call just anything.
+_MARKS = {
+    "agents": ("act",),
+    "wrappers": ("step",),
+    "components": ("kernel", "step"),
+    "analyses": ("analyse",),
+    "sections": ("render",),
+}
+_SUPPLIED = ("env", "seed", "random")
+
+
+@cache
+def _installed(group: str) -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group=f"cosim.{group}")}
+
+
+def find_kind(group: str, name: str, folders: Sequence[Path] = ()) -> type:
+    """An installed kind, or `module:Class`, where the module may lie in one of `folders`."""
+    if ":" not in name:
+        if name not in _installed(group):
+            raise InputError(f"There is no kind '{name}' among the {group}. {suggest(name, _installed(group))}")
+        return _installed(group)[name].load()
+    if not all(part.isidentifier() for part in name.replace(":", ".", 1).split(".")):
+        raise InputError(f"'{name}' is not a kind. Write module:Class, with no folder or .py.")
+    sys.path += [str(folder) for folder in (*folders, Path.cwd()) if str(folder) not in sys.path]
+    try:
+        kind = EntryPoint(name, name, group).load()
+    except (ImportError, AttributeError, SyntaxError) as error:
+        raise InputError(f"Cannot load '{name}': {error}. Put its module beside the scenario, or install it.") from None
+    if not (isinstance(kind, type) and any(hasattr(kind, mark) for mark in _MARKS[group])):
+        raise InputError(f"'{name}' is not one of the {group}: it must be a class with a method '{_MARKS[group][-1]}'.")
+    return kind
+
+
+def setting_types(kind: type) -> dict[str, Any]:
+    """The constructor's own arguments, and those that `further_settings()` says it passes on."""
+    hints = typing.get_type_hints(kind.__init__, include_extras=True)  # type: ignore[misc]
+    types = {
+        name: hints.get(name, Any)
+        for name, parameter in inspect.signature(kind).parameters.items()
+        if name not in _SUPPLIED and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    }
+    return getattr(kind, "further_settings", dict)() | types
+
+
+def prepare(kind: type, settings: Mapping[str, Any], folders: Sequence[Path] = ()) -> Callable[..., Any]:
+    """The constructor with its settings checked and converted. It takes `env` and `seed` if the kind wants them."""
+    types, parameters = setting_types(kind), inspect.signature(kind).parameters
+    open_ended = any(p.kind == p.VAR_KEYWORD for p in parameters.values()) and not hasattr(kind, "further_settings")
+    checked = {}
+    for name, value in settings.items():
+        if name in _SUPPLIED or (name not in types and not open_ended):
+            raise InputError(f"There is no setting '{name}'. {suggest(name, types)}")
+        try:
+            checked[name] = _located(_adapter(types.get(name, Any)).validate_python(value), folders)
+        except ValidationError as error:
+            raise InputError(f"{name}: {first_fault(error)}") from None
+    for name in types.keys() - checked.keys():
+        if name in parameters and parameters[name].default is inspect.Parameter.empty:
+            raise InputError(f"The setting '{name}' is missing. Add it.")
+    return partial(_construct, kind, checked, set(parameters))
+
+
+@cache
+def _adapter(annotation: Any) -> TypeAdapter:
+    return TypeAdapter(annotation)
+
+
+def _construct(kind: type, settings: Mapping[str, Any], wanted: set[str], **supplied: Any) -> Any:
+    return kind(**settings, **{name: value for name, value in supplied.items() if name in wanted})
+
+
+def locate(path: str | Path, folders: Sequence[Path]) -> Path:
+    """A file that a scenario names: beside the scenario, or else where the command runs."""
+    places = [folder / Path(path).expanduser() for folder in (*folders, Path.cwd())]
+    return next((place for place in places if place.exists()), places[0])
+
+
+def _located(value: Any, folders: Sequence[Path]) -> Any:
+    if isinstance(value, list):
+        return [_located(item, folders) for item in value]
+    return locate(value, folders) if isinstance(value, Path) else value

@@ -1,0 +1,1 @@
+"""The report: one offline page for one or more runs."""

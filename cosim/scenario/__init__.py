@@ -1,0 +1,1 @@
+"""Scenario files: their schema, their loading, and the system that each describes."""

@@ -1,0 +1,145 @@
+"""From a scenario and one of its controllers to a network of components."""
+
+import math
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+
+from cosim.components.meters import Meter, Peak, Reward
+from cosim.components.python import PythonBlock
+from cosim.durations import parse_duration
+from cosim.errors import InputError, suggest, within
+from cosim.fmi.backends import fmu_component
+from cosim.kinds import find_kind, locate, prepare, setting_types
+from cosim.master.component import Component
+from cosim.master.network import Feed, Network, Node, Signal
+from cosim.models import ResolvedModel, resolve_model
+from cosim.ports import Port, array_name, by_name, expand
+from cosim.scenario.loading import model_of
+from cosim.scenario.schema import Action, Controller, Part, PlantSpec, Scenario
+
+REWARD = "reward"
+MOST_TRACED_OUTPUTS = 200
+
+
+class Assembly:
+    """`observations`, `rewards` (the sum, then each term) and `traced` are signals of `network`."""
+
+    def __init__(self, scenario: Scenario, controller: Controller) -> None:
+        self.scenario, self.weights = (
+            scenario,
+            dict.fromkeys(scenario.measures, 0.0) | scenario.reward | controller.reward,
+        )
+        with within(scenario.place):
+            nodes = component_nodes(scenario, controller)
+            plants = [plant_node(scenario, name, plant) for name, plant in scenario.plants.items()]
+            wanted = scenario.task.actions if controller.actions is None else controller.actions
+            self.actions = [
+                port for action in wanted if action.name not in controller.components for port in _ports(action, plants)
+            ]
+            feeds: dict[str, Feed] = {f"total_{term}": f"{term}.{term}" for term in self.weights}
+            reward = Node(REWARD, Reward(list(self.weights)), feeds | self.weights, scenario.time.step)
+            self.network = network = Network([*plants, *nodes, reward], self.actions)
+            observed = scenario.task.observations if controller.observations is None else controller.observations
+            self.observations = [signal for name in observed for signal in network.find(name, "observations: ")]
+            self.kept = [signal for name in scenario.task.record for signal in network.find(name, "task.record: ")]
+            self.rewards = network.outputs[REWARD]
+            self.traced = self._traced(plants)
+        self.meters = {node.name: node.component for node in nodes if isinstance(node.component, Meter)}
+
+    def _traced(self, plants: Sequence[Node]) -> dict[str, Signal]:
+        """What a trajectory holds: all that is connected, measured or charted, and the plants' outputs."""
+        network, charts = self.network, self.scenario.report.charts
+        signals = [*network.driven, *self.kept, self.rewards[0]]
+        signals += [
+            wire.source for wires in network.wires.values() for wire in wires if wire.source.node in network.nodes
+        ]
+        for plant in plants:
+            signals += [signal for signal in network.outputs[plant.name] if not signal.port.hidden][
+                :MOST_TRACED_OUTPUTS
+            ]
+        # A chart may show a signal that only another controller has.
+        others = {name for controller in self.scenario.controllers.values() for name in controller.components}
+        for name in (
+            name for chart in charts for name in (*chart.signals, *(chart.band or ())) if isinstance(name, str)
+        ):
+            if network.has(name) or not name.startswith(tuple(others)):
+                signals += network.find(name, "report.charts: ")
+        return {network.name_of(signal): signal for signal in signals}
+
+
+def resolved(scenario: Scenario, plant: PlantSpec) -> ResolvedModel:
+    libraries = [path if (path := locate(name, scenario.folders)).exists() else name for name in plant.libraries]
+    return resolve_model(
+        model_of(scenario, plant),
+        model_name=plant.model_name,
+        fidelity=plant.fidelity,
+        settings=plant.settings,
+        parameter_set=plant.parameter_set,
+        libraries=libraries,
+    )
+
+
+def plant_node(scenario: Scenario, name: str, plant: PlantSpec) -> Node:
+    with within(f"plants.{name}"):
+        # In a file, a list gives an array's elements, however many lanes there are.
+        parameters = {key: [value] if isinstance(value, list) else value for key, value in plant.parameters.items()}
+        fmu = fmu_component(
+            plant.backend, resolved(scenario, plant), None, parameters, plant.tolerance, plant.interface
+        )
+        return Node(name, fmu, plant.inputs, plant.period)
+
+
+def component_nodes(scenario: Scenario, controller: Controller) -> list[Node]:
+    """Everything but the plants. A controller's component replaces the scenario's of the same name."""
+    nodes = []
+    for name, part in (scenario.components | controller.components).items():
+        with within(f"components.{name}"):
+            own = name in controller.components
+            node = _node(scenario, name, part)
+            # A controller acts at the control step, as an agent does, unless it says otherwise.
+            acts = own and name not in scenario.components
+            nodes.append(replace(node, period=node.period or scenario.time.step, must_be_read=True) if acts else node)
+    for name, part in scenario.measures.items():
+        with within(f"measures.{name}"):
+            node = _node(scenario, name, part)
+            if not isinstance(node.component, Meter):
+                raise InputError(f"'{part.kind}' is not a meter. Move it under [components].")
+            if isinstance(node.component, Peak):
+                node = replace(node, inputs={"warmup": scenario.time.warmup, **node.inputs})
+            nodes.append(node)
+    return nodes
+
+
+def _node(scenario: Scenario, name: str, part: Part) -> Node:
+    kind, keys = find_kind("components", part.kind, scenario.folders), part.settings
+    period = parse_duration(keys.pop("period")) if "period" in keys else None
+    known = setting_types(kind)
+    inputs = {key: keys.pop(key) for key in list(keys) if key not in known}
+    declared = [getattr(port, "name", port) for port in getattr(kind, "inputs", ())]
+    for key in inputs if declared or issubclass(kind, Component) else ():
+        if key not in declared and key not in map(array_name, declared):
+            raise InputError(f"'{part.kind}' has no input or setting '{key}'. {suggest(key, [*declared, *known])}")
+    make = prepare(kind, keys, scenario.folders)
+    return Node(name, make() if issubclass(kind, Component) else PythonBlock(kind, make), inputs, period)
+
+
+def _ports(action: Action, plants: Sequence[Node]) -> list[Port]:
+    inputs: dict[str, list[Port]] = {}
+    for plant in plants:
+        groups: Mapping[str, list[Port]] = by_name(plant.component.inputs)
+        inputs = {**groups, **{f"{plant.name}.{name}": group for name, group in groups.items()}, **inputs}
+    like = action.like or action.name
+    stands_alone = like not in inputs and not action.like and None not in (action.low, action.high)
+    models = [Port(action.name)] if stands_alone else expand(like, inputs, "actions: no plant has an input")
+    ports = []
+    for model in models:
+        low, high = model.low if action.low is None else action.low, model.high if action.high is None else action.high
+        if not (math.isfinite(high - low) and low < high):
+            raise InputError(
+                f"actions: '{action.name}' needs limits, the lower below the upper, and has {low:g} and {high:g}. "
+                f'Write it as {{ name = "{action.name}", low = 0, high = 1 }}.'
+            )
+        index = model.name.removeprefix(array_name(model.name)) if array_name(like) == like else ""
+        start = min(max(0.0 if action.like else model.default or 0.0, low), high)
+        ports.append(Port(action.name + index, model.unit, low, high, start, discrete=model.discrete))
+    return ports

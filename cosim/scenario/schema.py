@@ -1,0 +1,180 @@
+"""What a scenario file may hold."""
+
+import re
+from pathlib import Path
+from typing import Annotated, Any, Literal, Self
+
+from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, FiniteFloat, PrivateAttr, model_validator
+
+from cosim.errors import InputError, suggest
+from cosim.scenario.timing import Timing
+from cosim.settings import Duration, Settings
+
+FORMAT = 1
+MOST_SEEDS = 10_000
+
+
+def _file_name(name: str) -> str:
+    if not re.fullmatch(r"[^\W_][\w.-]{0,79}", name):
+        raise ValueError(f"'{name}' will name files and columns. Use letters, digits, '-', '_' and '.', a letter first")
+    return name
+
+
+Name = Annotated[str, AfterValidator(_file_name)]
+Weights = dict[str, FiniteFloat]
+
+
+class Part(Settings):
+    """An agent, wrapper, component or measure. Its other keys are the kind's settings and inputs."""
+
+    model_config = ConfigDict(extra="allow")
+
+    kind: str = Field(description="An installed kind, or `module:Class`")
+
+    @property
+    def settings(self) -> dict[str, Any]:
+        return dict(self.model_extra or {})
+
+
+ShortPart = Annotated[Part, BeforeValidator(lambda part: {"kind": part} if isinstance(part, str) else part)]
+
+
+class PlantSpec(Settings):
+    model: str = Field(description="A plant's name, or a manifest, `.fmu`, `.mo` file or package folder")
+    model_name: str | None = Field(None, description="The Modelica class, for a file that holds several")
+    fidelity: str | None = Field(None, description="One of the plant's fidelities")
+    settings: dict[str, Any] = Field({}, description="Values that are fixed when the FMU is built, such as `zones`")
+    libraries: list[str] = Field([], description="Modelica libraries that the model needs, or folders that hold them")
+    parameter_set: str | None = Field(None, description="A named set of parameters from the manifest")
+    parameters: dict[str, Any] = Field({}, description="Parameter values; a list gives an array's elements")
+    inputs: dict[str, Any] = Field({}, description="A number or a signal for each input that no signal is named after")
+    period: Duration | None = Field(None, gt=0, description="Its own step, a multiple of the base step")
+    tolerance: float | None = Field(None, description="The solver's relative tolerance")
+    interface: Literal["me", "cs"] | None = Field(None, description="Model Exchange (the default) or co-simulation")
+    backend: Literal["native", "pyfmi"] = Field("native", description="What steps the FMU")
+
+
+class Action(Settings):
+    name: str = Field(description="A plant's input, or a new signal for components to read")
+    like: str | None = Field(None, description="The plant's input that gives size, unit and limits; by default `name`")
+    low: FiniteFloat | None = Field(None, description="Lower limit")
+    high: FiniteFloat | None = Field(None, description="Upper limit")
+
+
+ShortAction = Annotated[Action, BeforeValidator(lambda action: {"name": action} if isinstance(action, str) else action)]
+
+
+class Task(Settings):
+    actions: list[ShortAction] = Field([], description="What an agent sets; a name, or a table of the keys below")
+    observations: list[str] = Field([], description="The signals that an agent sees")
+    record: list[str] = Field([], description="Further signals to keep in trajectories, such as inner variables")
+
+
+class Stage(Settings):
+    name: Name | None = Field(None, description="Its label in learning curves")
+    steps: int = Field(ge=0, description="Control steps of training, over all lanes")
+    lanes: int = Field(1, ge=1, description="Copies of the system that are stepped together")
+    fidelity: str | None = Field(None, description="What to train on; by default the run's fidelity")
+    wrappers: list[ShortPart] | None = Field(None, description="In place of the controller's wrappers")
+    reward: Weights = Field({}, description="Weights that differ from the controller's")
+    agent: dict[str, Any] = Field({}, description="Settings that differ from the agent's")
+    carry: dict[str, Any] = Field({}, description="What the agent takes over from the stage before")
+    set: dict[str, Any] = Field({}, description="Any other keys of the scenario that differ in this stage")
+
+
+class Controller(Settings):
+    description: str = Field("", description="Shown in the report")
+    agent: ShortPart | None = Field(None, description="What sets the actions that no component sets")
+    components: dict[str, Part] = Field({}, description="Its own components. One named after an action replaces it")
+    actions: list[ShortAction] | None = Field(None, description="In place of the task's actions")
+    observations: list[str] | None = Field(None, description="In place of the task's observations")
+    wrappers: list[ShortPart] = Field([], description="Wrappers around the environment, innermost first")
+    reward: Weights = Field({}, description="Weights to train on that differ from the scenario's")
+    stages: list[Stage] = Field([], description="Its training, in order")
+
+    @model_validator(mode="after")
+    def _can_train(self) -> Self:
+        if self.stages and not self.agent:
+            raise ValueError("it has stages but nothing to train. Add an `agent`")
+        return self
+
+
+class Chart(Settings):
+    title: str = Field("", description="Its heading")
+    signals: list[str] = Field(min_length=1, description="What to draw over a test episode")
+    band: tuple[str | float, str | float] | None = Field(None, description="Lower and upper edge of a shaded band")
+
+
+class Report(Settings):
+    baseline: str | None = Field(None, description="The controller that others are compared with; by default the first")
+    tradeoff: tuple[str, str] | None = Field(None, description="Two measures to plot against each other")
+    charts: list[Chart] = Field([], description="Time charts; by default the measured signals and the actions")
+    sections: list[ShortPart] = Field([], description="Further sections, by kind")
+
+
+class Scenario(Settings):
+    format: Literal[1] = Field(description="The version of this format")
+    description: str = Field("", description="Shown by `cosim list` and in the report")
+    folders: list[Path] = Field([], description="Where files and modules are looked for, after the scenario's folder")
+    seed: int = Field(0, ge=0, description="The first seed")
+    seeds: int = Field(1, ge=1, le=MOST_SEEDS, description="How many seeds to run")
+    time: Timing = Field(description="Steps, episodes and periods")
+    plants: dict[Name, PlantSpec] = Field(min_length=1, description="The FMUs")
+    components: dict[str, Part] = Field({}, description="Weather, prices, schedules, sensors and so on")
+    task: Task = Field(Task(), description="Actions and observations")
+    measures: dict[Name, Part] = Field({}, description="Meters. Each is a KPI, and can be a reward term")
+    reward: Weights = Field({}, description="A weight for each measure in the reward; negative for costs")
+    controllers: dict[Name, Controller] = Field({}, description="What to compare")
+    sweep: dict[str, list[Any]] = Field({}, description="Keys, each with the values to run in every combination")
+    analyses: list[ShortPart] = Field([], description="Kinds that add columns to the summary after each job")
+    report: Report = Field(Report(), description="What the report shows")
+
+    _name: str = PrivateAttr("scenario")
+    _place: str = PrivateAttr("scenario")
+    _document: dict[str, Any] = PrivateAttr({})
+
+    @model_validator(mode="after")
+    def _names_are_known(self) -> Self:
+        weights = {"reward": self.reward}
+        for name, controller in self.controllers.items():
+            weights[f"controllers.{name}.reward"] = controller.reward
+            for number, stage in enumerate(controller.stages, 1):
+                weights[f"controllers.{name}.stages.{number}.reward"] = stage.reward
+            if controller.stages and not self.time.train:
+                raise ValueError(f"'{name}' trains, so time.train needs a period")
+        for place, terms in {**weights, "report.tradeoff": self.report.tradeoff or ()}.items():
+            for term in terms:
+                if term not in self.measures:
+                    raise ValueError(f"{place}: there is no measure '{term}'. {suggest(term, self.measures)}")
+        if (baseline := self.report.baseline) and baseline not in self.controllers:
+            raise ValueError(
+                f"report.baseline: there is no controller '{baseline}'. {suggest(baseline, self.controllers)}"
+            )
+        own = {name for controller in self.controllers.values() for name in controller.components} - set(
+            self.components
+        )
+        names = [*self.plants, *self.components, *own, *self.measures, "reward", "controller", "fidelity", "seed"]
+        if len(set(names)) < len(names):
+            raise ValueError(
+                f"the name '{max(names, key=names.count)}' is taken. Give each plant, component and measure its own"
+            )
+        return self
+
+    @property
+    def name(self) -> str:
+        return self._name
+
+    @property
+    def place(self) -> str:
+        """What messages call it."""
+        return self._place
+
+    @property
+    def document(self) -> dict[str, Any]:
+        """The scenario as plain data, with what it extends and every override merged in."""
+        return self._document
+
+    def controller(self, name: str | None) -> Controller:
+        if name is not None and name not in self.controllers:
+            raise InputError(f"{self.place} has no controller '{name}'. {suggest(name, self.controllers)}")
+        return Controller() if name is None else self.controllers[name]

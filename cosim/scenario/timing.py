@@ -1,0 +1,104 @@
+"""A scenario's steps and episodes, and the periods that keep training apart from testing."""
+
+import re
+from datetime import date
+from typing import Annotated, Literal, Self
+
+import numpy as np
+from pydantic import BeforeValidator, Field, model_validator
+
+from cosim.durations import DAY, YEAR, parse_duration, whole_multiple
+from cosim.settings import Duration, Settings
+
+LONGEST_BASE_STEP = 900.0
+MOST_TEST_EPISODES = 10_000
+
+Split = Literal["train", "test"]
+
+
+def _period(ends: object) -> tuple[float, float]:
+    """Two times, or two dates as MM-DD of which the last counts in full. Dates may run over New Year."""
+    if not isinstance(ends, list | tuple) or len(ends) != 2:
+        raise ValueError('give a list of periods, each with two ends, as in [["06-01", "06-30"]] or [["0d", "30d"]]')
+    seconds = []
+    for end, extra in zip(ends, (0, DAY), strict=True):
+        if match := re.fullmatch(r"(\d\d?)-(\d\d?)", str(end)):
+            seconds.append((date(2001, int(match[1]), int(match[2])) - date(2001, 1, 1)).days * DAY + extra)
+        else:
+            seconds.append(parse_duration(end))
+    if seconds[1] <= seconds[0] and not match:
+        raise ValueError("a period must end after it starts")
+    return seconds[0], seconds[1] + YEAR * (seconds[1] <= seconds[0])
+
+
+Period = Annotated[tuple[float, float], BeforeValidator(_period)]
+
+
+class Timing(Settings):
+    step: Duration = Field(gt=0, description="Time between two actions of an agent")
+    base_step: Duration | None = Field(
+        None, gt=0, description="The master's step; by default `step`, cut to at most 15 min"
+    )
+    episode: Duration = Field(gt=0, description="Length of an episode, after its warm-up")
+    warmup: Duration = Field(0.0, description="Time at the start of each episode that KPIs leave out")
+    train: list[Period] = Field([], description="Periods within which training episodes start at random")
+    test: list[Period] = Field(min_length=1, description="Held-out periods, filled with episodes end to end")
+    repeats: int = Field(1, ge=1, description="How often each test episode runs, with other random disturbances")
+    coupling: Literal["gauss-seidel", "jacobi"] = Field(
+        "gauss-seidel", description="Whether a plant sees the new outputs of those that feed it, or the last ones"
+    )
+
+    @model_validator(mode="after")
+    def _is_consistent(self) -> Self:
+        whole_multiple(self.step, self.tick, "step")
+        whole_multiple(self.episode, self.step, "episode")
+        whole_multiple(self.warmup, self.step, "warmup")
+        for start, end in (*self.train, *self.test):
+            if end - start < self.length * (1 - 1e-12):
+                raise ValueError(
+                    f"a period of {end - start:g} s cannot hold an episode with its warm-up, {self.length:g} s. "
+                    "Lengthen the period or shorten the episode"
+                )
+        for train in self.train:
+            for test in self.test:
+                # Weather and prices repeat each year.
+                offset = (test[0] - train[0]) % YEAR
+                if offset < train[1] - train[0] or YEAR - offset < test[1] - test[0]:
+                    raise ValueError(
+                        f"training (days {train[0] / DAY:g} to {train[1] / DAY:g}) overlaps testing "
+                        f"(days {test[0] / DAY:g} to {test[1] / DAY:g}). Move one of the periods"
+                    )
+        if sum((end - start) / self.length for start, end in self.test) * self.repeats >= MOST_TEST_EPISODES + 1:
+            raise ValueError(f"the test periods hold more than {MOST_TEST_EPISODES:,} episodes. Shorten them")
+        return self
+
+    @property
+    def tick(self) -> float:
+        """The base step."""
+        return self.base_step or self.step / np.ceil(self.step / LONGEST_BASE_STEP).item()
+
+    @property
+    def length(self) -> float:
+        return self.warmup + self.episode
+
+    @property
+    def steps(self) -> int:
+        """Control steps in an episode, with its warm-up."""
+        return round(self.length / self.step)
+
+    @property
+    def warmup_steps(self) -> int:
+        return round(self.warmup / self.step)
+
+    def test_starts(self) -> np.ndarray:
+        starts = [start + self.length * np.arange(int((end - start) / self.length + 1e-9)) for start, end in self.test]
+        return np.tile(np.concatenate(starts), self.repeats)
+
+    def random_starts(self, split: Split, shares: np.ndarray) -> np.ndarray:
+        """For each number in [0, 1), the start of an episode that lies wholly within one period of the split."""
+        firsts, ends = np.array(self.train if split == "train" else self.test).T
+        counts = np.floor((ends - firsts - self.length) / self.step + 1e-9) + 1
+        totals = np.cumsum(counts)
+        picks = np.floor(shares * totals[-1])
+        periods = np.searchsorted(totals, picks, side="right")
+        return firsts[periods] + (picks - (totals - counts)[periods]) * self.step

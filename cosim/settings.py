@@ -1,0 +1,57 @@
+"""Checking what users write in TOML, with misspelt keys named."""
+
+import tomllib
+from pathlib import Path
+from typing import Annotated, Any
+
+from pydantic import BaseModel, BeforeValidator, ConfigDict, ValidationError, model_validator
+
+from cosim.durations import parse_duration
+from cosim.errors import InputError, suggest
+
+MOST_BYTES = 16 * 2**20
+
+Duration = Annotated[float, BeforeValidator(parse_duration)]
+
+
+class Settings(BaseModel):
+    model_config = ConfigDict(extra="forbid", frozen=True, defer_build=True)
+
+    @model_validator(mode="before")
+    @classmethod
+    def _refuse_unknown_keys(cls, table: Any) -> Any:
+        known = [field.alias or name for name, field in cls.model_fields.items()]
+        for key in table if isinstance(table, dict) and cls.model_config["extra"] == "forbid" else ():
+            if key not in known:
+                raise ValueError(f"unknown key '{key}'. {suggest(key, known)}")
+        return table
+
+
+def first_fault(error: ValidationError) -> str:
+    """The place and the cause. Of a union's alternatives, the one that got furthest says most."""
+    first = error.errors()[0]
+    fault = max(
+        (f for f in error.errors() if f["loc"][:-1][: len(first["loc"]) - 1] == first["loc"][:-1]),
+        key=lambda f: len(f["loc"]),
+    )
+    keys = [str(key + 1) if isinstance(key, int) else key for key in fault["loc"]]
+    place = ".".join(key for key in keys if "[" not in key and key not in ("str", "float", "int", "bool"))
+    cause = fault["msg"].removeprefix("Value error, ").rstrip(".")
+    if fault["type"] == "missing":
+        cause = "this key is missing. Add it"
+    elif fault["type"] != "value_error":
+        cause = f"{cause[0].lower()}{cause[1:]}, not {fault['input']!r:.80}"
+    return f"{place}: " * bool(place) + cause + "." * (not cause.endswith("?"))
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        if path.stat().st_size > MOST_BYTES:
+            raise InputError(f"{path} is over {MOST_BYTES // 2**20} MB. Keep data in CSV files that it names.")
+        return tomllib.loads(path.read_text(encoding="utf-8-sig"))
+    except OSError as error:
+        raise InputError(f"Cannot read {path}: {error.strerror}.") from None
+    except UnicodeDecodeError:
+        raise InputError(f"{path} is not UTF-8 text. Save it as UTF-8.") from None
+    except (tomllib.TOMLDecodeError, RecursionError) as error:
+        raise InputError(f"{path} is not valid TOML: {error}.") from None
