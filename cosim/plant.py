@@ -50,6 +50,7 @@ class Plant:
         self.inputs, self.outputs = [port.name for port in fmu.inputs], [port.name for port in read]
         if len(set(self.inputs)) < len(self.inputs):
             raise InputError(f"The input '{max(self.inputs, key=self.inputs.count)}' is listed twice.")
+        self.states = fmu.state_names
         self.lanes, self.step_size = lanes, parse_duration(step)
         driven = [Port(port.name, default=float(port.start or 0)) for port in fmu.inputs]
         node = Node(_NODE, fmu, {name: f"{DRIVEN}.{name}" for name in self.inputs})
@@ -69,19 +70,27 @@ class Plant:
     def failed(self) -> np.ndarray:
         return self._system.failed
 
+    def read_states(self) -> np.ndarray:
+        """The continuous states, (lanes, states), as named by `states`."""
+        return self._system.read_states(_NODE)
+
     def reset(
-        self, lanes: Any = None, start: Any = None, parameters: Mapping[str, Any] | None = None, inputs: Any = None
+        self,
+        lanes: Any = None,
+        start: Any = None,
+        parameters: Mapping[str, Any] | None = None,
+        inputs: Any = None,
+        states: Mapping[str, Any] | None = None,
     ) -> np.ndarray:
         """Starts all lanes afresh, or those given by number or mask, and returns the outputs of all.
 
-        `start`, `parameters` and `inputs` hold for the chosen lanes and for this episode alone.
+        `start`, `parameters`, `inputs` and continuous `states` hold for the chosen lanes and for this episode alone.
         """
         chosen = self._system.lane_numbers(lanes)
         if start is None:
             start = self._start if np.size(self._start) != self.lanes else np.reshape(self._start, -1)[chosen]
-        named = {f"{_NODE}.{name}": value for name, value in (parameters or {}).items()}
         drive = None if inputs is None else self._shaped(inputs, len(chosen))
-        return self._system.reset(chosen, _seconds(start), 0, named, drive).copy()
+        return self._system.reset(chosen, _seconds(start), 0, _in_full(parameters), drive, _in_full(states)).copy()
 
     def step(self, inputs: Any = ()) -> np.ndarray:
         """Holds `inputs` for one step, and returns the outputs at its end."""
@@ -129,6 +138,10 @@ class Plant:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _in_full(values: Mapping[str, Any] | None) -> dict[str, Any]:
+    return {f"{_NODE}.{name}": value for name, value in (values or {}).items()}
 
 
 def _seconds(start: Any) -> Any:

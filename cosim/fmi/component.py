@@ -26,7 +26,7 @@ from cosim.native.fmu import operate_fmu
 from cosim.native.instance import INSTANCE
 from cosim.native.memory import Record, row_addresses, view
 from cosim.native.runge_kutta import MOST_STAGES
-from cosim.ports import Port, by_name, expand
+from cosim.ports import Port, by_name, expand, per_lane, positions
 
 DEFAULT_TOLERANCE = 1e-6
 
@@ -93,7 +93,7 @@ class Fmu(Component):
             variable.variability == "discrete" for variable in description.variables
         )
         instances["cvode_api"] = cvode_api().ctypes.data
-        for field in ("x", "old_x", "trial_x", "previous_stage", "nominals", "declared_nominals"):
+        for field in ("given_x", "x", "old_x", "trial_x", "previous_stage", "nominals", "declared_nominals"):
             self._allocate(field, states)
         for field in ("indicators", "high_indicators", "probe_indicators"):
             self._allocate(field, indicators)
@@ -163,12 +163,31 @@ class Fmu(Component):
         for index, (variable, column) in enumerate(values.items()):
             numbers = [self._address_of(text) for text in column] if variable.type == "String" else column
             self._arrays["parameters"][lanes, index] = numbers
-        for lane in lanes.tolist():
+        self._arrays["given_x"][lanes] = np.nan
+        # Many exporters reset badly or not at all. OpenModelica's reset is sound, while its free is not.
+        spent = (self.instances["used"][lanes] * (not self.description.from_openmodelica)).tolist()
+        dead = [library for library in self._libraries if library.dead]
+        for lane, is_spent in zip(lanes.tolist(), spent, strict=True):
             self._logs[lane].messages.clear()
-            # Many exporters reset badly or not at all. OpenModelica's reset is sound, while its free is not.
-            library = self._lane_library.get(lane)
-            if not library or library.dead or (self.instances["used"][lane] and not self.description.from_openmodelica):
+            if is_spent or lane not in self._lane_library or self._lane_library[lane] in dead:
                 self._instantiate(lane)
+
+    @property
+    def state_names(self) -> list[str]:
+        states = self.description.states if self.interface == "me" else ()
+        return [state.name if state else f"x[{number}]" for number, state in enumerate(states, 1)]
+
+    def read_states(self) -> np.ndarray:
+        return self._arrays["x"][:, : len(self.state_names)].copy()
+
+    def give_states(self, lanes: np.ndarray, states: Mapping[str, Any]) -> None:
+        """Has `lanes` start from these continuous states."""
+        names = self.state_names
+        given = np.full((len(lanes), len(names)), np.nan)
+        for name, value in states.items():
+            places = [names.index(name)] if name in names else positions(names, name, f"{self.label} has no state")
+            given[:, places] = per_lane(name, value, len(lanes), len(places))
+        self._arrays["given_x"][lanes, : len(names)] = given
 
     def _address_of(self, text: str) -> int:
         return ctypes.addressof(self._texts.setdefault(text, ctypes.create_string_buffer(text.encode())))

@@ -139,11 +139,13 @@ class System:
         seeds: Any = 0,
         parameters: Mapping[str, Any] | None = None,
         drive: Any = None,
+        states: Mapping[str, Any] | None = None,
     ) -> np.ndarray:
         """Starts `lanes` afresh and returns `record`, which the next step overwrites.
 
         The other arguments hold one value, or one for each of `lanes`. `parameters` last for this episode;
-        each is `node.name`, for a plant's parameter or a component's constant input.
+        each is `node.name`, for a plant's parameter or a component's constant input. `states` are named
+        likewise, and replace a plant's continuous states once it has initialised.
         """
         self._require_open()
         lanes, storage = self.lane_numbers(lanes), self.storage
@@ -157,6 +159,8 @@ class System:
         for name, component in self._components.items():
             component.before_reset(lanes, by_node.get(name, {}))
             storage.states[name][lanes] = 0
+        for name, given in self._by_node(states or {}).items():
+            self._with_states(name).give_states(lanes, given)
         storage.values[lanes] = values
         streams = np.asarray(seeds, dtype=np.uint64).reshape(-1, 1) * np.uint64(0xD1342543DE82EF95) + (
             self._streams << 32
@@ -179,19 +183,28 @@ class System:
 
     def _sort_parameters(self, parameters: Mapping[str, Any], values: np.ndarray) -> dict[str, dict[str, Any]]:
         """Writes constants to `values`, and returns the rest by node."""
+        for name in parameters.keys() & self._constants:
+            columns = [self.storage.columns[CONSTANT, port.name] for port in self._constants[name]]
+            values[:, columns] = per_lane(name, parameters[name], len(values), len(columns))
+        return self._by_node({name: value for name, value in parameters.items() if name not in self._constants})
+
+    def _by_node(self, values: Mapping[str, Any]) -> dict[str, dict[str, Any]]:
         by_node: dict[str, dict[str, Any]] = {}
-        for name, value in parameters.items():
-            if name in self._constants:
-                columns = [self.storage.columns[CONSTANT, port.name] for port in self._constants[name]]
-                values[:, columns] = per_lane(name, value, len(values), len(columns))
-                continue
-            node, _, parameter = name.partition(".")
+        for name, value in values.items():
+            node, _, own_name = name.partition(".")
             if node not in self._components:
-                raise InputError(
-                    f"'{name}' must start with a component's name and a dot. {suggest(node, self._components)}"
-                )
-            by_node.setdefault(node, {})[parameter] = value
+                raise InputError(f"'{name}' must start with a component's name. {suggest(node, self._components)}")
+            by_node.setdefault(node, {})[own_name] = value
         return by_node
+
+    def read_states(self, node: str) -> np.ndarray:
+        """A plant's continuous states, (lanes, states), in the order of its `state_names`."""
+        return self._with_states(node).read_states()
+
+    def _with_states(self, node: str) -> Any:
+        if not hasattr(self._components.get(node), "give_states"):
+            raise InputError(f"'{node}' is not a plant whose states can be read or set.")
+        return self._components[node]
 
     def _settle_start_values(self, lanes: np.ndarray) -> None:
         """Passes start values round until they stop changing, each lane for as long as it needs."""

@@ -1,10 +1,11 @@
 """Compiling functions to machine code, once per machine."""
 
 import ctypes
+import fcntl
 import hashlib
 import threading
 from collections.abc import Callable
-from functools import cached_property
+from functools import cache, cached_property
 from pathlib import Path
 from typing import Any
 
@@ -21,6 +22,7 @@ compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
 )
 
 
+@cache
 def _cache_folder() -> Path:
     # Numba notices edits to a function's own file only, not to the files of the functions that it calls.
     sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
@@ -35,7 +37,9 @@ class Kernel:
 
     @cached_property
     def address(self) -> int:
-        with _COMPILING:
+        _cache_folder().mkdir(parents=True, exist_ok=True)
+        with _COMPILING, (_cache_folder() / f"{self.function.__name__}.lock").open("w") as lock:
+            fcntl.flock(lock, fcntl.LOCK_EX)  # so that workers wait for one compilation
             usual_folder = numba.config.CACHE_DIR
             numba.config.CACHE_DIR = str(_cache_folder())
             try:

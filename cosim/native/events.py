@@ -64,7 +64,7 @@ def locate_event(fmu: Record) -> int:
         copy_reals(fmu.high_indicators, fmu.indicators, fmu.indicator_count)
         return NO_EVENT
 
-    precision = max(1e-3 * fmu.tolerance * (high - low), 1e-15 * abs(high), 1e-300)
+    precision = max(0.1 * fmu.tolerance * (high - low), 1e-15 * abs(high), 1e-300)
     bisect = False
     while high - low > precision:
         # Bisecting every other time bounds the work; OpenModelica's indicators are only ever -1 or 1.

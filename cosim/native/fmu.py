@@ -1,5 +1,7 @@
 """An FMU as a component of the loop: its life from reset to step, in either interface."""
 
+import math
+
 from cosim.native.compiler import compiled
 from cosim.native.cvode import release_cvode
 from cosim.native.events import iterate_event, mark_discontinuity
@@ -18,11 +20,12 @@ from cosim.native.instance import (
     copy_reals,
     fail,
     instance_at,
+    move_to,
     read_values,
     succeeded,
     write_values,
 )
-from cosim.native.integration import forget_history, integrate
+from cosim.native.integration import forget_history, handle_event, integrate
 from cosim.native.memory import Pointer, Record, call, integers32, reals, words
 
 
@@ -54,10 +57,21 @@ def _take_inputs(fmu: Record, frame: Record) -> bool:
 
 
 @compiled
+def _take_given_states(fmu: Record) -> bool:
+    """NaN leaves a state as the model started it."""
+    given = 0
+    for index in range(fmu.state_count):
+        if not math.isnan(reals(fmu.given_x)[index]):
+            reals(fmu.x)[index] = reals(fmu.given_x)[index]
+            given += 1
+    return given == 0 or (move_to(fmu, fmu.time, fmu.x) and (fmu.indicator_count == 0 or handle_event(fmu)))
+
+
+@compiled
 def _start(fmu: Record) -> bool:
     if not succeeded(fmu, EXITING_INITIALIZATION, call(fmu.exit_initialization, (fmu.handle,))):
         return False
-    if fmu.model_exchange and not iterate_event(fmu, True):
+    if fmu.model_exchange and not (iterate_event(fmu, True) and _take_given_states(fmu)):
         return False
     return read_values(fmu, fmu.get_parameters, fmu.parameters_read)
 
@@ -97,7 +111,7 @@ def _step(fmu: Record, frame: Record) -> bool:
 def _operate(fmu: Record, frame: Record) -> bool:
     if frame.operation == RESET:
         for index in range(frame.input_count):
-            reals(fmu.last_inputs)[index] = float("nan")
+            reals(fmu.last_inputs)[index] = math.nan
         return _reset(fmu, frame.time)
     if frame.operation == SETTLE:
         if _take_inputs(fmu, frame) and not write_values(fmu, fmu.set_inputs, fmu.last_inputs):
