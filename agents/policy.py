@@ -50,15 +50,14 @@ class Policy:
         values = np.tanh(values) if self.head == "tanh" else np.clip(values, -1, 1)
         return arrays["action_low"] + (values + 1) / 2 * (arrays["action_high"] - arrays["action_low"])
 
-    def require_signals(self, env: Any, source: str) -> None:
-        for role, own, given in (
-            ("observes", self.observations, env.observation_names),
-            ("sets", self.actions, env.action_names),
-        ):
+    def require_signals(
+        self, observations: Sequence[str], actions: Sequence[str], source: str, cure: str = "Make the task match."
+    ) -> None:
+        for role, own, given in (("observes", self.observations, observations), ("sets", self.actions, actions)):
             if list(own) != list(given):
                 odd = [name for name in (*own, *given) if (name in own) != (name in given)]
                 detail = f"they differ in {', '.join(odd[:6])}" if odd else "their order differs"
-                raise InputError(f"{source} {role} other signals than this task does: {detail}. Make the task match.")
+                raise InputError(f"{source} {role} other signals than this task does: {detail}. {cure}")
 
     def save(self, folder: Path) -> None:
         with replacing(folder / _WEIGHTS) as draft:
@@ -86,7 +85,7 @@ class SavedPolicy:
 
     def __init__(self, env: Any, folder: Path) -> None:
         self.policy = load_policy(folder)
-        self.policy.require_signals(env, f"The policy in {folder}")
+        self.policy.require_signals(env.observation_names, env.action_names, f"The policy in {folder}")
 
     def act(self, observations: np.ndarray) -> np.ndarray:
         return self.policy.act(observations)

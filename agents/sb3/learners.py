@@ -12,19 +12,22 @@ from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import VecNormalize
 
-from agents.policy import OBSERVATION_LIMIT, Head, Policy
+from agents.policy import OBSERVATION_LIMIT, Head, Policy, load_policy
 from agents.sb3 import updates
 from agents.sb3.vec_env import LaneVecEnv
+from agents.transfer import Carry, transfer
 from cosim.errors import InputError
 
 _ACTIVATIONS = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}
 _NOT_SETTINGS = ("verbose", "seed", "device", "stats_window_size", "optimize_memory_usage", "use_sde")
+_SETTLED = 1e15  # so many samples that no more move a running mean
 
 
 class Learner:
     """Scales observations and rewards as it learns. Further settings go to the algorithm under SB3's own names.
 
-    With `decay`, the learning rate falls evenly to zero over each stage.
+    With `decay`, the learning rate falls evenly to zero over each stage. `start_from` is a saved policy's folder,
+    and `carry` says what to take from it, as a stage's does.
     """
 
     algorithm: ClassVar[type]
@@ -40,6 +43,8 @@ class Learner:
         activation: Literal["tanh", "relu"] | None = None,
         decay: bool = False,
         scale_reward: bool = True,
+        start_from: Path | None = None,
+        carry: dict[str, Any] | None = None,
         **settings: Any,
     ) -> None:
         if not env.observation_names:
@@ -63,6 +68,10 @@ class Learner:
             raise InputError(f"{self.algorithm.__name__} refuses its settings: {error}") from None
         self.model.set_logger(Logger(None, []))
         self.policy = self.export()
+        if start_from:
+            self.take_over(load_policy(start_from), Carry.of(carry or {}), f"The policy in {start_from}")
+        elif carry:
+            raise InputError("the agent's `carry` needs `start_from`. Between stages, give `carry` to the stage.")
 
     @classmethod
     def further_settings(cls) -> dict[str, Any]:
@@ -88,9 +97,33 @@ class Learner:
             self.model.learn(steps, log_interval=None)
         self.policy = self.export()
 
-    def inherit(self, previous: "Learner") -> None:
-        self.model.policy.load_state_dict(previous.model.policy.state_dict())
-        self.scaled.obs_rms, self.scaled.ret_rms = previous.scaled.obs_rms, previous.scaled.ret_rms
+    def inherit(self, previous: "Learner", **carry: Any) -> None:
+        self.take_over(previous.export(), Carry.of(carry), "The stage before")
+
+    def take_over(self, donor: Policy, carry: Carry, source: str = "The donor") -> None:
+        arrays, frozen = transfer(donor, self.export(), carry, source)
+        for name, parameter in self.model.policy.named_parameters():
+            if name in arrays:
+                parameter.data.copy_(torch.tensor(arrays[name]))
+            parameter.requires_grad_(name not in frozen)
+        if "log_ent_coef" in arrays:
+            self.model.log_ent_coef.data.copy_(torch.tensor(arrays["log_ent_coef"]))
+        scaling: Any = self.scaled
+        if "observation_mean" in arrays:
+            seen = scaling.obs_rms
+            seen.mean, seen.var, seen.count = (arrays[f"observation_{part}"] for part in ("mean", "variance", "count"))
+            if f"{self.policy.layers[0]}.weight" in frozen:  # or the layer would change with its inputs' scale
+                seen.count = np.maximum(seen.count, _SETTLED)
+        if "return_variance" in arrays:
+            scaling.ret_rms.var = arrays["return_variance"].item()
+            scaling.ret_rms.mean = donor.arrays["return_mean"].item()
+            scaling.ret_rms.count = donor.arrays["return_count"].item()
+        if any(f"{layer}.weight" in arrays for layer in self.policy.layers):
+            self.skip_random_start()
+        self.policy = self.export()
+
+    def skip_random_start(self) -> None:
+        """Makes the policy choose even the first actions."""
 
     def act(self, observations: np.ndarray) -> np.ndarray:
         return self.policy.act(observations)
@@ -104,7 +137,9 @@ class Learner:
         arrays = {name: tensor.numpy().copy() for name, tensor in networks.state_dict().items()} | {
             "observation_mean": scaling.obs_rms.mean.copy(),
             "observation_variance": scaling.obs_rms.var.copy(),
-            "observation_count": np.array([scaling.obs_rms.count]),
+            "observation_count": np.atleast_1d(scaling.obs_rms.count),
+            "return_mean": np.array([scaling.ret_rms.mean]),
+            "return_count": np.array([scaling.ret_rms.count]),
             "return_variance": np.array([scaling.ret_rms.var]),
             "action_low": lanes.low,
             "action_high": lanes.high,
@@ -171,6 +206,11 @@ class _OffPolicy(Learner):
         rhythm = {"train_freq": max(1, round(1 / each_step)), "gradient_steps": max(1, round(each_step))}
         return {"learning_starts": max(100, env.num_envs)} | rhythm | settings
 
+    def skip_random_start(self) -> None:
+        # Updates still wait for `learning_starts`, lest they fit a handful of transitions.
+        sample = self.model._sample_action
+        self.model._sample_action = lambda _, *arguments: sample(0, *arguments)
+
 
 class Sac(_OffPolicy):
     algorithm = updates.SAC
@@ -209,3 +249,7 @@ class Dqn(_OffPolicy):
     @classmethod
     def further_settings(cls) -> dict[str, Any]:
         return super().further_settings() | {"levels": int}
+
+    def skip_random_start(self) -> None:
+        super().skip_random_start()
+        self.model.exploration_schedule = lambda _: self.model.exploration_final_eps
