@@ -19,6 +19,7 @@ _MARKS = {
     "agents": ("act",),
     "wrappers": ("step",),
     "components": ("kernel", "step"),
+    "tuners": ("tune",),
     "analyses": ("analyse",),
     "sections": ("render",),
 }

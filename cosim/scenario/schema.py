@@ -85,6 +85,7 @@ class Stage(Settings):
 class Controller(Settings):
     description: str = Field("", description="Shown in the report")
     agent: ShortPart | None = Field(None, description="What sets the actions that no component sets")
+    tuner: ShortPart | None = Field(None, description="What tunes its components, before any training")
     components: dict[str, Part] = Field({}, description="Its own components. One named after an action replaces it")
     actions: list[ShortAction] | None = Field(None, description="In place of the task's actions")
     observations: list[str] | None = Field(None, description="In place of the task's observations")

@@ -1,0 +1,117 @@
+"""Taking an agent through its stages, and recording how it fares meanwhile."""
+
+import time
+from collections.abc import Callable
+from contextlib import closing
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from cosim.environment.lanes import LaneEnv, LaneWrapper, Step
+from cosim.environment.making import wrap
+from cosim.errors import InputError, within
+from cosim.isolation.news import tell
+from cosim.kinds import find_kind, prepare
+from cosim.runs.jobs import Job
+from cosim.scenario.schema import Stage
+
+_CURVE_POINTS = 200  # for each stage
+_NEWS_SECONDS = 0.25
+
+
+@dataclass
+class Training:
+    agent: Any = None
+    curve: list[dict[str, Any]] = field(default_factory=list)
+    online: dict[str, float] = field(default_factory=dict)  # each measure's total over the stages on the run's plant
+    steps: int = 0
+    seconds: float = 0.0
+
+
+class _Monitor(LaneWrapper):
+    """Averages the measures, and whatever wrappers report for each lane, over stretches of training."""
+
+    def __init__(self, env: Any, job: Job, stage: Stage, number: int, training: Training) -> None:
+        super().__init__(env)
+        self._training, self._label, self._online = training, stage.name or f"stage {number}", stage.fidelity is None
+        self._budget = max(1, sum(stage.steps for stage in job.controller.stages))
+        self._episode = env.scenario.time.steps
+        # Whole episodes where the budget allows, so that the time of day does not show in the curve.
+        stretch = max(1, stage.steps // stage.lanes // _CURVE_POINTS)
+        self._stretch = (
+            stretch if stage.steps < 5 * self._episode * stage.lanes else -(-stretch // self._episode) * self._episode
+        )
+        self._weights = np.array([job.scenario.reward.get(term, 0.0) for term in env.term_names])
+        self._sums: dict[str, np.ndarray] = {}
+        self._count, self._told, self._began = 0, 0.0, time.perf_counter() - training.seconds
+
+    def step(self, actions: np.ndarray) -> Step:
+        result = self.env.step(actions)
+        for key, value in result[4].items():
+            self._sums[key] = self._sums.get(key, 0.0) + value
+        self._count += 1
+        self._training.steps += self.num_envs
+        if self._count == self._stretch:
+            self.flush()
+        if (now := time.perf_counter()) > self._told + _NEWS_SECONDS:
+            self._told = now
+            tell(min(self._training.steps / self._budget, 0.99))
+        return result
+
+    def flush(self) -> None:
+        training = self._training
+        training.seconds = time.perf_counter() - self._began
+        if not self._count:
+            return
+        totals = self._sums.pop("terms").sum(axis=0)
+        terms = totals * self._episode / (self._count * self.num_envs)
+        training.curve.append(
+            {
+                "stage": self._label,
+                "steps": training.steps,
+                "seconds": training.seconds,
+                "reward": terms @ self._weights,
+            }
+            | dict(zip(self.term_names, terms, strict=True))
+            | {key: sums.mean() / self._count for key, sums in self._sums.items() if sums.ndim == 1}
+        )
+        for term, total in zip(self.term_names, totals, strict=True) if self._online else ():
+            training.online[term] = training.online.get(term, 0.0) + total
+        self._sums, self._count = {}, 0
+
+
+def agent_maker(job: Job, stage: Stage | None = None) -> Callable[..., Any]:
+    """The agent's constructor, with its settings checked."""
+    part = job.controller.agent
+    assert part
+    with within(f"{job.scenario.place}: controllers.{job.name}.agent"):
+        kind = find_kind("agents", part.kind, job.scenario.folders)
+        if stage and not hasattr(kind, "learn"):
+            raise InputError(f"'{part.kind}' has no method `learn`. Remove the stages.")
+        if stage and (stage.carry or stage.agent) and not hasattr(kind, "inherit"):
+            raise InputError(f"'{part.kind}' has no method `inherit`, so a stage cannot have `carry` or `agent`.")
+        return prepare(kind, part.settings | (stage.agent if stage else {}), job.scenario.folders)
+
+
+def train(job: Job, threads: int | None) -> Training:
+    """An agent with `inherit` is made anew for each stage and takes over from the last; any other just goes on."""
+    training = Training()
+    for number, stage in enumerate(job.controller.stages, 1):
+        scenario, controller = job.stage_setting(stage)
+        # Counted from the end, so that controllers meet the same episodes in their last stage.
+        seed = int(np.random.SeedSequence([job.seed, len(controller.stages) - number]).generate_state(1)[0]) // 2
+        with closing(LaneEnv(scenario, stage.lanes, controller, threads=threads)) as lanes:
+            lanes.reset(seed=seed)
+            with closing(
+                _Monitor(wrap(lanes, controller.wrappers, scenario, seed), job, stage, number, training)
+            ) as env:
+                previous = training.agent
+                with within(f"{scenario.place}: controllers.{job.name}"):
+                    if previous is None or hasattr(previous, "inherit"):
+                        training.agent = agent_maker(job, stage)(env=env, seed=seed)
+                        if previous is not None:
+                            training.agent.inherit(previous, **stage.carry)
+                    training.agent.learn(env, stage.steps)
+                env.flush()
+    return training

@@ -1,0 +1,94 @@
+"""What a worker does: checking a job before the run starts, and carrying one out."""
+
+from contextlib import closing
+from dataclasses import dataclass, field
+from pathlib import Path
+from typing import Any
+
+import pandas as pd
+
+from cosim.environment.lanes import LaneEnv
+from cosim.environment.making import wrap
+from cosim.errors import within
+from cosim.files import replacing
+from cosim.fmi.component import Fmu
+from cosim.kinds import find_kind, prepare
+from cosim.runs.evaluation import Evaluation, evaluate, open_test_lanes
+from cosim.runs.folder import RunFolder
+from cosim.runs.jobs import Job
+from cosim.runs.training import Training, agent_maker, train
+from cosim.scenario.assembly import component_nodes
+from cosim.scenario.schema import Part
+
+
+@dataclass(frozen=True)
+class Outcome:
+    """What an analysis gets. It returns further columns for the summary, and may add to `tables`."""
+
+    job: Job
+    training: Training
+    evaluation: Evaluation
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+def _maker(job: Job, group: str, part: Part) -> Any:
+    with within(f"{job.scenario.place}: {group}: '{part.kind}'"):
+        return prepare(find_kind(group, part.kind, job.scenario.folders), part.settings, job.scenario.folders)
+
+
+def check_settings(job: Job) -> None:
+    """All that can be checked without compiling or loading an FMU."""
+    controller, scenario = job.controller, job.scenario
+    with within(scenario.place):
+        component_nodes(scenario, controller)
+    if controller.agent:
+        agent_maker(job)
+    for stage in controller.stages:
+        agent_maker(job, stage)
+    wrappers = [*controller.wrappers, *(part for stage in controller.stages for part in stage.wrappers or ())]
+    for group, parts in {
+        "wrappers": wrappers,
+        "analyses": scenario.analyses,
+        "sections": scenario.report.sections,
+    }.items():
+        for part in parts:
+            _maker(job, group, part)
+
+
+def check_systems(job: Job) -> dict[str, str]:
+    """Builds and connects each system that the job will use. Returns the hash of each FMU."""
+    hashes: dict[str, str] = {}
+    settings = [job.stage_setting(stage) for stage in job.controller.stages]
+    for setting in [None, *settings]:
+        lanes = LaneEnv(setting[0], 1, setting[1]) if setting else open_test_lanes(job, 1)
+        with closing(wrap(lanes, lanes.controller.wrappers, lanes.scenario, job.seed)):
+            components = [node.component for node in lanes.assembly.network.nodes.values()]
+            hashes |= {fmu.model.path.name: fmu.model.sha256 for fmu in components if isinstance(fmu, Fmu)}
+    return hashes
+
+
+def carry_out(job: Job, path: Path, threads: int) -> None:
+    """Trains, evaluates and stores. The job's record is written last, and marks it as finished."""
+    folder = RunFolder(path)
+    training = train(job, threads)
+    if hasattr(training.agent, "save"):
+        folder.policy(job.key).mkdir(parents=True, exist_ok=True)
+        training.agent.save(folder.policy(job.key))
+    evaluation = evaluate(job, training.agent, threads)
+    outcome = Outcome(
+        job, training, evaluation, {"trajectories": evaluation.trajectory, "episodes": evaluation.episodes}
+    )
+    figures = dict(evaluation.kpis)
+    if job.controller.stages:
+        outcome.tables["learning"] = pd.DataFrame(training.curve)
+        figures |= {"train_steps": training.steps, "train_seconds": training.seconds}
+        summed = [term for term in training.online if term in job.scenario.reward | job.controller.reward]
+        figures |= {f"online_{term.removesuffix('_tot')}": training.online[term] for term in summed}
+    figures |= getattr(evaluation.agent, "summary", dict)()
+    outcome.tables.update(getattr(evaluation.agent, "tables", dict)())
+    for part in job.scenario.analyses:
+        figures |= _maker(job, "analyses", part)().analyse(outcome)
+    for name, table in outcome.tables.items():
+        with replacing(folder.table(name, job.key)) as draft:
+            table.to_parquet(draft, index=False)
+    folder.finish_job(job, {name: float(value) for name, value in figures.items()}, evaluation.units)
