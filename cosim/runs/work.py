@@ -1,7 +1,7 @@
 """What a worker does: checking a job before the run starts, and carrying one out."""
 
 from contextlib import closing
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
 
@@ -18,6 +18,7 @@ from cosim.runs.folder import RunFolder
 from cosim.runs.jobs import Job
 from cosim.runs.training import Training, agent_maker, train
 from cosim.scenario.assembly import component_nodes
+from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Part
 
 
@@ -48,6 +49,7 @@ def check_settings(job: Job) -> None:
     wrappers = [*controller.wrappers, *(part for stage in controller.stages for part in stage.wrappers or ())]
     for group, parts in {
         "wrappers": wrappers,
+        "tuners": [controller.tuner] if controller.tuner else [],
         "analyses": scenario.analyses,
         "sections": scenario.report.sections,
     }.items():
@@ -70,6 +72,10 @@ def check_systems(job: Job) -> dict[str, str]:
 def carry_out(job: Job, path: Path, threads: int) -> None:
     """Trains, evaluates and stores. The job's record is written last, and marks it as finished."""
     folder = RunFolder(path)
+    tuned_figures, tuned_tables = {}, {}
+    if job.controller.tuner:
+        changes, tuned_figures, tuned_tables = _maker(job, "tuners", job.controller.tuner)().tune(job, threads)
+        job = replace(job, scenario=load_scenario(job.scenario, changes))
     training = train(job, threads)
     if hasattr(training.agent, "save"):
         folder.policy(job.key).mkdir(parents=True, exist_ok=True)
@@ -78,7 +84,8 @@ def carry_out(job: Job, path: Path, threads: int) -> None:
     outcome = Outcome(
         job, training, evaluation, {"trajectories": evaluation.trajectory, "episodes": evaluation.episodes}
     )
-    figures = dict(evaluation.kpis)
+    figures = evaluation.kpis | tuned_figures
+    outcome.tables.update(tuned_tables)
     if job.controller.stages:
         outcome.tables["learning"] = pd.DataFrame(training.curve)
         figures |= {"train_steps": training.steps, "train_seconds": training.seconds}
