@@ -15,7 +15,7 @@ from cosim.master.network import Feed, Network, Node, Signal
 from cosim.models import ResolvedModel, resolve_model
 from cosim.ports import Port, array_name, by_name, expand
 from cosim.scenario.loading import model_of
-from cosim.scenario.schema import Action, Controller, Part, PlantSpec, Scenario
+from cosim.scenario.schema import LEARNED, Action, Controller, Part, PlantSpec, Scenario
 
 REWARD = "reward"
 MOST_TRACED_OUTPUTS = 200
@@ -81,6 +81,10 @@ def resolved(scenario: Scenario, plant: PlantSpec) -> ResolvedModel:
 
 def plant_node(scenario: Scenario, name: str, plant: PlantSpec) -> Node:
     with within(f"plants.{name}"):
+        if plant.fidelity == LEARNED:
+            from cosim.learned.fidelity import learned_node
+
+            return learned_node(scenario, name)
         # In a file, a list gives an array's elements, however many lanes there are.
         parameters = {key: [value] if isinstance(value, list) else value for key, value in plant.parameters.items()}
         fmu = fmu_component(

@@ -12,6 +12,7 @@ from cosim.settings import Duration, Settings
 
 FORMAT = 1
 MOST_SEEDS = 10_000
+LEARNED = "learned"  # the fidelity that every plant has
 
 
 def _file_name(name: str) -> str:
@@ -39,6 +40,26 @@ class Part(Settings):
 ShortPart = Annotated[Part, BeforeValidator(lambda part: {"kind": part} if isinstance(part, str) else part)]
 
 
+class Reading(Settings):
+    time_column: str | list[str] | None = Field(None, description="The column or columns that hold the time")
+    day_first: bool | None = Field(None, description="Whether 01/02 is the first of February")
+    timezone: str | None = Field(None, description="The building's time zone")
+    decimal: Literal[".", ","] | None = Field(None, description="The decimal mark")
+    units: dict[str, str] | None = Field(None, description="The unit of each column whose heading gives none")
+
+
+class Learned(Settings):
+    folder: Path | None = Field(None, description="A saved model to use, in place of fitting one")
+    logs: list[Path] = Field([], description="CSV logs, runs' folders or trajectories; by default a simulation")
+    reading: Reading = Field(Reading(), description="How to read CSV logs that are ambiguous")
+    replay: bool = Field(False, description="Replay the log row by row, and predict only what other actions change")
+    fidelity: str | None = Field(None, description="The fidelity to simulate; by default the plant's own")
+    controller: str | None = Field(None, description="Whose components to include in that simulation")
+    samples: int = Field(30_000, ge=100, le=2_000_000, description="Transitions to simulate")
+    hidden: int = Field(64, ge=1, le=1024, description="Units in each of the two hidden layers")
+    updates: int = Field(8000, ge=1, le=10_000_000, description="Gradient steps")
+
+
 class PlantSpec(Settings):
     model: str = Field(description="A plant's name, or a manifest, `.fmu`, `.mo` file or package folder")
     model_name: str | None = Field(None, description="The Modelica class, for a file that holds several")
@@ -52,6 +73,7 @@ class PlantSpec(Settings):
     tolerance: float | None = Field(None, description="The solver's relative tolerance")
     interface: Literal["me", "cs"] | None = Field(None, description="Model Exchange (the default) or co-simulation")
     backend: Literal["native", "pyfmi"] = Field("native", description="What steps the FMU")
+    learned: Learned = Field(Learned(), description="Where its `learned` fidelity comes from")
 
 
 class Action(Settings):

@@ -1,0 +1,131 @@
+"""From a scenario's plant to its learned model, which is fitted once and then kept by its content."""
+
+import hashlib
+import json
+from collections.abc import Callable, Sequence
+from functools import lru_cache, partial
+from pathlib import Path
+from typing import Any
+
+from filelock import FileLock
+
+from cosim.build.digests import file_digest
+from cosim.components.series import Series
+from cosim.durations import whole_multiple
+from cosim.errors import InputError, within
+from cosim.fmi.component import Fmu
+from cosim.folders import user_cache
+from cosim.kinds import locate
+from cosim.learned.component import LearnedPlant
+from cosim.learned.fitting import fit
+from cosim.learned.model import DESCRIPTION, Model, load_model
+from cosim.learned.sampling import sample, simulate_log
+from cosim.learned.transitions import Transitions, read_transitions
+from cosim.master.network import Node
+from cosim.ports import Port, array_name
+from cosim.scenario.assembly import Assembly, plant_node
+from cosim.scenario.loading import load_scenario
+from cosim.scenario.schema import LEARNED, Scenario
+
+
+def learned_node(scenario: Scenario, name: str) -> Node:
+    plant = scenario.plants[name]
+    model = learned_model(scenario, name)
+    whole_multiple(model.step, scenario.time.tick, "The learned model's step")
+    return Node(name, LearnedPlant(model, f"{name} ({LEARNED})"), plant.inputs, model.step)
+
+
+def with_model(scenario: Scenario, name: str, folder: str | Path) -> Scenario:
+    """The scenario with the model saved in `folder` in place of the plant `name`."""
+    key = f'plants."{name}"'
+    return load_scenario(scenario, {f"{key}.fidelity": LEARNED, f"{key}.learned": {"folder": str(folder)}})
+
+
+def learned_model(scenario: Scenario, name: str) -> Model:
+    settings = scenario.plants[name].learned
+    if settings.folder:
+        return load_model(locate(settings.folder, scenario.folders))
+    teacher = taught_by(scenario)
+    collect, sources = (_from_logs if settings.logs else _from_simulation)(teacher, name)
+    facts = [_code_digest(), name, teacher.plants[name].model_dump(), teacher.task.actions, sources]
+    folder = user_cache() / "models" / hashlib.sha256(json.dumps(facts, default=repr).encode()).hexdigest()[:24]
+    with FileLock(folder.with_suffix(".lock")):
+        if not (folder / DESCRIPTION).exists():
+            transitions = collect()
+            actions = _actions_among(transitions.signals.inputs, teacher, name)
+            with within(", ".join(map(str, settings.logs)) or LEARNED):
+                _refuse_still_actions(transitions, actions)
+                replay = actions if settings.replay else None
+                fit(transitions, hidden=settings.hidden, updates=settings.updates, actions=replay).save(folder)
+    return load_model(folder)
+
+
+def taught_by(scenario: Scenario) -> Scenario:
+    """The scenario with each learned plant at the fidelity that it learns from."""
+    changes = {
+        f'plants."{name}"': scenario.document["plants"][name] | {"fidelity": plant.learned.fidelity}
+        for name, plant in scenario.plants.items()
+        if plant.fidelity == LEARNED
+    }
+    return load_scenario(scenario, changes)
+
+
+@lru_cache
+def _code_digest() -> list[str]:
+    return [file_digest(file) for file in sorted(Path(__file__).parent.glob("*.py"))]
+
+
+def _from_logs(teacher: Scenario, name: str) -> tuple[Callable[[], Transitions], list[Any]]:
+    plant = teacher.plants[name]
+    paths = [locate(path, teacher.folders) for path in plant.learned.logs]
+    files = [file for path in paths for file in (sorted(path.glob("trajectories/*.parquet")) or [path])]
+    for file in files:
+        if not file.is_file():
+            raise InputError(f"There is no log {file}. Name a CSV file, a run's folder or one of its trajectories.")
+    fmu, step = plant_node(teacher, name, plant).component, plant.period or teacher.time.tick
+    collect = partial(read_transitions, files, fmu, step, **plant.learned.reading.model_dump(exclude_none=True))
+    return collect, [step, content_of(fmu), [*map(file_digest, files)]]
+
+
+def _from_simulation(teacher: Scenario, name: str) -> tuple[Callable[[], Transitions], list[Any]]:
+    settings, time = teacher.plants[name].learned, teacher.time
+    if not (time.train or settings.replay):
+        raise InputError("A model learns in the training periods. Add time.train, or give it learned.logs.")
+    controller = teacher.controller(settings.controller)
+    assembly = Assembly(teacher, controller)
+    edges = [edge for period in (*time.train, *time.test) for edge in period]
+    if settings.replay:
+        collect = partial(simulate_log, assembly, name, min(edges), max(edges))
+    else:
+        collect = partial(sample, assembly, name, settings.samples)
+    return collect, [time, teacher.plants, controller.components, content_of_system(assembly)]
+
+
+def content_of(component: object) -> Any:
+    """What tells one FMU or series from another, whatever its file is called."""
+    if isinstance(component, Series):
+        return hashlib.sha256(component.table.times.tobytes() + component.table.values.tobytes()).hexdigest()
+    return [component.model.sha256, component.parameters] if isinstance(component, Fmu) else None
+
+
+def content_of_system(assembly: Assembly) -> list[Any]:
+    return [assembly.scenario.components, [content_of(node.component) for node in assembly.network.nodes.values()]]
+
+
+def _actions_among(inputs: Sequence[Port], scenario: Scenario, plant: str) -> list[str]:
+    """The plant's inputs that the task's actions set, at once or through components."""
+    wanted = {(action.like or action.name).removeprefix(f"{plant}.") for action in scenario.task.actions}
+    wanted |= {name for name, feed in scenario.plants[plant].inputs.items() if isinstance(feed, str) and feed in wanted}
+    return [port.name for port in inputs if wanted & {port.name, array_name(port.name)}]
+
+
+def _refuse_still_actions(transitions: Transitions, actions: Sequence[str]) -> None:
+    for column, port in enumerate(transitions.signals.inputs):
+        values = {value for episode in transitions.episodes for value in episode.inputs[:, column].round(9).tolist()}
+        if port.name in actions and any(value != value for value in values):
+            raise InputError(f"there is no column '{port.name}', so what that action does cannot be learned. Add it.")
+        if port.name in actions and len(values) == 1:
+            raise InputError(
+                f"'{port.name}' never moves, so what a change in it does cannot be learned. "
+                "Log a period in which it takes several values."
+            )

@@ -1,0 +1,83 @@
+"""A fitted model as plain arrays, stored as JSON and safetensors."""
+
+import hashlib
+import json
+from collections.abc import Mapping, Sequence
+from dataclasses import asdict, dataclass, field
+from pathlib import Path
+
+import numpy as np
+from safetensors import SafetensorError
+from safetensors.numpy import load_file, save_file
+
+from cosim.errors import InputError
+from cosim.files import replacing
+from cosim.learned.transitions import Signals
+from cosim.ports import Port
+
+FORMAT = 1
+DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
+
+
+@dataclass(frozen=True)
+class Model:
+    """Predicts the outputs a step later, as a linear map plus two tanh layers.
+
+    Its features are the states and the `used` inputs, and how far each lies from its running means. It gives the
+    change of a state or a counter, and any other output itself. `replayed` inputs come from the log, not the system.
+    """
+
+    signals: Signals
+    step: float
+    used: Sequence[str]
+    arrays: Mapping[str, np.ndarray]
+    errors: Mapping[str, Mapping[str, float]] = field(default_factory=dict)  # for each output, on held-out data
+    replayed: Sequence[str] = ()
+    log_start: float = 0.0
+
+    @property
+    def digest(self) -> str:
+        return hashlib.sha256(b"".join(self.arrays[name].tobytes() for name in self.shapes())).hexdigest()
+
+    def shapes(self) -> dict[str, tuple[int, ...]]:
+        """What compiled code relies on."""
+        outputs, hidden = len(self.signals.outputs), len(self.arrays["first_bias"])
+        rates, rows = len(self.arrays["rates"]), len(self.arrays["log_residuals"])
+        features = (len(self.signals.states) + len(self.used)) * (1 + rates)
+        return {
+            "rates": (rates,),
+            **dict.fromkeys(("mean", "scale"), (features,)),
+            "first": (features, hidden),
+            "second": (hidden, hidden),
+            **dict.fromkeys(("first_bias", "second_bias"), (hidden,)),
+            "last": (features + hidden, outputs),
+            **dict.fromkeys(("last_bias", "low", "high", "start"), (outputs,)),
+            "log_inputs": (rows, len(self.used)),
+            **dict.fromkeys(("log_outputs", "log_residuals"), (rows, outputs)),
+        }
+
+    def save(self, folder: str | Path) -> None:
+        with replacing(Path(folder, _WEIGHTS)) as draft:
+            save_file({name: np.ascontiguousarray(array) for name, array in self.arrays.items()}, draft)
+        facts = {name: value for name, value in vars(self).items() if name != "arrays"}
+        with replacing(Path(folder, DESCRIPTION)) as draft:
+            draft.write_text(json.dumps({"format": FORMAT} | facts, indent=1, default=asdict), encoding="utf-8")
+
+
+def load_model(folder: str | Path) -> Model:
+    try:
+        facts = json.loads(Path(folder, DESCRIPTION).read_text(encoding="utf-8"))
+        if (version := facts.pop("format")) <= FORMAT:
+            signals = facts.pop("signals")
+            ports = {side: [Port(**port) for port in signals[side]] for side in ("inputs", "outputs")}
+            model = Model(Signals(**signals | ports), arrays=load_file(Path(folder, _WEIGHTS)), **facts)
+            inputs, outputs = ({port.name for port in ports[side]} for side in ports)
+            if not (inputs >= set(model.used) and outputs >= set(model.signals.states)):
+                raise ValueError("it uses signals that it does not list")
+            for name, shape in model.shapes().items():
+                if model.arrays[name].shape != shape:
+                    raise ValueError(f"'{name}' has the wrong shape")
+            return model
+    except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
+        raise InputError(f"{folder} is not a learned model ({error}). Name a folder under a run's models/.") from None
+    raise InputError(f"The model in {folder} has format {version}, from a later release. Upgrade building-cosim.")
