@@ -69,6 +69,8 @@ class Manifest(_Table):
         return self.path.parent / Path(relative).expanduser()
 
     def fidelity(self, name: str) -> Fidelity:
+        if name == "learned" and name not in self.fidelities:
+            raise InputError("The fidelity 'learned' is fitted within a scenario. Use cosim run or cosim.make.")
         if name not in self.fidelities:
             raise InputError(f"The plant '{self.name}' has no fidelity '{name}'. {suggest(name, self.fidelities)}")
         return self.fidelities[name]

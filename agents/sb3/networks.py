@@ -1,4 +1,4 @@
-"""Small networks in NumPy, on the memory of torch's parameters. At this size autograd costs more than the arithmetic."""
+"""Small networks in NumPy, on the memory of torch parameters. At this size autograd costs more than the sums."""
 
 from collections.abc import Iterable, Sequence
 from functools import lru_cache

@@ -13,6 +13,7 @@ from cosim.errors import within
 from cosim.files import replacing
 from cosim.fmi.component import Fmu
 from cosim.kinds import find_kind, prepare
+from cosim.learned.reporting import keep_models, models_of
 from cosim.runs.evaluation import Evaluation, evaluate, open_test_lanes
 from cosim.runs.folder import RunFolder
 from cosim.runs.jobs import Job
@@ -66,7 +67,7 @@ def check_systems(job: Job) -> dict[str, str]:
         with closing(wrap(lanes, lanes.controller.wrappers, lanes.scenario, job.seed)):
             components = [node.component for node in lanes.assembly.network.nodes.values()]
             hashes |= {fmu.model.path.name: fmu.model.sha256 for fmu in components if isinstance(fmu, Fmu)}
-    return hashes
+    return hashes | {f"{name}-{model.digest[:8]}": model.digest for name, model in models_of(job)}
 
 
 def carry_out(job: Job, path: Path, threads: int) -> None:
@@ -85,7 +86,9 @@ def carry_out(job: Job, path: Path, threads: int) -> None:
         job, training, evaluation, {"trajectories": evaluation.trajectory, "episodes": evaluation.episodes}
     )
     figures = evaluation.kpis | tuned_figures
-    outcome.tables.update(tuned_tables)
+    model_figures, model_tables = keep_models(job, path / "models")
+    figures |= model_figures
+    outcome.tables.update(tuned_tables | model_tables)
     if job.controller.stages:
         outcome.tables["learning"] = pd.DataFrame(training.curve)
         figures |= {"train_steps": training.steps, "train_seconds": training.seconds}
