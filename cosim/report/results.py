@@ -1,9 +1,12 @@
 """Reading finished jobs back, for reports and for users' own analyses."""
 
+import json
 from collections.abc import Sequence
 from functools import cached_property
+from typing import Any
 
 import pandas as pd
+import pyarrow.parquet as pq
 
 from cosim.runs.folder import RunFolder
 from cosim.scenario.loading import load_scenario
@@ -32,3 +35,13 @@ class Results:
             if (keys is None or job["key"] in keys) and (file := self.folder.table(name, job["key"])).exists()
         ]
         return pd.concat(frames, ignore_index=True) if frames else pd.DataFrame(columns=["job", *IDENTITY])
+
+    def signals(self, key: str) -> dict[str, Any]:
+        """A trajectory's `columns`, `units`, `held`, `outputs` and `actions`, without reading its rows."""
+        schema = pq.read_schema(self.folder.table("trajectories", key))
+        return json.loads(schema.metadata[b"PANDAS_ATTRS"]) | {"columns": schema.names}
+
+    def trajectory(self, key: str, columns: Sequence[str], episodes: Sequence[int] | None = None) -> pd.DataFrame:
+        """Some columns of one job's trajectory, over all test episodes or those given."""
+        filters = None if episodes is None else [("episode", "in", list(episodes))]
+        return pd.read_parquet(self.folder.table("trajectories", key), columns=list(columns), filters=filters)

@@ -1,0 +1,109 @@
+"""What a cheaper model costs in accuracy, and what it gains in speed."""
+
+from dataclasses import replace
+
+import numpy as np
+
+from cosim.ports import array_name
+from cosim.report.block import Block
+from cosim.report.comparison import Comparison, Group, Pairing, distinct, fidelity_rank
+from cosim.report.intervals import Estimate
+from cosim.report.kpis import difference_table, pairing_text
+from cosim.report.style import Plot, plot
+from cosim.report.tables import Cell, Column, Table
+from cosim.report.wording import unit_text
+
+_VALUES_AT_ONCE = 4_000_000
+
+
+def fidelity_blocks(comparison: Comparison) -> list[Block]:
+    pairings, speeds = [], []
+    for run in comparison.runs.values():
+        groups = [group for group in comparison.groups if group.run is run]
+        highest = max(reversed(distinct(group.fidelity for group in groups)), key=fidelity_rank)
+        references = {(group.label, *group.point.values()): group for group in groups if group.fidelity == highest}
+        found = [
+            Pairing(group, reference)
+            for group in groups
+            if (reference := references.get((group.label, *group.point.values()), group)) is not group
+        ]
+        pairings += found
+        speeds += _speed_rows(groups, highest) if found else []
+    if not pairings:
+        return []
+    against = " and ".join(distinct(pairing.reference.fidelity for pairing in pairings))
+    columns = [Column("fidelity", "Fidelity"), Column("plant_speed", "Plant speed", "× real time")]
+    speed = Table("fidelity-speed", [*columns, Column("speed_up", "Speed-up", f"× {against}")], speeds)
+    text = f"Each fidelity against {against}, in closed loop. Speed is the median over the jobs' test episodes."
+    if any(pairing.group.values("train_steps")[0] > 0 for pairing in pairings):
+        text += " An agent is trained anew at each fidelity, so its gaps include the change of policy."
+    kpis = difference_table("fidelity-kpis", comparison, pairings)
+    for row in kpis.rows:  # A gap is neither better nor worse.
+        row[:] = [replace(cell, verdict="differs") if cell.verdict else cell for cell in row]
+    return [
+        Block("Fidelity", text, speed),
+        Block("Gap per KPI", pairing_text(pairings), kpis, minor=True),
+        _signal_block(comparison, pairings),
+    ]
+
+
+def _speed_rows(groups: list[Group], highest: str) -> list[list[Cell]]:
+    speeds = {
+        fidelity: float(np.median(np.concatenate([g.values("plant_speed") for g in groups if g.fidelity == fidelity])))
+        for fidelity in distinct(group.fidelity for group in groups)
+    }
+    return [
+        [Cell(fidelity), Cell(Estimate(float(f"{speed:.3g}"))), Cell(Estimate(speed / speeds[highest]))]
+        for fidelity, speed in speeds.items()
+    ]
+
+
+def _signal_block(comparison: Comparison, pairings: list[Pairing]) -> Block:
+    firsts = {(pairing.group.label, pairing.group.fidelity): pairing for pairing in reversed(pairings)}
+    titles = {"signal": "Signal", "unit": "Unit", "controller": "Controller", "fidelity": "Fidelity"}
+    titles |= {"rms": "RMS gap", "largest": "Largest gap", "rms_percent": "RMS gap, % of range"}
+    table = Table("fidelity-signals", [Column(name, title) for name, title in titles.items()])
+    bars: dict[str, list[Plot]] = {}
+    for (label, fidelity), pairing in reversed(firsts.items()):
+        gaps, colour = _signal_gaps(pairing), comparison.colours[label]
+        for name, (unit, *figures) in gaps.items():
+            named = [Cell(name), Cell(unit), Cell(label, colour=colour), Cell(fidelity)]
+            table.rows.append(named + [Cell(Estimate(figure)) for figure in figures])
+        shares = {"x": [gap[-1] for gap in gaps.values()], "y": list(gaps), "marker": {"color": colour}}
+        bars.setdefault(fidelity, []).append({"type": "bar", "orientation": "h", "name": label} | shares)
+    table.rows.sort(key=lambda row: row[0].text)
+    views = {}
+    for fidelity, traces in bars.items():
+        height = 110 + max(len(trace["y"]) for trace in traces) * min(60, 12 + 7 * len(traces))
+        axis = {"type": "category", "categoryorder": "total ascending"}
+        title = f"RMS gap of {fidelity} (% of the signal's range)"
+        views[fidelity] = [plot(traces, title, "", yaxis=axis, height=height, showlegend=True)]
+    text = "Outputs and actions at the control steps of all test episodes, for the first seed"
+    text += " and the sweep's first point." if len(firsts) < len(pairings) else "."
+    return Block("Gap per signal", text + " An array's elements are taken together.", table, views, minor=True)
+
+
+def _signal_gaps(pairing: Pairing) -> dict[str, tuple[str, float, float, float]]:
+    """For each signal that varies: its unit, the RMS and largest gap, and the RMS gap in percent of its range."""
+    groups = pairing.group, pairing.reference
+    ours, theirs = (group.run.signals(group.key) for group in groups)
+    timing = pairing.reference.scenario.time
+    names = [name for name in distinct([*theirs["outputs"], *theirs["actions"]]) if name in ours["columns"]]
+    episodes = len(timing.test_starts())
+    width = max(1, _VALUES_AT_ONCE // (episodes * (timing.steps + 1)))
+    found: dict[str, list[tuple[float, ...]]] = {}
+    for columns in (names[first : first + width] for first in range(0, len(names), width)):
+        frames = (group.run.trajectory(group.key, columns).to_numpy() for group in groups)
+        cheap, true = (frame.reshape(episodes, -1, len(columns))[:, timing.warmup_steps :] for frame in frames)
+        gap = np.abs(cheap - true)
+        facts = (gap**2).mean((0, 1)), gap.max((0, 1)), true.min((0, 1)), true.max((0, 1))
+        for column, *figures in zip(columns, *facts, strict=True):
+            found.setdefault(array_name(column), []).append(tuple(figures))
+    units = {array_name(name): unit_text(theirs["units"].get(name, "")) for name in names}
+    gaps = {}
+    for name, elements in found.items():
+        squares, largest, lows, highs = np.array(elements).T
+        rms, extent = float(np.sqrt(squares.mean())), float(highs.max() - lows.min())
+        if rms or extent:
+            gaps[name] = units[name], rms, float(largest.max()), 100 * rms / extent if extent else np.nan
+    return gaps

@@ -1,0 +1,133 @@
+"""The report: one offline page for one or more runs, with its tables beside it."""
+
+import re
+import sys
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from jinja2 import Environment, PackageLoader, StrictUndefined
+from plotly.offline import get_plotlyjs
+
+from cosim.errors import InputError
+from cosim.files import replacing
+from cosim.kinds import find_kind, prepare
+from cosim.report.block import Block
+from cosim.report.comparison import Comparison, distinct
+from cosim.report.episodes import TimeCharts
+from cosim.report.fidelities import fidelity_blocks
+from cosim.report.kpis import further_blocks, kpi_blocks, tradeoff_blocks
+from cosim.report.learning import learning_blocks
+from cosim.report.results import Results
+from cosim.report.style import finished
+from cosim.report.sweeps import sweep_blocks
+from cosim.report.tables import frame_table
+from cosim.report.wording import duration, listed, span
+from cosim.runs.folder import RunFolder
+from cosim.scenario.schema import Part
+
+MOST_ROWS = 500  # of one table on the page; its files hold them all
+
+
+def write_report(folders: Sequence[RunFolder], path: Path, baseline: str | None = None) -> None:
+    """Writes the page, and its tables into the folder `NAME-tables` beside `NAME.html`."""
+    comparison = Comparison(folders, baseline)
+    try:
+        charts = TimeCharts(comparison)
+        episodes = charts.data()
+        first = _styled([*kpi_blocks(comparison), *tradeoff_blocks(comparison), *sweep_blocks(comparison)], comparison)
+        last = _styled([*learning_blocks(comparison), *fidelity_blocks(comparison)], comparison)
+    except FileNotFoundError as error:
+        raise InputError(f"A file of the run is missing: {error}. Restore it, or run the scenario again.") from None
+    for name, run in comparison.runs.items():
+        for part in run.scenario.report.sections:
+            last += _own_blocks(comparison, name, run, part)
+    last += further_blocks(comparison)
+
+    tables = path.with_name(f"{path.stem}-tables")
+    _write_tables([*first, *last], tables)
+    environment = Environment(
+        loader=PackageLoader("cosim.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
+    )
+    environment.policies["json.dumps_kwargs"] = {"separators": (",", ":")}
+    page = environment.get_template("page.html").render(
+        comparison=comparison,
+        **_heading(comparison),
+        first=first,
+        last=last,
+        episodes=episodes,
+        episodes_text=charts.text,
+        records={name: run.folder.record() for name, run in comparison.runs.items()},
+        tables=tables.name,
+        most_rows=MOST_ROWS,
+        plotly=get_plotlyjs(),
+    )
+    _write(path, page)
+
+
+def _styled(blocks: list[Block], comparison: Comparison, colours: dict[str, str] | None = None) -> list[Block]:
+    colours = colours or comparison.colours
+    return [
+        replace(block, views={name: [finished(one, colours) for one in plots] for name, plots in block.views.items()})
+        for block in blocks
+    ]
+
+
+def _own_blocks(comparison: Comparison, name: str, run: Results, part: Part) -> list[Block]:
+    """One of the scenario's own sections. Whatever goes wrong in it, the rest of the page is worth having."""
+    colours = {group.controller: comparison.colours[group.label] for group in comparison.groups if group.run is run}
+    prefix, folders = f"{name}: " * (len(comparison.runs) > 1), run.scenario.folders
+    try:
+        blocks = []
+        for section in prepare(find_kind("sections", part.kind, folders), part.settings, folders)().render(run):
+            title = prefix + section.title
+            file = "-".join(re.findall(r"[^\W_]+", title.lower()))[:50] or "table"
+            table = None if section.table is None else frame_table(file, section.table, colours)
+            blocks.append(Block(title, section.text, table, {"": list(section.figures)} if section.figures else {}))
+        return _styled(blocks, comparison, colours)
+    except Exception as error:
+        text = f"The section '{part.kind}' failed with {type(error).__name__}: {error}"
+        print(f"Warning: {text}", file=sys.stderr)
+        return [Block(prefix + part.kind, text, failed=True)]
+
+
+def _heading(comparison: Comparison) -> dict[str, object]:
+    groups, runs = comparison.groups, comparison.runs
+    timings = [group.scenario.time for group in groups]
+    episodes = (
+        f"{len(timing.test_starts())} × {duration(timing.episode)}"
+        + f", each after {duration(timing.warmup)} of warm-up" * bool(timing.warmup)
+        for timing in timings
+    )
+    facts = {
+        "Held-out period": [span(*period) for timing in timings for period in timing.test],
+        "Test episodes": list(episodes),
+        "Control step": [duration(timing.step) for timing in timings],
+        "Fidelity": [group.fidelity for group in groups],
+        "Seeds": [str(len(group.jobs)) for group in groups],
+    }
+    missing = sum(len(run.folder.record()["jobs"]) - len(run.jobs) for run in runs.values())
+    descriptions = distinct(run.scenario.description for run in runs.values() if run.scenario.description)
+    names = list(runs) if len(runs) > 1 else [groups[0].run.folder.record()["name"]]
+    return {
+        "name": listed(names),
+        "title": descriptions[0] if len(descriptions) == 1 else listed(names),
+        "descriptions": descriptions if len(descriptions) > 1 else [],
+        "facts": {name: listed(distinct(texts)) for name, texts in facts.items()},
+        "controllers": {group.label: group.scenario.controller(group.controller).description for group in groups},
+        "missing": missing,
+    }
+
+
+def _write_tables(blocks: list[Block], folder: Path) -> None:
+    names: list[str] = []
+    for table in (block.table for block in blocks if block.table):
+        names.append(table.name)
+        name = table.name + f"_{names.count(table.name)}" * (names.count(table.name) > 1)
+        _write(folder / f"{name}.csv", table.csv())
+        _write(folder / f"{name}.tex", table.latex())
+
+
+def _write(path: Path, text: str) -> None:
+    with replacing(path) as draft:
+        draft.write_text(text, encoding="utf-8")
