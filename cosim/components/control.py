@@ -2,7 +2,7 @@
 
 import math
 
-from cosim.master.component import Component
+from cosim.master.component import Component, Placement
 from cosim.native.frames import SETTLE, component_kernel
 from cosim.native.memory import Pointer, Record
 from cosim.ports import Port
@@ -47,6 +47,7 @@ class Pid(_Controller):
 
     kernel = _pid
     state_count = 3
+    rising = (("low", "high"),)
     inputs = (
         _MEASUREMENT,
         _SETPOINT,
@@ -88,7 +89,7 @@ class Thermostat(_Controller):
 def _ramp(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
     measurement, setpoint, band, below, above = inputs[0], inputs[1], inputs[2], inputs[3], inputs[4]
     share = min(max(0.5 + (measurement - setpoint) / band, 0.0), 1.0)
-    outputs[0] = min(below, above) if frame.operation == SETTLE else below + share * (above - below)
+    outputs[0] = min(below, above) if frame.operation == SETTLE and frame.data else below + share * (above - below)
     return 0
 
 
@@ -97,3 +98,7 @@ class Ramp(_Controller):
 
     kernel = _ramp
     inputs = (_MEASUREMENT, _SETPOINT, Port("band", low=1e-12), Port("below"), Port("above"))
+
+    def open(self, placement: Placement) -> None:
+        # Closing a loop, it starts from a fixed value: passed round and round, its own might never settle.
+        placement.frames["data"] = self.in_loop

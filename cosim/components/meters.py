@@ -1,15 +1,18 @@
 """Running totals, kept at every base step. An episode's total is a KPI, and a step's share of it a reward term."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Literal
 
 from cosim.durations import HOUR
+from cosim.errors import InputError
 from cosim.master.component import Component, Placement
 from cosim.native.compiler import compiled
 from cosim.native.frames import SETTLE, component_kernel
 from cosim.native.memory import Pointer, Record, reals
 from cosim.ports import Port
+from cosim.units import conversion
 
 _SIGNAL, _SCALE, _AREA = Port("signal"), Port("scale", default=1), Port("area", "m2", low=1e-12, default=1)
 _ENERGY = Port("energy", "kW.h")
@@ -31,6 +34,9 @@ class Meter(Component):
     def link(self, sources: Sequence[tuple[Component | None, Port]]) -> None:
         source, port = sources[0]
         self._smooth = source is not None and source.role == "plant" and not port.discrete
+        # An output that follows an input at once has jumped as the step began, so its last value is no guide.
+        if source and any(source.follows(port, fed) for fed in source.varying_inputs):
+            self._smooth = False
 
     def open(self, placement: Placement) -> None:
         placement.frames["data"] = self._smooth
@@ -42,6 +48,12 @@ def _step_start(frame: Record, value: float, state: Pointer) -> float:
     start = state[0] if frame.data else value
     state[0] = value
     return start
+
+
+@compiled
+def _elapsed_before(frame: Record) -> float:
+    """When the meter's period began, in seconds of the episode. `elapsed` is when its last base step did."""
+    return frame.elapsed - frame.step * (1 - 1 / frame.period)
 
 
 @compiled
@@ -81,6 +93,16 @@ class Energy(Meter):
     kernel = _energy
     inputs = (_ENERGY, Port("rate", default=1), _AREA)
 
+    def unit_of(self, port: Port, sources: Mapping[str, Port]) -> str:
+        if port.name != "rate":
+            return port.unit
+        rate = sources["rate"]
+        for unit in ("1/kWh", "kg/kWh", "1"):
+            with suppress(InputError):
+                conversion(rate.unit, unit)
+                return unit
+        raise InputError(f"'{rate.name}' is in {rate.unit}. Give a price or a mass per energy, or a plain factor.")
+
 
 @component_kernel
 def _discomfort(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
@@ -96,6 +118,7 @@ class Discomfort(Meter):
 
     kernel = _discomfort
     usual_unit = "K·h"
+    rising = (("lower", "upper"),)
     inputs = (
         _SIGNAL,
         Port("lower", like="signal", default=-math.inf),
@@ -124,7 +147,7 @@ class TrackingError(Meter):
 @component_kernel
 def _travel(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
     # The first command of an episode is where the actuator starts.
-    if frame.operation != SETTLE and (frame.elapsed > 0 or frame.data):
+    if frame.operation != SETTLE and (_elapsed_before(frame) > frame.step / 2 or frame.data):
         outputs[0] += abs(inputs[0] - state[0]) * inputs[1]
     state[0] = inputs[0]
     return 0
@@ -140,7 +163,7 @@ class Travel(Meter):
 @component_kernel
 def _reversals(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
     move, direction = inputs[0] - state[0], state[1]
-    if frame.elapsed == 0 or move * direction > 0:
+    if frame.operation == SETTLE or _elapsed_before(frame) < frame.step / 2 or move * direction > 0:
         state[0] = inputs[0]
     elif abs(move) > inputs[1]:
         outputs[0] += direction != 0
@@ -158,16 +181,19 @@ class Reversals(Meter):
 
 @component_kernel
 def _peak(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
-    energy, area, window, warmup = inputs[0], inputs[1], inputs[2], inputs[3]
-    # The first element's state gathers the energy of all elements.
+    energy, area, window, warmup = inputs[0], inputs[1], max(inputs[2], frame.step), inputs[3]
+    # The first element's state gathers all elements: the open window's energy and length, and this step's energy.
     total = reals(frame.state)
-    if frame.operation != SETTLE and frame.elapsed > warmup - frame.step / 2:
-        total[1] += (energy - state[0]) / area
-        total[2] += frame.step * (frame.copy == 0)
+    counts = frame.operation != SETTLE and _elapsed_before(frame) > warmup - frame.step / 2
+    total[3] += (energy - state[0]) / area if counts else 0.0
     state[0] = energy
-    if frame.copy == frame.copies - 1 and total[2] > window - frame.step / 2 and total[2] > 0:
-        outputs[0] = max(outputs[0], total[1] * HOUR / total[2])
-        total[1] = total[2] = 0.0
+    if counts and frame.copy == frame.copies - 1:
+        total[1], total[2] = total[1] + total[3], total[2] + frame.step
+        if total[2] > window * (1 - 1e-9):
+            beyond = total[3] * (total[2] - window) / frame.step
+            outputs[0] = max(outputs[0], (total[1] - beyond) * HOUR / window)
+            total[1], total[2] = beyond, total[2] - window
+        total[3] = 0.0
     return 0
 
 
@@ -175,7 +201,7 @@ class Peak(Meter):
     """The largest mean power in kW over a `window`, from an energy counter, over an area."""
 
     kernel = _peak
-    state_count = 3
+    state_count = 4
     over_episodes = "max"
     inputs = (_ENERGY, _AREA, Port("window", "s", low=0, default=900), Port("warmup", "s", default=0))
 

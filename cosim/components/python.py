@@ -2,7 +2,8 @@
 
 import ctypes
 import inspect
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +14,8 @@ from cosim.native.frames import SETTLE
 from cosim.native.memory import Record, view
 from cosim.ports import Port
 
-_Callback = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_size_t] * 4)
+# Of a kernel's four arguments only the first, the frame, is taken.
+_Callback = ctypes.CFUNCTYPE(ctypes.c_int32, ctypes.c_size_t)
 
 
 class CalledBack(Component):
@@ -35,9 +37,22 @@ class CalledBack(Component):
             )
             for lane, frame in enumerate(placement.frames)
         }
-        self._callback = _Callback(self._call)
+        self._interruption: BaseException | None = None
+        calls = self._serve()
+        next(calls)
+        self._callback = _Callback(calls.send)
 
-    def _call(self, frame_address: int, *_: int) -> int:
+    def _serve(self) -> Generator[int, int, None]:
+        """Ctrl-C during compiled code strikes as Python is next entered: before a function's `try`, but within this."""
+        status = 0
+        while True:
+            try:
+                while True:
+                    status = self._call((yield status))
+            except (KeyboardInterrupt, SystemExit) as interruption:
+                self._interruption, status = interruption, 1
+
+    def _call(self, frame_address: int) -> int:
         frame, inputs, outputs = self._lanes[frame_address]
         try:
             self.operate(frame, inputs, outputs)
@@ -56,6 +71,8 @@ class CalledBack(Component):
         return SimulationError(self.label, f"it raised {error!r}", int(frame["lane"]), float(frame["time"]))
 
     def failure(self, lane: int) -> BaseException:
+        if self._interruption:
+            self._errors[lane], self._interruption = self._interruption, None
         return self._errors[lane]
 
 
@@ -63,6 +80,7 @@ class PythonBlock(CalledBack):
     """Adapts a class with `inputs`, `outputs` and `step(time, inputs)`, which returns a value for each output.
 
     Each lane gets a new object for each episode, with a seeded generator if its constructor takes `random`.
+    Start values come from an object that is then thrown away. Within a loop they are the outputs' defaults.
     """
 
     def __init__(self, kind: type, make: Callable[..., Any]) -> None:
@@ -70,31 +88,40 @@ class PythonBlock(CalledBack):
         sample = self._new(0)
         self.inputs, self.outputs = _ports(getattr(sample, "inputs", ())), _ports(getattr(sample, "outputs", ("",)))
         self._objects: dict[int, Any] = {}
+        self._start_inputs: dict[int, bytes] = {}
 
     def _new(self, seed: int) -> Any:
         return self._make(random=np.random.default_rng(seed % 2**64)) if self._wants_random else self._make()
 
     def open(self, placement: Placement) -> None:
         super().open(placement)
-        names = [port.name for port in self.outputs]
-        own = [
-            next(n for n in sorted(names, key=len, reverse=True) if port.name.endswith(n)) for port in placement.outputs
-        ]
-        self._written = [names.index(name) for name in own]
+        self._written = self.output_numbers(placement.outputs)
+
+    def before_reset(self, lanes: np.ndarray, parameters: Mapping[str, Any]) -> None:
+        super().before_reset(lanes, parameters)
+        for lane in lanes.tolist():
+            self._objects.pop(lane, None)
+            self._start_inputs.pop(lane, None)
 
     def operate(self, frame: Record, inputs: np.ndarray, outputs: np.ndarray) -> None:
         lane = int(frame["lane"])
-        if frame["operation"] == SETTLE:
-            self._objects[lane] = self._new(int(frame["seed"]))
-            if self.inputs:  # which are not known yet
-                return
-        # Only a source gives start values, from an object that is then thrown away.
-        target = self._new(int(frame["seed"])) if frame["operation"] == SETTLE else self._objects[lane]
-        values = np.atleast_1d(np.asarray(target.step(float(frame["time"]), inputs.copy()), dtype=float))
-        if values.shape != (len(self.outputs),) or not np.isfinite(values).all():
-            raise InputError(f"step() of {self.label} must return {len(self.outputs)} finite number(s), not {values}.")
-        outputs[:] = values[self._written]
+        if frame["operation"] != SETTLE:
+            if lane not in self._objects:
+                self._objects[lane] = self._new(int(frame["seed"]))
+            outputs[:] = self._step(self._objects[lane], frame, inputs)
+        elif not self.in_loop and self._start_inputs.get(lane) != inputs.tobytes():
+            self._start_inputs[lane] = inputs.tobytes()
+            outputs[:] = self._step(self._new(int(frame["seed"])), frame, inputs)
+
+    def _step(self, target: Any, frame: Record, inputs: np.ndarray) -> np.ndarray:
+        result = target.step(float(frame["time"]), inputs.copy())
+        with suppress(TypeError, ValueError):
+            values = np.asarray(result, dtype=float).reshape(len(self.outputs))
+            if np.isfinite(values).all():
+                return values[self._written]
+        raise InputError(f"step() of {self.label} must return {len(self.outputs)} finite number(s), not {result!r}.")
 
 
-def _ports(declared: Sequence[str | Port]) -> list[Port]:
-    return [Port(port) if isinstance(port, str) else port for port in declared]
+def _ports(declared: str | Sequence[str | Port]) -> list[Port]:
+    ports = [declared] if isinstance(declared, str) else declared
+    return [Port(port) if isinstance(port, str) else port for port in ports]

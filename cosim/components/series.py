@@ -4,6 +4,7 @@ import math
 from collections.abc import Sequence
 
 import numpy as np
+from pydantic import NonNegativeFloat
 
 from cosim.data import Table
 from cosim.durations import DAY
@@ -104,11 +105,11 @@ class Series(Component):
         lows, highs = self.table.values.min(axis=0).tolist(), self.table.values.max(axis=0).tolist()
         self.outputs = [Port(*port) for port in zip(table.names, table.units, lows, highs, strict=True)]
 
-    def column_of(self, port: Port) -> int:
-        return self.table.names.index(port.name) if len(self.table.names) > 1 else 0
+    def column_of(self, signal: Port) -> int:
+        return self.output_numbers([signal])[0]
 
     def open(self, placement: Placement) -> None:
-        self._packed = _Packed(self.table, [self.column_of(port) for port in placement.outputs])
+        self._packed = _Packed(self.table, self.output_numbers(placement.outputs))
         placement.frames["data"] = self._packed.record.ctypes.data
 
 
@@ -118,7 +119,7 @@ class Forecast(Component):
     kernel = _forecast
     inputs = (Port("signal"),)
 
-    def __init__(self, ahead: Sequence[Duration], error: float = 0.0) -> None:
+    def __init__(self, ahead: Sequence[Duration], error: NonNegativeFloat = 0.0) -> None:
         if not ahead or list(ahead) != sorted(ahead):
             raise InputError("`ahead` needs durations that rise, such as ['1h', '2h', '4h'].")
         self._ahead, self._error = list(ahead), error
@@ -134,8 +135,7 @@ class Forecast(Component):
         self._source = source
 
     def open(self, placement: Placement) -> None:
-        numbers = [int(port.name[port.name.rindex("[") + 1 : -1]) for port in placement.outputs]
-        self._leads = np.array([self._ahead[number - 1] for number in numbers], dtype=float)
+        self._leads = np.array(self._ahead, dtype=float)[self.output_numbers(placement.outputs)]
         self._packed = _Packed(self._source.table, [self._source.column_of(self._port)])
         record = self._packed.record
         record["leads"], record["error"] = self._leads.ctypes.data, self._error

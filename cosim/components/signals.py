@@ -1,6 +1,7 @@
 """Arithmetic, delay, noise and the clock."""
 
 import math
+from collections.abc import Mapping
 
 from cosim.durations import DAY, HOUR, whole_multiple
 from cosim.errors import InputError
@@ -9,6 +10,7 @@ from cosim.native.frames import SETTLE, component_kernel, draw_normal, draw_unif
 from cosim.native.memory import Pointer, Record
 from cosim.ports import Port
 from cosim.settings import Duration
+from cosim.units import conversion
 
 MOST_DELAY_STEPS = 1_000_000
 
@@ -22,11 +24,12 @@ def _linear(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) ->
 class Linear(Component):
     """signal × gain + offset, within the limits. Each may be a signal, so this is the sum and the product too.
 
-    The result has no unit unless `unit` gives one.
+    The result keeps the signal's unit unless `unit` names another.
     """
 
     kernel = _linear
-    elementwise = algebraic = True
+    elementwise = algebraic = rescales = True
+    rising = (("low", "high"),)
     inputs = (
         Port("signal"),
         Port("gain", default=1),
@@ -36,7 +39,17 @@ class Linear(Component):
     )
 
     def __init__(self, unit: str = "") -> None:
-        self.outputs = (Port("", unit),)
+        self.outputs = (Port("", unit, like="signal"),)
+
+    def unit_of(self, port: Port, sources: Mapping[str, Port]) -> str:
+        unit, fed = self.outputs[0].unit or sources["signal"].unit, sources[port.name]
+        if port.name in ("signal", "gain") or unit == "1":
+            return ""
+        if port.name == "offset" and conversion(fed.unit, unit)[1]:
+            raise InputError(
+                f"'{fed.name}', in {fed.unit}, could be a temperature or a difference. Give it in {unit}, like the sum."
+            )
+        return unit
 
 
 @component_kernel
@@ -89,6 +102,7 @@ class Noise(Component):
     kernel = _noise
     elementwise = algebraic = True
     state_count = 1
+    rising = (("low", "high"),)
     inputs = (
         Port("signal", default=0),
         Port("deviation", low=0),
@@ -118,6 +132,7 @@ class RandomSteps(Component):
     kernel = _random_steps
     elementwise = True
     state_count = 2
+    rising = (("low", "high"), ("shortest", "longest"))
     inputs = (Port("low"), Port("high"), Port("shortest", "s", low=0), Port("longest", "s", low=0))
 
     def __init__(self, unit: str = "") -> None:

@@ -1,10 +1,10 @@
 """Series from weather years, files and weekly timetables."""
 
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, get_type_hints
 
 import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat
@@ -12,7 +12,7 @@ from pydantic import BeforeValidator, Field, FiniteFloat
 from cosim.components.series import Series
 from cosim.data import Table, read_table, read_weather
 from cosim.durations import DAY, HOUR
-from cosim.errors import InputError, suggest
+from cosim.errors import InputError, suggest, within
 from cosim.settings import Settings
 from cosim.units import conversion
 
@@ -38,7 +38,7 @@ class Span(Settings):
 
 
 def _timetable(value: float, spans: Sequence[Span], unit: str) -> Table:
-    """Time 0, which is 1 January, is a Monday. A later span wins over an earlier one."""
+    """Time 0, which is 1 January, is a Monday, and the weeks run on over New Year. A later span wins."""
     minutes = np.full(7 * 1440, value, dtype=float)
     for span in spans:
         length = (span.end - span.start) % DAY or DAY
@@ -67,7 +67,21 @@ class Weather(Series):
         super().__init__(read_weather(file or name))
 
 
-class FileSeries(Series):
+class _FromFile(Series):
+    @staticmethod
+    def further_settings() -> dict[str, Any]:
+        """The options that it hands to the reader."""
+        options = get_type_hints(read_table)
+        return {name: options[name] for name in options if name not in ("path", "columns", "return")}
+
+
+def _read(file: Path, columns: Sequence[str] | None, reading: dict[str, Any], interpolate: bool = False) -> Table:
+    table = read_table(file, columns, **reading)
+    with within(str(file)):
+        return replace(table, held=(not interpolate,) * len(table.names)).on_calendar()
+
+
+class FileSeries(_FromFile):
     """Columns of a file under their own names, or one `column` under the component's name."""
 
     def __init__(
@@ -75,33 +89,16 @@ class FileSeries(Series):
         file: Path,
         column: str | None = None,
         columns: Sequence[str] | None = None,
-        time_column: str | Sequence[str] | None = None,
-        stamps: Literal["start", "end"] | None = None,
-        day_first: bool | None = None,
-        timezone: str | None = None,
-        decimal: Literal[".", ","] | None = None,
-        units: Mapping[str, str] | None = None,
-        to_units: Mapping[str, str] | None = None,
-        max_gap: float | str = "auto",
         interpolate: bool = False,
+        **reading: Any,
     ) -> None:
-        table = read_table(
-            file,
-            [column] if column else columns,
-            time_column=time_column,
-            stamps=stamps,
-            day_first=day_first,
-            timezone=timezone,
-            decimal=decimal,
-            units=units,
-            to_units=to_units,
-            max_gap=max_gap,
-        )
-        held = (not interpolate,) * len(table.names)
-        super().__init__(replace(table, names=("",) if column else table.names, held=held))
+        if column and columns:
+            raise InputError("Give `column` or `columns`, not both.")
+        table = _read(file, [column] if column else columns, reading, interpolate)
+        super().__init__(replace(table, names=("",)) if column else table)
 
 
-class Tariff(Series):
+class Tariff(_FromFile):
     """The price of a kWh: by time of use, or from a `column` of a `file`, where it is in `unit`."""
 
     def __init__(
@@ -112,22 +109,26 @@ class Tariff(Series):
         file: Path | None = None,
         column: str | None = None,
         unit: str | None = None,
-        stamps: Literal["start", "end"] | None = None,
-        day_first: bool | None = None,
+        **reading: Any,
     ) -> None:
         if file is None:
+            if column or reading:
+                raise InputError(f"`{next(iter(reading), 'column')}` says how to read a file. Give `file` too.")
             hours = {("08:00", "22:00"): shoulder, ("14:00", "19:00"): peak}
             spans = [
                 {"from": start, "to": end, "days": "weekdays", "value": price} for (start, end), price in hours.items()
             ]
-            super().__init__(_timetable(off_peak, [Span.model_validate(span) for span in spans], _PER_KWH))
+            super().__init__(_in_kwh(_timetable(off_peak, list(map(Span.model_validate, spans)), ""), unit or _PER_KWH))
             return
-        table = read_table(file, [column] if column else None, stamps=stamps, day_first=day_first)
+        table = _read(file, [column] if column else None, reading)
         if len(table.names) > 1:
             raise InputError(
                 f"{file} has several columns. Say which is the price with `column`: {', '.join(table.names)}."
             )
         if not (unit := unit or table.units[0]):
             raise InputError(f'{file} does not say what its prices are for. Give unit = "1/kWh" or "1/MWh".')
-        scale, _ = conversion(unit, _PER_KWH)
-        super().__init__(replace(table, names=("",), values=scale * table.values, units=(_PER_KWH,)))
+        super().__init__(_in_kwh(table, unit))
+
+
+def _in_kwh(prices: Table, unit: str) -> Table:
+    return replace(prices, names=("",), values=conversion(unit, _PER_KWH)[0] * prices.values, units=(_PER_KWH,))

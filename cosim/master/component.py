@@ -40,7 +40,14 @@ class Component:
     state_count = 0
     elementwise = False  # runs once for each element of the arrays that it is given; meters then share one output
     algebraic = False  # a block that stands for an equation rather than for a sampled device
+    rescales = False  # an output that is `like` an input may have left that input's unit
+    rising: Sequence[tuple[str, str]] = ()  # pairs of inputs of which the first may not exceed the second
     in_python = False
+
+    # The network sets these before it calls `link`.
+    name = ""
+    in_loop = False  # its outputs come back to its inputs, by whatever way
+    varying_inputs: Sequence[Port] = ()  # those that are fed a signal rather than a number
 
     @property
     def address(self) -> int:
@@ -49,6 +56,18 @@ class Component:
     def follows(self, output: Port, source: Port) -> bool:
         """Whether `output` changes at the same instant as the input `source`."""
         return True
+
+    def signal_name(self, output: Port) -> str:
+        return self.name * (self.role != "plant" and output.name[:1] in ("", "_", "[")) + output.name
+
+    def output_numbers(self, signals: Sequence[Port]) -> list[int]:
+        """Where each of its signals stands among `outputs`."""
+        numbers = {self.signal_name(port): number for number, port in enumerate(self.outputs)}
+        return [numbers[signal.name] for signal in signals]
+
+    def unit_of(self, port: Port, sources: Mapping[str, Port]) -> str:
+        """What an input of an elementwise component is converted to, given what feeds each input."""
+        return sources[port.like].unit if port.like else port.unit
 
     def link(self, sources: Sequence[tuple["Component | None", Port]]) -> None:
         """Tells the component what feeds each of its inputs."""

@@ -1,11 +1,12 @@
 """Connecting components by signal name: widths, units, and a place for each signal in a lane's row of values."""
 
-from collections.abc import Mapping, Sequence
+import math
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from cosim.durations import parse_duration
-from cosim.errors import InputError, suggest
+from cosim.errors import InputError, suggest, within
 from cosim.master.component import Component
 from cosim.ports import Port, array_name, by_name, expand
 from cosim.units import conversion
@@ -22,11 +23,17 @@ class Node:
     period: float | None = None  # seconds; the base step if None
     must_be_read: bool = False
 
+    @property
+    def is_equation(self) -> bool:
+        """Whether it can be evaluated at any moment, and as often as its inputs change."""
+        return self.component.algebraic and not self.component.state_count and self.period is None
+
 
 @dataclass(frozen=True)
 class Signal:
     node: str
     port: Port
+    unit_presumed: bool = False  # it was carried through arithmetic
 
     @property
     def key(self) -> tuple[str, str]:
@@ -50,6 +57,8 @@ class Network:
 
     def __init__(self, nodes: Sequence[Node], driven: Sequence[Port] = ()) -> None:
         self.nodes = {node.name: node for node in nodes}
+        for node in nodes:
+            node.component.name = node.name
         self.driven = [Signal(DRIVEN, port) for port in driven]
         self.copies = dict.fromkeys(self.nodes, 1)
         self.outputs = {node.name: self._name_outputs(node, 1, {}) for node in nodes}
@@ -57,23 +66,49 @@ class Network:
         self.wires = {node.name: self._wire(node) for node in nodes}
         self._refuse_unread()
         for node in nodes:
-            sources = [wire.source for wire in self.wires[node.name]]
-            node.component.link([(self._component_of(source), source.port) for source in sources])
+            self._link(node)
+
+    def feeders(self, name: str) -> set[str]:
+        return {wire.source.node for wire in self.wires.get(name, ())}
+
+    def upstream(self, names: Iterable[str], through: Callable[[Node], bool] = lambda _: True) -> set[str]:
+        """These nodes and all that feed them, looking behind only those that pass `through`."""
+        found, waiting = set(), list(names)
+        while waiting:
+            if (name := waiting.pop()) in self.nodes and name not in found:
+                found.add(name)
+                waiting += self.feeders(name) if through(self.nodes[name]) else ()
+        return found
+
+    def _link(self, node: Node) -> None:
+        component, wires = node.component, self.wires[node.name]
+        component.in_loop = node.name in self.upstream(self.feeders(node.name))
+        component.varying_inputs = [wire.target for wire in wires if wire.source.node != CONSTANT]
+        with within(f"'{node.name}'"):
+            component.link([(self._component_of(wire.source), wire.source.port) for wire in wires])
+        if component.role == "meter" and node.period is None:
+            # Read faster than it moves, a plant would seem to use all its energy in the last instant of its period.
+            metered = [wire.source.node for wire in wires if wire.target == wires[0].target]
+            behind = [self.nodes[name] for name in self.upstream(metered, lambda other: other.is_equation)]
+            periods = [other.period for other in behind if other.period and other.component.role == "plant"]
+            self.nodes[node.name] = replace(node, period=max(periods, default=None))
 
     def _component_of(self, signal: Signal) -> Component | None:
         return self.nodes[signal.node].component if signal.node in self.nodes else None
 
-    def _name_outputs(self, node: Node, copies: int, units: Mapping[str, str]) -> list[Signal]:
+    def _name_outputs(self, node: Node, copies: int, sources: Mapping[str, Signal]) -> list[Signal]:
         component = node.component
         indexed = component.elementwise and component.role != "meter" and copies > 1
         signals = []
         for copy in range(1, copies + 1) if indexed else (0,):
             for port in component.outputs:
-                suffix_only = component.role != "plant" and port.name[:1] in ("", "_", "[")
-                name = node.name * suffix_only + port.name + (f"[{copy}]" if copy else "")
-                unit = port.unit or units.get(port.like, "")
+                name, unit, presumed = component.signal_name(port) + (f"[{copy}]" if copy else ""), port.unit, False
+                if not unit and (like := sources.get(port.like)):
+                    # A share times a number can be anything.
+                    unit = "" if component.rescales and like.port.unit == "1" else like.port.unit
+                    presumed = component.rescales or like.unit_presumed
                 unchanged = (name, unit) == (port.name, port.unit)
-                signals.append(Signal(node.name, port if unchanged else replace(port, name=name, unit=unit)))
+                signals.append(Signal(node.name, port if unchanged else replace(port, name=name, unit=unit), presumed))
         return signals
 
     def _index(self, hidden: bool) -> dict[str, list[Signal]]:
@@ -98,8 +133,8 @@ class Network:
                 if node.component.role != "plant":
                     feeds = {port.name: self._sources(node, port, strict=False) for port in node.component.inputs}
                     copies = max([1, *map(len, feeds.values())]) if node.component.elementwise else 1
-                    units = {name: sources[0].port.unit for name, sources in feeds.items() if sources}
-                    self.copies[node.name], self.outputs[node.name] = copies, self._name_outputs(node, copies, units)
+                    firsts = {name: sources[0] for name, sources in feeds.items() if sources}
+                    self.copies[node.name], self.outputs[node.name] = copies, self._name_outputs(node, copies, firsts)
             if self.outputs == before:
                 return
 
@@ -127,13 +162,16 @@ class Network:
     def _feed(self, node: Node, port: Port, feed: Feed, strict: bool = True) -> list[Signal]:
         place = f"Input '{port.name}' of '{node.name}': "
         signals: list[Signal] = []
-        items = [feed] if isinstance(feed, str | int | float) else feed
+        items = feed if isinstance(feed, list | tuple) else [feed]
         for index, item in enumerate(items, 1):
             if isinstance(item, str) and port.unit == "s" and item[:1].isdigit():
-                item = parse_duration(item)
+                with within(place[:-2]):
+                    item = parse_duration(item)
             if not isinstance(item, str | int | float) or item != item:
                 raise InputError(f"{place}give a number or a signal's name, not {item!r}.")
             if not isinstance(item, str):
+                if math.isinf(item) and node.component.role == "plant":
+                    raise InputError(f"{place}give a finite number, not {item}.")
                 if not port.low <= item <= port.high:
                     raise InputError(f"{place}{item:g} is outside its limits, {port.low:g} to {port.high:g}.")
                 name = f"{node.name}.{port.name}" + (f"[{index}]" if len(items) > 1 else "")
@@ -157,14 +195,20 @@ class Network:
         expand(list(node.inputs), groups, f"'{node.name}' has no input or setting")
         if not node.component.elementwise:
             sources = self._sources_by_name(node, groups)
+            _refuse_crossed_limits(node, sources)
             return [_convert(node, sources[port.name], port, port.unit) for port in ports]
         copies = self.copies[node.name]
         feeds = {port.name: _spread(node, port.name, self._sources(node, port), copies) for port in ports}
-        return [
-            _convert(node, feeds[port.name][copy], port, feeds[port.like][copy].port.unit if port.like else port.unit)
-            for copy in range(copies)
-            for port in ports
-        ]
+        wires = []
+        for copy in range(copies):
+            sources = {name: signals[copy] for name, signals in feeds.items()}
+            _refuse_crossed_limits(node, sources)
+            feeding = {name: signal.port for name, signal in sources.items()}
+            for port in ports:
+                with within(f"Input '{port.name}' of '{node.name}'"):
+                    unit = node.component.unit_of(port, feeding)
+                wires.append(_convert(node, sources[port.name], port, unit))
+        return wires
 
     def _sources_by_name(self, node: Node, groups: Mapping[str, list[Port]]) -> dict[str, Signal]:
         sources: dict[str, Signal] = {}
@@ -222,8 +266,24 @@ def _spread(node: Node, name: str, signals: list[Signal], count: int) -> list[Si
     return signals * (count // len(signals))
 
 
+def _refuse_crossed_limits(node: Node, sources: Mapping[str, Signal]) -> None:
+    for lower, upper in node.component.rising:
+        low, high = (sources[name].port.default or 0.0 for name in (lower, upper))
+        if sources[lower].node == sources[upper].node == CONSTANT and low > high:
+            raise InputError(f"'{node.name}' has {lower} = {low:g} above {upper} = {high:g}. Give both, in order.")
+
+
 def _convert(node: Node, source: Signal, target: Port, unit: str) -> Wire:
+    refusal = f"Cannot connect '{source.port.name}' to '{target.name}' of '{node.name}'."
     try:
-        return Wire(source, target, *conversion(source.port.unit, unit))
+        scale, offset = conversion(source.port.unit, unit)
     except InputError as error:
-        raise InputError(f"Cannot connect '{source.port.name}' to '{target.name}' of '{node.name}'. {error}") from None
+        if not source.unit_presumed:
+            raise InputError(f"{refusal} {error}") from None
+        scale = offset = math.nan
+    if source.unit_presumed and (scale, offset) != (1, 0):
+        raise InputError(
+            f"{refusal} It is computed from a signal in {source.port.unit}, and the input takes {unit}. "
+            "Say what the result is in: give the component that computes it a `unit`."
+        )
+    return Wire(source, target, scale, offset)

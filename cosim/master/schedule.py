@@ -22,26 +22,29 @@ class Schedule:
     def __init__(self, network: Network, recorded: Sequence[Signal], coupling: Coupling) -> None:
         self._network = network
         _refuse_algebraic_loops(network)
-        needed = _upstream(network, [*self._having(network.nodes, "plant"), *(signal.node for signal in recorded)])
+        needed = network.upstream([*self._having(network.nodes, "plant"), *(signal.node for signal in recorded)])
         self.names = [name for name in network.nodes if name in needed]
         blocks, meters = (self._sorted(self._having(self.names, role)) for role in ("block", "meter"))
-        plants = self._sorted_plants(self._having(self.names, "plant"))
+        plants = _sources_first({name: self._instant_feeders([name]) for name in self._having(self.names, "plant")})
         memories = self._having(self.names, "memory")
         self.late = {DRIVEN}
         for name in blocks:
-            if self.late & self._feeders(name):
+            if self.late & network.feeders(name):
                 self.late.add(name)
         early = self._each(SAMPLE, [name for name in blocks if name not in self.late])
 
-        advance = (
-            self._in_turn(plants)
-            if coupling == "gauss-seidel"
-            else self._each(GATHER, plants) + self._each(ADVANCE, plants)
-        )
+        if coupling == "gauss-seidel":
+            advance = []
+            for number, name in enumerate(plants):
+                advance += self._refresh(blocks, plants[:number], [name]) + self._in_turn([name])
+        else:
+            advance = self._each(GATHER, plants) + self._each(ADVANCE, plants)
+        measure = self._refresh(blocks, plants, meters) + self._in_turn(meters)
         late = self._each(SAMPLE, [name for name in blocks if name in self.late])
         remember, show = self._each(GATHER, memories), self._each(ADVANCE, memories)
-        self.step = [*late, *remember, *advance, *self._in_turn(meters), *show, (CLOCK, 0, 0), *early]
-        self.settle = self._each(INVOKE, blocks + memories + plants, SETTLE)
+        self.step = [*late, *remember, *advance, *measure, *show, (CLOCK, 0, 0), *early]
+        starting = _sources_first({name: network.feeders(name) for name in blocks + memories + plants})
+        self.settle = self._each(INVOKE, starting, SETTLE)
         self.reset = self._each(INVOKE, plants, RESET) + self.settle
         self.start = self._each(INVOKE, plants, START) + early + self._each(INVOKE, meters, SETTLE)
         self.release = self._each(INVOKE, plants, RELEASE)
@@ -55,28 +58,38 @@ class Schedule:
     def _in_turn(self, names: Sequence[str]) -> list[Instruction]:
         return [step for name in names for step in self._each(GATHER, [name]) + self._each(ADVANCE, [name])]
 
-    def _feeders(self, name: str) -> set[str]:
-        return {wire.source.node for wire in self._network.wires[name]}
+    def _instant_feeders(self, names: Sequence[str]) -> set[str]:
+        """What feeds these nodes directly or through equations, and those equations."""
+        direct = [feeder for name in names for feeder in self._network.feeders(name)]
+        return self._network.upstream(direct, lambda node: node.is_equation)
+
+    def _refresh(self, blocks: Sequence[str], moved: Sequence[str], readers: Sequence[str]) -> list[Instruction]:
+        """Evaluates the equations between plants that have `moved` and their `readers`, which would else lag a step."""
+        wanted = self._instant_feeders(readers)
+        equations = [name for name in blocks if name in wanted and self._network.nodes[name].is_equation]
+        return self._each(SAMPLE, [name for name in equations if self._instant_feeders([name]).intersection(moved)])
 
     def _sorted(self, names: Sequence[str]) -> list[str]:
-        return _in_order({name: [other for other in names if other in self._feeders(name)] for name in names})
-
-    def _sorted_plants(self, plants: Sequence[str]) -> list[str]:
-        """Each after those that feed it. In a circle, first the one that waits for the fewest."""
-        waiting, order = list(plants), []
-        while waiting:
-            order.append(min(waiting, key=lambda name: len(self._feeders(name).intersection(waiting) - {name})))
-            waiting.remove(order[-1])
-        return order
+        feeders = {name: self._network.feeders(name) for name in names}
+        return _in_order({name: [other for other in names if other in feeders[name]] for name in names})
 
 
-def _upstream(network: Network, names: list[str]) -> set[str]:
-    found: set[str] = set()
-    while names:
-        if (name := names.pop()) not in found:
-            found.add(name)
-            names += [wire.source.node for wire in network.wires.get(name, ())]
-    return found
+def _sources_first(feeders: Mapping[str, set[str]]) -> list[str]:
+    """Each name after those that feed it. Within a circle, first the one that waits for the fewest."""
+    feeders = {name: (own & feeders.keys()) - {name} for name, own in feeders.items()}
+    behind = {name: own | {name} for name, own in feeders.items()}
+    for between in feeders:
+        for name in feeders:
+            if between in behind[name]:
+                behind[name] |= behind[between]
+    waiting, order = list(feeders), []
+    while waiting:
+        # The members of a circle have the same nodes behind them, and whatever it feeds has more.
+        order.append(min(waiting, key=lambda name: (len(behind[name]), len(feeders[name]))))
+        waiting.remove(order[-1])
+        for own in feeders.values():
+            own.discard(order[-1])
+    return order
 
 
 def _in_order(predecessors: Mapping[str, Iterable[str]]) -> list[str]:
