@@ -1,5 +1,6 @@
 """The `cosim` command. Each command imports what it needs when it runs, so that --help answers at once."""
 
+import signal
 import sys
 from importlib.metadata import entry_points
 from typing import Any
@@ -37,6 +38,9 @@ def application() -> typer.Typer:
 
 
 def main() -> None:
+    for request in (signal.SIGTERM, signal.SIGHUP):
+        if signal.getsignal(request) == signal.SIG_DFL:  # leave as on Ctrl-C, tidying up
+            signal.signal(request, lambda number, _: sys.exit(128 + number))
     try:
         application()()
     except (InputError, SimulationError) as error:

@@ -97,6 +97,7 @@ class Fmu(Component):
             self._allocate(field, states)
         for field in ("indicators", "high_indicators", "probe_indicators"):
             self._allocate(field, indicators)
+        self._states, self._moved = self._arrays["x"][:, :states], instances["moved"]
         self._allocate("slopes", MOST_STAGES * states)
         self._allocate("cvode", SOLVER.itemsize // 8)
         self._allocate("last_inputs", len(self.inputs))
@@ -178,7 +179,11 @@ class Fmu(Component):
         return [state.name if state else f"x[{number}]" for number, state in enumerate(states, 1)]
 
     def read_states(self) -> np.ndarray:
-        return self._arrays["x"][:, : len(self.state_names)].copy()
+        return self._states.copy()
+
+    def move_states(self, states: np.ndarray) -> None:
+        """The next step starts from these states, (lanes, states). Outputs follow only after it."""
+        self._states[:], self._moved[:] = states, self.interface == "me"
 
     def give_states(self, lanes: np.ndarray, states: Mapping[str, Any]) -> None:
         """Has `lanes` start from these continuous states."""

@@ -53,6 +53,7 @@ class System:
         self._components = {name: network.nodes[name].component for name in schedule.names}
         self._constants = by_name(Port(name) for node, name in storage.columns if node == CONSTANT)
         self._streams = np.array([zlib.crc32(name.encode()) for name in schedule.names], dtype=np.uint64)
+        self.seeds = np.zeros(lanes, dtype=np.uint64)  # of each lane's episode
         self.seconds = 0.0  # spent stepping
         self._started = np.zeros(lanes, dtype=bool)
 
@@ -162,9 +163,8 @@ class System:
         for name, given in self._by_node(states or {}).items():
             self._with_states(name).give_states(lanes, given)
         storage.values[lanes] = values
-        streams = np.asarray(seeds, dtype=np.uint64).reshape(-1, 1) * np.uint64(0xD1342543DE82EF95) + (
-            self._streams << 32
-        )
+        self.seeds[lanes] = np.asarray(seeds, dtype=np.uint64)
+        streams = self.seeds[lanes, None] * np.uint64(0xD1342543DE82EF95) + (self._streams << 32)
         storage.frames["seed"][lanes], storage.frames["draws"][lanes] = streams.view(np.int64), 0
         for field, value in {"start": starts, "time": starts, "tick": 0, "failed": 0}.items():
             storage.lanes[field][lanes] = value

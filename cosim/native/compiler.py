@@ -10,6 +10,8 @@ from pathlib import Path
 from typing import Any
 
 import numba
+from numba.core.caching import FunctionCache
+from numba.core.registry import cpu_target
 
 from cosim.folders import user_cache
 
@@ -43,10 +45,14 @@ class Kernel:
             usual_folder = numba.config.CACHE_DIR
             numba.config.CACHE_DIR = str(_cache_folder())
             try:
+                # Numba's own loading first imports all that compiling needs, which takes half a second.
+                self._code = FunctionCache(self.function)._load_overload(self.signature, cpu_target.target_context)
+                if self._code:
+                    return self._code.library.get_pointer_to_function(self._code.fndesc.llvm_cfunc_wrapper_name)
                 self._code = numba.cfunc(self.signature, cache=True, **_OPTIONS)(self.function)
+                return self._code.address
             finally:
                 numba.config.CACHE_DIR = usual_folder
-        return self._code.address
 
     @cached_property
     def call(self) -> Callable[[int], int]:

@@ -32,7 +32,7 @@ from cosim.native.memory import Pointer, Record, call, integers32, reals, words
 @compiled
 def _reset(fmu: Record, time: float) -> bool:
     fmu.time = time
-    fmu.cause = fmu.status = 0
+    fmu.cause = fmu.status = fmu.moved = 0
     forget_history(fmu)
     if fmu.used and not succeeded(fmu, RESETTING, call(fmu.reset, (fmu.handle,))):
         return False
@@ -57,6 +57,13 @@ def _take_inputs(fmu: Record, frame: Record) -> bool:
 
 
 @compiled
+def _jump_to_states(fmu: Record) -> bool:
+    fmu.moved = False
+    mark_discontinuity(fmu)
+    return move_to(fmu, fmu.time, fmu.x) and (fmu.indicator_count == 0 or handle_event(fmu))
+
+
+@compiled
 def _take_given_states(fmu: Record) -> bool:
     """NaN leaves a state as the model started it."""
     given = 0
@@ -64,7 +71,7 @@ def _take_given_states(fmu: Record) -> bool:
         if not math.isnan(reals(fmu.given_x)[index]):
             reals(fmu.x)[index] = reals(fmu.given_x)[index]
             given += 1
-    return given == 0 or (move_to(fmu, fmu.time, fmu.x) and (fmu.indicator_count == 0 or handle_event(fmu)))
+    return given == 0 or _jump_to_states(fmu)
 
 
 @compiled
@@ -102,6 +109,8 @@ def _do_step(fmu: Record, end: float, step: float) -> bool:
 
 @compiled
 def _step(fmu: Record, frame: Record) -> bool:
+    if fmu.moved and not _jump_to_states(fmu):
+        return False
     if _take_inputs(fmu, frame) and not _change_inputs(fmu):
         return False
     return integrate(fmu, frame.time) if fmu.model_exchange else _do_step(fmu, frame.time, frame.step)

@@ -33,7 +33,8 @@ _WEIGHTS[CHEAP][np.tril_indices(4, -1)] = [*[1 / 2], *[0, 3 / 4], *[2 / 9, 1 / 3
 _ERROR_WEIGHTS = np.array(
     [
         [71 / 57600, 0, -71 / 16695, 71 / 1920, -17253 / 339200, 22 / 525, -1 / 40],
-        [-5 / 72, 1 / 12, 1 / 9, -1 / 8, 0, 0, 0],
+        # Not the published estimate, which vanishes for a mode whose time constant equals the step.
+        [-1 / 72, -1 / 12, 2 / 9, -1 / 8, 0, 0, 0],
     ]
 )
 # What lifts the cubic Hermite interpolant of a Dormand-Prince step to fourth order.
