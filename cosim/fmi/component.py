@@ -17,7 +17,7 @@ from cosim.fmi.description import Interface, Variable, describe
 from cosim.fmi.failures import explain
 from cosim.fmi.library import Library
 from cosim.fmi.messages import Log
-from cosim.fmi.parameters import checked_parameters
+from cosim.fmi.parameters import checked_parameters, refuse_ignored
 from cosim.fmi.transfers import Transfers
 from cosim.master.component import Component, Placement
 from cosim.models import ResolvedModel
@@ -202,10 +202,7 @@ class Fmu(Component):
             return
         wanted, found = self._arrays["parameters"][lanes], self._arrays["parameters_read"][lanes]
         for row, index in np.argwhere((np.abs(found - wanted) > 1e-6 * np.abs(wanted)) & self._checked)[:1]:
-            raise InputError(
-                f"{self.label} ignored {self._settings[index].name} = {wanted[row, index]:g} and started with "
-                f"{found[row, index]:g}. Set the parameter that it is calculated from."
-            )
+            refuse_ignored(self.label, self._settings[index].name, wanted[row, index], found[row, index])
 
     def failure(self, lane: int) -> BaseException:
         outputs = view(self._frames["outputs"][lane], len(self._read))

@@ -5,6 +5,7 @@ from functools import cache
 import numba
 import numpy as np
 
+from cosim.fmi.sundials import load_sundials
 from cosim.native.compiler import compiled, kernel
 from cosim.native.instance import (
     SOLVER_GAVE_UP,
@@ -55,12 +56,11 @@ def _right_hand_side(time: float, states: int, derivatives: int, instance: int) 
 
 @cache
 def cvode_api() -> np.ndarray:
-    from fmpy.sundials import libraries
-
+    libraries = load_sundials(_FUNCTIONS)
     api = np.zeros(1, _API)
     for library, names in _FUNCTIONS.items():
         for name in names.split():
-            api[name] = function_address(getattr(libraries, library), name)
+            api[name] = function_address(libraries[library], name)
     api["right_hand_side"] = _right_hand_side.address
     return api
 
