@@ -1,0 +1,1 @@
+"""Learning automata: learners without a state, over any discrete set of actions."""

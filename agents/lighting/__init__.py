@@ -1,0 +1,1 @@
+"""Light control that learns from the occupant, after Haddam, Cohen Boulakia and Barth (2022)."""
