@@ -8,7 +8,7 @@ import numpy as np
 
 # One cache line each, so that threads do not slow each other.
 BEACON = np.dtype(
-    [(name, "i8") for name in ("inside", "beats", "model", "lane", "taken", "spare1", "spare2")] + [("time", "f8")],
+    [(name, "i8") for name in ("inside", "beats", "model", "lane", "taken", "suspect", "spare")] + [("time", "f8")],
     align=True,
 )
 _SLOTS = 1024

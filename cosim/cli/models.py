@@ -73,6 +73,8 @@ def inspect(
     resolved = resolve_model(model, **options.source(model_name, fidelity, settings, libraries))
     description = describe(resolved.path)
     names = {"me": "Model Exchange", "cs": "co-simulation"}
+    if description.hides_model_exchange:
+        names["me"] += " (not declared, but in the binary)"
     print_table(
         ["Model", resolved.label],
         [

@@ -3,6 +3,8 @@
 import io
 import itertools
 import math
+import re
+import warnings
 from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
@@ -14,6 +16,8 @@ from cosim.ports import Port, by_name
 
 Interface = Literal["me", "cs"]
 MOST_VARIABLES = 2_000_000
+_OPENMODELICA = "OpenModelica"
+_SMALL_INTEGERS = {"Int8": (-128, 127), "UInt8": (0, 255), "Int16": (-32768, 32767), "UInt16": (0, 65535)}
 _REAL_TYPES = ("Real", "Float32", "Float64")
 
 
@@ -59,8 +63,18 @@ class Description:
         return [variable for variable in self.numeric if variable.causality == causality]
 
     @property
+    def shown(self) -> list[Variable]:
+        """What to look at unless told: its outputs, or the states of a model that has none."""
+        return self.having("output") or [state for state in self.states if state]
+
+    @property
     def from_openmodelica(self) -> bool:
-        return self.tool.startswith("OpenModelica")
+        return self.tool.startswith(_OPENMODELICA)
+
+    @property
+    def hides_model_exchange(self) -> bool:
+        """It declares only co-simulation, though its binary has both interfaces."""
+        return self.interfaces.get("me") is self.interfaces.get("cs")
 
     def needs_even_steps(self, interface: str | None) -> bool:
         return self.choose(interface) == "cs" and not self.interfaces["cs"].canHandleVariableCommunicationStepSize
@@ -72,6 +86,12 @@ class Description:
         if interface not in self.interfaces:
             raise InputError(
                 f"{self.path.name} has no interface '{interface}'. Choose from: {', '.join(self.interfaces)}."
+            )
+        if interface == "cs" and self.from_openmodelica:
+            warnings.warn(
+                f"{self.path.name}: OpenModelica's co-simulation finds events only at the ends of steps, and by "
+                "default takes one Euler step in each. Leave the interface out to have the error controlled.",
+                stacklevel=1,
             )
         return interface
 
@@ -91,10 +111,10 @@ def _read(path: Path, *_: int) -> Description:
     with open_archive(path) as archive:
         text = archive.read(DESCRIPTION)
         platforms = {name.split("/")[1] for name in archive.namelist() if name.startswith("binaries/")} - {""}
+    if re.search(rb"""fmiVersion\s*=\s*["']1""", text[:10_000]):
+        raise InputError(f"{path} is an FMI 1 FMU. Export it as FMI 2 or FMI 3.")
     try:
         model = read_model_description(_as_archive(text), validate=False)
-        if model.fmiVersion.startswith("1"):
-            raise InputError(f"{path} is an FMI 1 FMU. Export it as FMI 2 or FMI 3.")
         return _convert(path, model, tuple(sorted(platforms)))
     except InputError:
         raise
@@ -113,6 +133,9 @@ def _as_archive(text: bytes) -> io.BytesIO:
 
 def _convert(path: Path, model: Any, platforms: tuple[str, ...]) -> Description:
     offered: dict[Interface, Any] = {"me": model.modelExchange, "cs": model.coSimulation}
+    if (model.generationTool or "").startswith(_OPENMODELICA):
+        # Its co-simulation is a crude solver around the Model Exchange functions, which every binary exports.
+        offered["me"] = offered["me"] or offered["cs"]
     interfaces = {kind: flags for kind, flags in offered.items() if flags}
     if not interfaces:
         raise InputError(f"{path} offers neither Model Exchange nor co-simulation. Export it with one of them.")
@@ -166,6 +189,8 @@ def _elements(source: Any) -> list[Variable]:
     low, high = float(attribute("min") or -math.inf), float(attribute("max") or math.inf)
     if source.type == "Boolean":
         low, high = 0, 1
+    elif source.type in _SMALL_INTEGERS:
+        low, high = max(low, _SMALL_INTEGERS[source.type][0]), min(high, _SMALL_INTEGERS[source.type][1])
     elif items := [float(item.value) for item in getattr(source.declaredType, "items", None) or ()]:
         low, high = max(low, min(items)), min(high, max(items))
     array_starts = tuple(start if isinstance(start, float) else 0.0 for start in starts)

@@ -4,6 +4,7 @@ from cosim.errors import SimulationError
 from cosim.native import instance as codes
 from cosim.native.memory import Record
 
+TERMINATED = "the model asked to terminate the simulation"
 _STATUSES = {codes.DISCARD: "Discard", codes.ERROR: "Error", codes.FATAL: "Fatal"}
 _CALLS = {
     codes.RESETTING: "resetting",
@@ -26,7 +27,7 @@ _CALLS = {
 }
 _CAUSES = {
     0: "another lane's instance failed fatally, and took their shared library with it",
-    codes.TERMINATED: "the model asked to terminate the simulation",
+    codes.TERMINATED: TERMINATED,
     codes.ENDLESS_EVENT: "an event iteration did not settle",
     codes.CHATTERING: "events chatter, so time no longer advances. Give the switching condition some hysteresis",
     codes.SOLVER_GAVE_UP: "the solver could not meet its tolerance. Look for a state that grows without limit",
@@ -35,7 +36,9 @@ _CAUSES = {
 
 def explain(label: str, lane: int, instance: Record, not_finite: list[str], log: str) -> SimulationError:
     cause = int(instance["cause"])
-    if cause in _CALLS:
+    if cause == codes.DOING_STEP and instance["status"] == codes.DISCARD:
+        text = "it discarded a step, as an FMU does when it asks to terminate or cannot take a step so long"
+    elif cause in _CALLS:
         text = f"it returned {_STATUSES.get(int(instance['status']), 'an unknown status')} while {_CALLS[cause]}"
     elif cause == codes.NOT_FINITE:
         text = f"the output {', '.join(not_finite[:3])} is not finite"

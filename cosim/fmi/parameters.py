@@ -11,8 +11,10 @@ from cosim.ports import expand, per_lane
 
 
 def is_settable(variable: Variable) -> bool:
+    if variable.causality == "input":
+        return variable.type == "String"  # text cannot be driven, so it holds for the episode
     given = variable.causality == "parameter" or variable.initial in ("exact", "approx")
-    fixed = variable.variability == "constant" or variable.causality in ("structuralParameter", "input")
+    fixed = variable.variability == "constant" or variable.causality == "structuralParameter"
     return given and not fixed
 
 
@@ -48,6 +50,15 @@ def checked_parameters(
                 )
             checked[variable] = column
     return checked
+
+
+def refuse_ignored(label: str, name: str, wanted: float, found: float) -> None:
+    """Some FMUs accept a value, and then calculate their own."""
+    if abs(found - wanted) > 1e-6 * abs(wanted):
+        raise InputError(
+            f"{label} ignored {name} = {wanted:g} and started with {found:g}. "
+            "Set the parameter that it is calculated from."
+        )
 
 
 def _why_not(variable: Variable) -> str:

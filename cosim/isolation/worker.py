@@ -25,6 +25,8 @@ from cosim.errors import SimulationError, within
 PATIENCE = "120s"
 _POLL_SECONDS = 0.25
 _GRACE_SECONDS = 3.0
+# Its input ends when the supervisor does, however that dies. The worker itself may be stuck by then.
+_JANITOR = 'read -r line; kill -s KILL -- "-$1"; rm -rf -- "$2" || { sleep 1; rm -rf -- "$2"; }'
 
 
 class Worker:
@@ -46,14 +48,21 @@ class Worker:
         with theirs:
             self._process = subprocess.Popen(
                 [sys.executable, "-P", "-m", "cosim.isolation.child", str(theirs.fileno()), str(self.folder), *preload],
-                stdin=subprocess.PIPE,
+                stdin=subprocess.DEVNULL,
                 pass_fds=[theirs.fileno()],
                 env=threads | os.environ | paths,
                 start_new_session=True,
             )
         self._connection = Connection(ours.detach())
+        janitor = subprocess.Popen(
+            ["/bin/sh", "-c", _JANITOR, "cosim-janitor", str(self._process.pid), self.folder],
+            stdin=subprocess.PIPE,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
         self._busy = [False]
-        self._finalizer = weakref.finalize(self, _stop, self._process, self._board, self.folder, self._busy)
+        self._finalizer = weakref.finalize(self, _stop, self._process, janitor, self._board, self.folder, self._busy)
 
     @property
     def alive(self) -> bool:
@@ -87,7 +96,7 @@ class Worker:
             seen, waited = beacons["beats"].copy(), (waited + _POLL_SECONDS) * still
             if np.max(waited) > self._patience:
                 cause = f"it hung: one call took over {self._patience:g} s. If it is only slow, raise COSIM_PATIENCE"
-                raise self._blame(int(np.argmax(waited)), cause)
+                raise self._blame(np.argmax(waited, keepdims=True), cause)
         return self._connection.recv()
 
     def _death(self) -> SimulationError:
@@ -95,16 +104,18 @@ class Worker:
         how = (
             f"it crashed ({signal.strsignal(-status)})" if status < 0 else f"it ended the process with status {status}"
         )
-        inside = np.flatnonzero(self._board.beacons["inside"])
-        error = self._blame(inside[0], how) if len(inside) else SimulationError("A worker process", how)
+        beacons = self._board.beacons
+        suspects = np.flatnonzero(beacons["suspect" if beacons["suspect"].any() else "inside"])
+        error = self._blame(suspects, how) if len(suspects) else SimulationError("A worker process", how)
         self._kill()
         return error
 
-    def _blame(self, slot: int, cause: str) -> SimulationError:
-        _, _, model, lane, *_, at = self._board.beacons[slot].item()
-        return SimulationError(
-            self._board.name(model), cause, lane if lane >= 0 else None, None if math.isnan(at) else at
-        )
+    def _blame(self, slots: np.ndarray, cause: str) -> SimulationError:
+        """Among several suspects, no lane is named."""
+        suspects = self._board.beacons[slots]
+        models = " or ".join(map(self._board.name, np.unique(suspects["model"])))
+        lane, at = int(suspects["lane"][0]) if len(slots) == 1 else -1, float(suspects["time"].min())
+        return SimulationError(models, cause, lane if lane >= 0 else None, None if math.isnan(at) else at)
 
     def _kill(self) -> None:
         _end(self._process, self._board, self._busy[0])
@@ -131,8 +142,8 @@ def _end(process: subprocess.Popen, board: Board, busy: bool) -> None:
     process.wait()
 
 
-def _stop(process: subprocess.Popen, board: Board, folder: Path, busy: list[bool]) -> None:
+def _stop(process: subprocess.Popen, janitor: subprocess.Popen, board: Board, folder: Path, busy: list[bool]) -> None:
     _end(process, board, busy[0])
-    assert process.stdin
-    process.stdin.close()
     shutil.rmtree(folder, ignore_errors=True)
+    with janitor:
+        janitor.kill()

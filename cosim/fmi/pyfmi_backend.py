@@ -1,0 +1,200 @@
+"""An FMU stepped by PyFMI: slow, and independent of our own solvers and bindings."""
+
+import io
+import shutil
+import tempfile
+from collections.abc import Mapping, Sequence
+from contextlib import redirect_stderr
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+from xml.etree import ElementTree
+
+import numpy as np
+
+from cosim.beacons import board
+from cosim.components.python import CalledBack
+from cosim.errors import InputError, SimulationError
+from cosim.fmi.archive import DESCRIPTION, unpack
+from cosim.fmi.component import Fmu
+from cosim.fmi.description import Variable
+from cosim.fmi.failures import TERMINATED
+from cosim.fmi.library import binary_of
+from cosim.fmi.messages import Log
+from cosim.fmi.parameters import checked_parameters, refuse_ignored
+from cosim.master.component import Placement
+from cosim.native.frames import RELEASE, RESET, SETTLE, START
+from cosim.native.memory import Record
+from cosim.ports import array_name
+
+_WARNING = 1
+
+
+class _LogStream(io.StringIO):
+    """Given a stream, PyFMI writes no log file."""
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.log = Log()
+
+    def write(self, text: str) -> int:
+        self.log.add(text.encode())
+        return len(text)
+
+
+class PyfmiFmu(CalledBack, Fmu):
+    """Each lane loads its own copy of the FMU. Model Exchange is integrated by Assimulo's CVode."""
+
+    _models: dict[int, Any]
+
+    def __init__(self, *arguments: Any) -> None:
+        super().__init__(*arguments)
+        self._models = {}
+        try:
+            with redirect_stderr(io.StringIO()):  # Assimulo lists every solver that it lacks
+                import_module("assimulo.solvers")
+                import_module("pyfmi")
+        except ImportError as error:
+            raise InputError(
+                f"The back end 'pyfmi' needs PyFMI ({error}). Install pyfmi from conda-forge, or use the back end 'native'."
+            ) from None
+        description = self.description
+        arrays = [array_name(variable.name) for variable in description.variables if variable.element]
+        if description.version == 3 and (arrays or self.interface == "cs"):
+            lack = f"arrays such as '{arrays[0]}'" if arrays else "co-simulation"
+            raise InputError(f"{self.label}: PyFMI has no support for {lack} in FMI 3. Use the back end 'native'.")
+
+    def open(self, placement: Placement) -> None:
+        CalledBack.open(self, placement)
+        self._usual = checked_parameters(self.description, self.label, self.parameters, placement.lanes)
+        self._read = [self.description.named[port.name][0] for port in placement.outputs]
+        self._streams = [_LogStream() for _ in range(placement.lanes)]
+        self._values: dict[int, dict[Variable, Any]] = {}
+        self._folder = Path(tempfile.mkdtemp(prefix="cosim-"))
+        unpack(self.description.path, self._folder / "original")
+        binary_of(self.description, self.interface, self._folder / "original")
+        if self.description.hides_model_exchange:
+            _declare_model_exchange(self._folder / "original" / DESCRIPTION, self.flags.modelIdentifier)
+
+    def before_reset(self, lanes: np.ndarray, parameters: Mapping[str, Any]) -> None:
+        values = {variable: column[lanes] for variable, column in self._usual.items()}
+        values |= checked_parameters(self.description, self.label, parameters, len(lanes))
+        for row, lane in enumerate(lanes.tolist()):
+            self._values[lane] = {variable: column[row] for variable, column in values.items()}
+
+    def after_reset(self, lanes: np.ndarray) -> None:
+        for lane in lanes.tolist():
+            for variable, wanted in self._values[lane].items():
+                if variable.type != "String" and variable.initial != "approx":
+                    refuse_ignored(self.label, variable.name, wanted, _get(self._models[lane], [variable])[0])
+
+    def read_states(self) -> np.ndarray:
+        return np.array(
+            [model.continuous_states if self.state_names else [] for _, model in sorted(self._models.items())]
+        )
+
+    def give_states(self, lanes: np.ndarray, states: Mapping[str, Any]) -> None:
+        raise InputError(f"The back end 'pyfmi' cannot start {self.label} from given states. Use 'native'.")
+
+    def operate(self, frame: Record, inputs: np.ndarray, outputs: np.ndarray) -> None:
+        operation, lane, time = frame["operation"], int(frame["lane"]), float(frame["time"])
+        if operation == RELEASE:
+            return
+        step = 0.0 if operation in (RESET, SETTLE, START) else float(frame["step"])
+        with board().inside(self.label, lane, time - step):
+            if operation == RESET:
+                self._restart(lane, time)
+                return
+            model = self._models[lane]
+            if operation == SETTLE:
+                _set(model, self.inputs, inputs)
+                # Only proper outputs may be read while the FMU is still initialising.
+                proper = [place for place, variable in enumerate(self._read) if not variable.hidden]
+                outputs[proper] = _get(model, [self._read[place] for place in proper])
+                return
+            if operation == START:
+                model.exit_initialization_mode()
+                if self.interface == "me":
+                    self._leave_event(lane)
+            elif self.interface == "me":
+                self._integrate(lane, inputs, time)
+            else:
+                _set(model, self.inputs, inputs)
+                if (status := model.do_step(time - step, step)) > _WARNING:
+                    raise self._error(lane, f"its step returned the status {status}", time - step)
+            outputs[:] = _get(model, self._read)
+        if not np.isfinite(outputs).all():
+            raise self._error(lane, f"the output {self._read[np.isfinite(outputs).argmin()].name} is not finite", time)
+
+    def _restart(self, lane: int, time: float) -> None:
+        import pyfmi
+
+        assert self._folder
+        self._streams[lane].log.messages.clear()
+        # As in the native back end: OpenModelica's reset is sound, and other FMUs are made anew.
+        if self.description.from_openmodelica and lane in self._models and not self._errors.pop(lane, None):
+            self._models[lane].reset()
+        else:
+            self._models[lane] = None
+            for old in self._folder.glob(f"lane-{lane}-*"):
+                shutil.rmtree(old)
+            # Under a new name, or the loader would hand back the library that it already has.
+            copy = tempfile.mkdtemp(prefix=f"lane-{lane}-", dir=self._folder)
+            shutil.copytree(self._folder / "original", copy, dirs_exist_ok=True)
+            self._models[lane] = pyfmi.load_fmu(
+                copy, log_file_name=self._streams[lane], kind=self.interface.upper(), allow_unzipped_fmu=True
+            )
+        model, experiment = self._models[lane], {"tolerance": self.tolerance, "start_time": time}
+        _set(model, list(self._values[lane]), list(self._values[lane].values()))
+        if self.description.version == 2:
+            model.setup_experiment(**experiment)
+        model.enter_initialization_mode(**experiment if self.description.version == 3 else {})
+
+    def _leave_event(self, lane: int) -> None:
+        model = self._models[lane]
+        model.event_update()
+        if model.get_event_info().terminateSimulation:
+            raise self._error(lane, TERMINATED, model.time)
+        model.enter_continuous_time_mode()
+
+    def _integrate(self, lane: int, inputs: np.ndarray, end: float) -> None:
+        model = self._models[lane]
+        model.enter_event_mode()
+        _set(model, self.inputs, inputs)
+        self._leave_event(lane)
+        solver = {"rtol": self.tolerance, "verbosity": 50}
+        unrecorded = {"result_handling": None, "result_max_size": 0, "ncp": 0}
+        model.simulate(model.time, end, options={"initialize": False, "CVode_options": solver, **unrecorded})
+        if not np.isclose(model.time, end, rtol=1e-12, atol=0) or model.get_event_info().terminateSimulation:
+            raise self._error(lane, TERMINATED, model.time)
+
+    def _error(self, lane: int, cause: str, time: float) -> SimulationError:
+        return SimulationError(self.label, cause, lane, time, str(self._streams[lane].log))
+
+    def explain(self, frame: Record, error: Exception) -> BaseException:
+        lane, cause = int(frame["lane"]), str(error).strip().rstrip(".")
+        if not (model := self._models.get(lane)):
+            return InputError(f"PyFMI cannot load {self.description.path}: {cause}\n{self._streams[lane].log}".strip())
+        return self._error(lane, f"PyFMI says: {cause}", model.time)
+
+    def close(self) -> None:
+        with board().inside(self.label):
+            self._models.clear()
+        super().close()
+
+
+def _declare_model_exchange(file: Path, identifier: str) -> None:
+    tree = ElementTree.parse(file)
+    tree.getroot().insert(0, ElementTree.Element("ModelExchange", modelIdentifier=identifier))
+    tree.write(file, encoding="utf-8", xml_declaration=True)
+
+
+def _set(model: Any, variables: Sequence[Variable], values: Any) -> None:
+    for variable, value in zip(variables, values, strict=True):
+        if variable.discrete and variable.type != "String":
+            value = bool(value >= 0.5) if variable.type == "Boolean" else round(value)
+        model.set(variable.name, value)
+
+
+def _get(model: Any, variables: Sequence[Variable]) -> list[float]:
+    return [float(model.get(variable.name)[0]) for variable in variables]

@@ -1,0 +1,39 @@
+"""Finding out, in a process that is going down, which of its threads brought it down."""
+
+import ctypes
+import os
+import signal
+import time
+
+from cosim.beacons import board
+
+_FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
+_WAIT_SECONDS = 1.0
+_libc = ctypes.CDLL(None)
+
+
+def _mark_suspects() -> None:
+    """Holds up the failing thread. The others clear themselves by moving on."""
+    beacons, deadline = board().beacons, time.monotonic() + _WAIT_SECONDS
+    beats, suspects = beacons["beats"].copy(), beacons["inside"] != 0
+    while suspects.sum() > 1 and time.monotonic() < deadline:
+        time.sleep(0.01)
+        suspects &= (beacons["inside"] != 0) & (beacons["beats"] == beats)
+    beacons["suspect"] = suspects
+
+
+@ctypes.CFUNCTYPE(None, ctypes.c_int)
+def _on_signal(number: int) -> None:
+    _mark_suspects()
+    _libc.signal(number, ctypes.c_void_p(signal.SIG_DFL))
+    os.kill(os.getpid(), number)
+
+
+_on_exit = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: _mark_suspects())
+
+
+def listen() -> None:
+    """As C handlers, since Python's own would run later and in the main thread. The process must end by `_exit`."""
+    for number in _FATAL_SIGNALS:
+        _libc.signal(number, _on_signal)
+    _libc.__cxa_atexit(_on_exit, None, None)
