@@ -56,7 +56,7 @@ class PyfmiFmu(CalledBack, Fmu):
                 import_module("pyfmi")
         except ImportError as error:
             raise InputError(
-                f"The back end 'pyfmi' needs PyFMI ({error}). Install pyfmi from conda-forge, or use the back end 'native'."
+                f"The back end 'pyfmi' needs PyFMI ({error}). Install it from conda-forge, or use 'native'."
             ) from None
         description = self.description
         arrays = [array_name(variable.name) for variable in description.variables if variable.element]

@@ -6,10 +6,10 @@ from contextlib import suppress
 from pathlib import Path
 
 import pytest
+from own_models.fmus import SOURCE, compile_c, pack
 from typer.testing import CliRunner
 
 from cosim.cli import application
-from own_models.fmus import SOURCE, compile_c, pack
 
 
 @pytest.fixture(scope="session")

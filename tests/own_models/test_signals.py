@@ -5,9 +5,9 @@ import zipfile
 
 import numpy as np
 import pytest
+from own_models.fmus import KINDS, SOURCE, compile_c, pack
 
 import cosim
-from own_models.fmus import KINDS, SOURCE, compile_c, pack
 
 every_kind = pytest.mark.parametrize(("version", "interface"), KINDS)
 
