@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Mapping
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -112,6 +113,9 @@ class LearnedPlant(Component):
         lags = range(1, len(model.arrays["rates"]) + 1)
         means = [f"mean{lag}.{name}" for lag in lags for name in (*model.signals.states, *model.used)]
         self._kept, self.state_names = [*self._names, *means], [*model.signals.states, *means]
+        self._state_columns = np.array([self._kept.index(name) for name in self.state_names], dtype=int)
+        usual = model.arrays["mean"][: len(model.signals.states) + len(model.used)]
+        self._usual_states = np.append(usual[: len(model.signals.states)], np.tile(usual, len(lags)))
         self._rows = len(model.arrays["log_residuals"])
 
     def follows(self, output: Port, source: Port) -> bool:
@@ -154,14 +158,18 @@ class LearnedPlant(Component):
             columns = positions(self._kept, name, f"{self.label} has no state")
             self._arrays["starts"][lanes[:, None], columns] = per_lane(name, value, len(lanes), len(columns))
 
+    @cached_property
+    def _memory(self) -> np.ndarray:
+        return view(self._frames["state"][0], len(self._frames) * self.state_count).reshape(len(self._frames), -1)
+
     def read_states(self) -> np.ndarray:
         """Before the first step, the running means are those of the training data."""
-        memory = view(self._frames["state"][0], len(self._frames) * self.state_count).reshape(len(self._frames), -1)
-        states = memory[:, [self._kept.index(name) for name in self.state_names]]
-        count, width = len(self.model.signals.states), len(self.model.signals.states) + len(self.model.used)
-        usual = np.resize(self._arrays["mean"][:width], len(self.state_names) - count)
-        states[:, count:] = np.where(np.isnan(states[:, count:]), usual, states[:, count:])
-        return states
+        states = self._memory[:, self._state_columns]
+        return np.where(np.isnan(states), self._usual_states, states)
+
+    def move_states(self, states: np.ndarray) -> None:
+        """The next step starts from these states, (lanes, states)."""
+        self._memory[:, self._state_columns] = states
 
     def failure(self, lane: int) -> BaseException:
         first, last = (self.model.log_start + rows * self.model.step for rows in (0, self._rows))

@@ -7,6 +7,7 @@ from functools import lru_cache, partial
 from pathlib import Path
 from typing import Any
 
+import numpy as np
 from filelock import FileLock
 
 from cosim.build.digests import file_digest
@@ -18,9 +19,10 @@ from cosim.folders import user_cache
 from cosim.kinds import locate
 from cosim.learned.component import LearnedPlant
 from cosim.learned.fitting import fit
+from cosim.learned.logs import read_transitions, refuse_still
 from cosim.learned.model import DESCRIPTION, Model, load_model
 from cosim.learned.sampling import sample, simulate_log
-from cosim.learned.transitions import Transitions, read_transitions
+from cosim.learned.transitions import Transitions
 from cosim.master.network import Node
 from cosim.ports import Port, array_name
 from cosim.scenario.assembly import Assembly, plant_node
@@ -54,7 +56,11 @@ def learned_model(scenario: Scenario, name: str) -> Model:
             transitions = collect()
             actions = _actions_among(transitions.signals.inputs, teacher, name)
             with within(", ".join(map(str, settings.logs)) or LEARNED):
-                _refuse_still_actions(transitions, actions)
+                for column, port in enumerate(transitions.signals.inputs):
+                    if port.name in actions and transitions.episodes:
+                        refuse_still(
+                            port.name, np.concatenate([part.inputs[:, column] for part in transitions.episodes])
+                        )
                 replay = actions if settings.replay else None
                 fit(transitions, hidden=settings.hidden, updates=settings.updates, actions=replay).save(folder)
     return load_model(folder)
@@ -83,8 +89,8 @@ def _from_logs(teacher: Scenario, name: str) -> tuple[Callable[[], Transitions],
         if not file.is_file():
             raise InputError(f"There is no log {file}. Name a CSV file, a run's folder or one of its trajectories.")
     fmu, step = plant_node(teacher, name, plant).component, plant.period or teacher.time.tick
-    collect = partial(read_transitions, files, fmu, step, **plant.learned.reading.model_dump(exclude_none=True))
-    return collect, [step, content_of(fmu), [*map(file_digest, files)]]
+    collect = partial(read_transitions, files, fmu, step, plant.learned.reading)
+    return collect, [step, _content_of(fmu), [*map(file_digest, files)]]
 
 
 def _from_simulation(teacher: Scenario, name: str) -> tuple[Callable[[], Transitions], list[Any]]:
@@ -98,18 +104,15 @@ def _from_simulation(teacher: Scenario, name: str) -> tuple[Callable[[], Transit
         collect = partial(simulate_log, assembly, name, min(edges), max(edges))
     else:
         collect = partial(sample, assembly, name, settings.samples)
-    return collect, [time, teacher.plants, controller.components, content_of_system(assembly)]
+    contents = [_content_of(node.component) for node in assembly.network.nodes.values()]
+    return collect, [time, teacher.plants, teacher.components, controller.components, controller.actions, contents]
 
 
-def content_of(component: object) -> Any:
+def _content_of(component: object) -> Any:
     """What tells one FMU or series from another, whatever its file is called."""
     if isinstance(component, Series):
         return hashlib.sha256(component.table.times.tobytes() + component.table.values.tobytes()).hexdigest()
     return [component.model.sha256, component.parameters] if isinstance(component, Fmu) else None
-
-
-def content_of_system(assembly: Assembly) -> list[Any]:
-    return [assembly.scenario.components, [content_of(node.component) for node in assembly.network.nodes.values()]]
 
 
 def _actions_among(inputs: Sequence[Port], scenario: Scenario, plant: str) -> list[str]:
@@ -117,15 +120,3 @@ def _actions_among(inputs: Sequence[Port], scenario: Scenario, plant: str) -> li
     wanted = {(action.like or action.name).removeprefix(f"{plant}.") for action in scenario.task.actions}
     wanted |= {name for name, feed in scenario.plants[plant].inputs.items() if isinstance(feed, str) and feed in wanted}
     return [port.name for port in inputs if wanted & {port.name, array_name(port.name)}]
-
-
-def _refuse_still_actions(transitions: Transitions, actions: Sequence[str]) -> None:
-    for column, port in enumerate(transitions.signals.inputs):
-        values = {value for episode in transitions.episodes for value in episode.inputs[:, column].round(9).tolist()}
-        if port.name in actions and any(value != value for value in values):
-            raise InputError(f"there is no column '{port.name}', so what that action does cannot be learned. Add it.")
-        if port.name in actions and len(values) == 1:
-            raise InputError(
-                f"'{port.name}' never moves, so what a change in it does cannot be learned. "
-                "Log a period in which it takes several values."
-            )

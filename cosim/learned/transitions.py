@@ -1,25 +1,17 @@
-"""What a model learns from: stretches of a plant's inputs and outputs, from a system, a log or a run."""
+"""What a model learns from: stretches of a plant's inputs and outputs, and how to record them."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
-from pathlib import Path
 from typing import Any
 
 import numpy as np
 
-from cosim.data import Table, read_table
-from cosim.data.names import fold
-from cosim.data.table import usual_step
-from cosim.durations import DAY
-from cosim.errors import InputError
 from cosim.master.component import Component
 from cosim.master.system import System
 from cosim.native.memory import view
 from cosim.ports import Port
 
-MOST_TRANSITIONS = 2_000_000
 _ENERGY_UNITS = ("J", "kJ", "MJ", "W.h", "Wh", "kW.h", "kWh", "MW.h", "MWh")
-_LONGEST_GAP = 3  # in rows of a log; a longer one starts a new episode
 
 
 @dataclass(frozen=True)
@@ -94,56 +86,3 @@ class Recorder:
             Episode(np.array(taken), np.array(given), start) for taken, given, start in self._stretches if taken
         ]
         return Transitions(self._signals, self._step, episodes)
-
-
-def read_transitions(paths: Sequence[Path], plant: Component, shortest_step: float, **reading: Any) -> Transitions:
-    """From CSV logs or a run's trajectories. A row holds the outputs at its time, and the inputs from then on."""
-    ports = [port for port in (*plant.inputs, *plant.outputs) if not port.hidden]
-    tables = [table for path in paths for table in _tables(path, ports, reading)]
-    logged = [port.name for port in ports if all(port.name in table.names for table in tables)]
-    signals = signals_of(plant, logged)
-    if not signals.outputs:
-        names = ", ".join(port.name for port in signals_of(plant).outputs[:6])
-        raise InputError(f"{paths[0]} has no column for an output of {plant.label}. Name its columns {names}, ...")
-    step = shortest_step * max(1, round(max(usual_step(table.times) for table in tables) / shortest_step))
-    if sum(np.ptp(table.times) for table in tables) / step > MOST_TRANSITIONS:
-        raise InputError(f"{paths[0]} spans over {MOST_TRANSITIONS:,} steps of {step:g} s. Shorten it.")
-    return Transitions(signals, step, [part for table in tables for part in _episodes(table, signals, logged, step)])
-
-
-def _tables(path: Path, ports: Sequence[Port], reading: dict[str, Any]) -> list[Table]:
-    if path.suffix != ".parquet":
-        units = {port.name: port.unit for port in ports if port.unit}
-        table = read_table(path, to_units=units, max_gap="off", **reading)
-        spelling = {fold(port.name): port.name for port in ports}
-        times = table.times
-        if origin := table.origin:
-            leap_day = origin.month > 2 and origin.year % 4 == 0
-            times = times + (origin - type(origin)(origin.year, 1, 1)).total_seconds() - DAY * leap_day
-        return [Table(times, tuple(spelling.get(fold(name), name) for name in table.names), table.values)]
-    import pandas as pd
-
-    try:
-        episodes = pd.read_parquet(path).groupby("episode")
-        return [Table(rows["time"].to_numpy(), tuple(rows), rows.to_numpy()) for _, rows in episodes]
-    except (OSError, ValueError, KeyError) as error:
-        raise InputError(f"{path} is not a run's trajectory ({error}). Name a file under trajectories/.") from None
-
-
-def _episodes(table: Table, signals: Signals, logged: Sequence[str], step: float) -> list[Episode]:
-    """On an even grid: outputs at its points, and each input's mean between them."""
-    gaps = np.flatnonzero(np.diff(table.times) > _LONGEST_GAP * max(step, usual_step(table.times))) + 1
-    episodes = []
-    for rows in np.split(np.arange(len(table.times)), gaps):
-        times = table.times[rows]
-        grid = times[0] + step * np.arange(int(np.ptp(times) / step + 1e-6) + 1)
-        inputs = np.full((len(grid) - 1, len(signals.inputs)), np.nan)
-        for column, port in enumerate(signals.inputs):
-            if port.name in logged:
-                values = table.column(port.name)[rows]
-                # Counted from the first value, so that a constant stays exactly constant.
-                sums = np.append(0, np.cumsum((values[:-1] - values[0]) * np.diff(times)))
-                inputs[:, column] = values[0] + np.diff(np.interp(grid, times, sums)) / step
-        outputs = [np.interp(grid, times, table.column(port.name)[rows]) for port in signals.outputs]
-        episodes.append(Episode(inputs, np.column_stack(outputs), float(grid[0])))
-    return [episode for episode in episodes if len(episode.inputs)]

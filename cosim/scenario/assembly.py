@@ -13,11 +13,13 @@ from cosim.kinds import find_kind, locate, prepare, setting_types
 from cosim.master.component import Component
 from cosim.master.network import Feed, Network, Node, Signal
 from cosim.models import ResolvedModel, resolve_model
+from cosim.plants import load_manifest
 from cosim.ports import Port, array_name, by_name, expand
 from cosim.scenario.loading import model_of
 from cosim.scenario.schema import LEARNED, Action, Controller, Part, PlantSpec, Scenario
 
 REWARD = "reward"
+SENSORS = "sensors"  # among observations, stands for the sensors of the plants' parameter sets
 MOST_TRACED_OUTPUTS = 200
 
 
@@ -40,6 +42,7 @@ class Assembly:
             reward = Node(REWARD, Reward(list(self.weights)), feeds | self.weights, scenario.time.step)
             self.network = network = Network([*plants, *nodes, reward], self.actions)
             observed = scenario.task.observations if controller.observations is None else controller.observations
+            observed = [each for name in observed for each in (_sensors(scenario) if name == SENSORS else [name])]
             self.observations = [signal for name in observed for signal in network.find(name, "observations: ")]
             self.kept = [signal for name in scenario.task.record for signal in network.find(name, "task.record: ")]
             self.rewards = network.outputs[REWARD]
@@ -65,6 +68,16 @@ class Assembly:
             if network.has(name) or not name.startswith(tuple(others)):
                 signals += network.find(name, "report.charts: ")
         return {network.name_of(signal): signal for signal in signals}
+
+
+def _sensors(scenario: Scenario) -> list[str]:
+    sensors = [
+        sensor
+        for plant in scenario.plants.values()
+        if plant.parameter_set
+        for sensor in load_manifest(model_of(scenario, plant)).parameter_set(plant.parameter_set).sensors or ()
+    ]
+    return sensors or [SENSORS]
 
 
 def resolved(scenario: Scenario, plant: PlantSpec) -> ResolvedModel:

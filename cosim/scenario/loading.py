@@ -93,13 +93,28 @@ def _assign(document: dict[str, Any], key: str, value: Any) -> None:
             table[name] = copy.deepcopy(value)
 
 
+def _with_variables(value: Any, variables: Any) -> Any:
+    """Puts each variable's value in place of the text "$name"."""
+    if not (variables and isinstance(variables, dict)):
+        return value
+    if isinstance(value, dict):
+        return {key: _with_variables(item, variables) for key, item in value.items()}
+    if isinstance(value, list):
+        return [_with_variables(item, variables) for item in value]
+    if not (isinstance(value, str) and value[:1] == "$" and value[1:].isidentifier()):
+        return value
+    if value[1:] not in variables:
+        raise InputError(f"There is no variable '{value[1:]}'. {suggest(value[1:], variables)}")
+    return variables[value[1:]]
+
+
 def _validated(document: dict[str, Any], changes: Mapping[str, Any], name: str, place: str) -> Scenario:
     document = copy.deepcopy(document)
     with within(place):
         for key, value in changes.items():
             _assign(document, key, value)
         try:
-            scenario = Scenario.model_validate(document)
+            scenario = Scenario.model_validate(_with_variables(document, document.get("variables")))
         except ValidationError as error:
             raise InputError(first_fault(error)) from None
     scenario._name, scenario._place, scenario._document = name, place, document
