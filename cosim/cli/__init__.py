@@ -7,7 +7,7 @@ from typing import Any
 
 import typer
 
-from cosim.cli import models, reports, runs, simulate
+from cosim.cli import fitness, models, reports, runs, simulate
 from cosim.errors import InputError, SimulationError
 
 BAD_INPUT, FAILED = 2, 1
@@ -27,6 +27,8 @@ def application() -> typer.Typer:
         "inspect": models.inspect,
         "simulate": simulate.simulate,
         "run": runs.run,
+        "init": fitness.init,
+        "check": fitness.check,
         "report": reports.report,
         "install": models.install,
     } | {point.name: point.load() for point in entry_points(group="cosim.commands")}
