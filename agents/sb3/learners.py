@@ -14,6 +14,8 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from agents.policy import OBSERVATION_LIMIT, Head, Policy, load_policy
 from agents.sb3 import updates
+from agents.sb3.rehearsal import Rehearsal, Rehearser
+from agents.sb3.replay import MultiStepReplay, Replay
 from agents.sb3.vec_env import LaneVecEnv
 from agents.transfer import Carry, transfer
 from cosim.errors import InputError
@@ -51,7 +53,9 @@ class Learner:
             raise InputError("a learner needs something to see. List signals under task.observations.")
         self.activation = activation or self.usual_activation
         self.settings = {"network": list(network), **settings}
-        self.lanes = LaneVecEnv(env, settings.pop("levels", 3) if self.head == "argmax" else None)
+        rehearsal = settings.pop("rehearsal", None)
+        self._rehearser = Rehearser(env, Rehearsal.model_validate(rehearsal), seed) if rehearsal is not None else None
+        self.lanes = LaneVecEnv(self._rehearser or env, settings.pop("levels", 3) if self.head == "argmax" else None)
         policy = {"net_arch": list(network), "activation_fn": _ACTIVATIONS[self.activation]}
         options = self.options(settings, policy, env)
         if decay:
@@ -68,6 +72,8 @@ class Learner:
             raise InputError(f"{self.algorithm.__name__} refuses its settings: {error}") from None
         self.model.set_logger(Logger(None, []))
         self.policy = self.export()
+        if start_from and Carry.of(carry or {}).transitions:
+            raise InputError("a saved policy holds no transitions. Remove `transitions` from the agent's `carry`.")
         if start_from:
             self.take_over(load_policy(start_from), Carry.of(carry or {}), f"The policy in {start_from}")
         elif carry:
@@ -94,11 +100,31 @@ class Learner:
 
     def learn(self, env: Any, steps: int) -> None:
         if steps:
-            self.model.learn(steps, log_interval=None)
+            self.model.learn(steps, self._rehearse if self._rehearser else None, log_interval=None)
         self.policy = self.export()
 
+    def _rehearse(self, *_: Any) -> bool:
+        assert self._rehearser
+        self._rehearser.rehearse_if_due(self)
+        return True
+
+    def summary(self) -> dict[str, float]:
+        """The held-out error of a rehearsal's last model: the worst output's in one step, over its spread."""
+        models = self._rehearser.models.values() if self._rehearser else ()
+        shares = [error["one_step"] / error["spread"] for model in models for error in model.errors.values()]
+        return {"rehearsal_error": max(shares)} if shares else {}
+
     def inherit(self, previous: "Learner", **carry: Any) -> None:
-        self.take_over(previous.export(), Carry.of(carry), "The stage before")
+        chosen = Carry.of(carry)
+        self.take_over(previous.export(), chosen, "The stage before")
+        if chosen.transitions:
+            own, other = (getattr(learner.model, "replay_buffer", None) for learner in (self, previous))
+            if not (isinstance(own, Replay) and isinstance(other, Replay) and own.holds_like(other)):
+                raise InputError(
+                    "carry: `transitions` needs an off-policy learner, and the same signals, limits and reward terms "
+                    "in both stages."
+                )
+            own.fill_from(other)
 
     def take_over(self, donor: Policy, carry: Carry, source: str = "The donor") -> None:
         arrays, frozen = transfer(donor, self.export(), carry, source)
@@ -188,7 +214,10 @@ class A2c(_OnPolicy):
 
 
 class _OffPolicy(Learner):
-    """`updates` is the number of gradient steps for each transition, however many lanes there are."""
+    """`updates` is the number of gradient steps for each transition, however many lanes there are.
+
+    Under a protector, the buffer `stores` the applied action, or the proposed one if the protector is to stay for good.
+    """
 
     @classmethod
     def further_settings(cls) -> dict[str, Any]:
@@ -197,14 +226,22 @@ class _OffPolicy(Learner):
             for name, kind in super().further_settings().items()
             if name not in ("train_freq", "gradient_steps")
         }
-        return own | {"updates": float}
+        rehearses = {} if cls.head == "argmax" else {"rehearsal": Rehearsal}
+        return own | rehearses | {"updates": float, "stores": Literal["applied", "proposed"]}
 
     def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
         each_step = settings.pop("updates", 0.25) * env.num_envs
         if each_step <= 0:
             raise InputError("`updates` must be above zero.")
         rhythm = {"train_freq": max(1, round(1 / each_step)), "gradient_steps": max(1, round(each_step))}
-        return {"learning_starts": max(100, env.num_envs)} | rhythm | settings
+        applied = settings.pop("stores", "applied") == "applied"
+        if self._rehearser and not applied:
+            raise InputError('a rehearsal has no protector, so it needs stores = "applied".')
+        own: dict[str, Any] = {"lanes": self.lanes, "applied": applied}
+        if several := settings.get("n_steps", 1) > 1:
+            own |= {"n_steps": settings["n_steps"], "gamma": settings.get("gamma", 0.99)}
+        replay = {"replay_buffer_class": MultiStepReplay if several else Replay, "replay_buffer_kwargs": own}
+        return {"learning_starts": max(100, env.num_envs)} | rhythm | replay | settings
 
     def skip_random_start(self) -> None:
         # Updates still wait for `learning_starts`, lest they fit a handful of transitions.

@@ -1,0 +1,140 @@
+"""A scenario as a controller may know it: its plants and measures, cut off from all that comes from outside."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cosim.components.meters import Discomfort, Peak, Reversals, TrackingError, Travel
+from cosim.components.series import Forecast
+from cosim.components.signals import Noise
+from cosim.durations import HOUR
+from cosim.errors import InputError
+from cosim.master.component import Component
+from cosim.master.network import CONSTANT, DRIVEN, Network, Node, Signal, Wire
+from cosim.native.frames import component_kernel
+from cosim.native.memory import Pointer, Record
+from cosim.ports import Port
+from cosim.scenario.assembly import component_nodes, plant_node
+from cosim.scenario.loading import at_fidelity, load_scenario
+
+LOOKING_BACK = (Peak, Reversals, Travel)  # meters whose gain in a step depends on the steps before
+
+
+@component_kernel
+def _relay(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    for index in range(frame.output_count):
+        outputs[index] = inputs[index]
+    return 0
+
+
+class _Relay(Component):
+    """Stands in for a source, and passes on what the caller forecasts for it."""
+
+    kernel = _relay
+
+    def __init__(self, node: str, signals: Sequence[Signal]) -> None:
+        self.inputs = [Port(f"forecast {number} of {node}") for number in range(len(signals))]
+        self.outputs = [signal.port for signal in signals]
+
+
+class Model:
+    """`sources` are the signals of the real system that the model takes from a forecast.
+
+    `costs` are the weighted meters that add up step by step, and `bands` those that keep a signal within limits.
+    """
+
+    def __init__(
+        self, env: Any, fidelity: str | None = None, changes: Mapping[str, Any] | None = None, foresight: bool = False
+    ) -> None:
+        self.env, self.real = env, env.assembly.network
+        self.scenario = at_fidelity(load_scenario(env.scenario, changes), fidelity)
+        self.step, self.actions = env.scenario.time.step, env.assembly.actions
+        self.low, self.high = np.array([(port.low, port.high) for port in self.actions]).reshape(-1, 2).T
+        if not self.actions or any(port.discrete for port in self.actions):
+            raise InputError("a plan needs actions that vary smoothly. List such inputs under task.actions.")
+        meters = {name: meter for name, meter in env.assembly.meters.items() if env.weights[name]}
+        self.bands = [name for name, meter in meters.items() if isinstance(meter, Discomfort | TrackingError)]
+        self.left_out = [name for name, meter in meters.items() if isinstance(meter, LOOKING_BACK)]
+        self.costs = [name for name in meters if name not in (*self.bands, *self.left_out)]
+        self._foresight, self._inner = foresight, set[str]()
+        self._relayed: dict[str, set[str]] = {}
+        for name in (*self.scenario.plants, *self.bands, *self.costs):
+            self._include(name)
+        self.sources = [
+            signal
+            for name, ports in self._relayed.items()
+            for signal in self.real.outputs[name]
+            if signal.port.name in ports
+        ]
+
+    def upstream(self, name: str) -> set[str]:
+        """The node and all that feeds it in the real system."""
+        found, waiting = set(), [name]
+        while waiting:
+            if (node := waiting.pop()) not in found and node != CONSTANT:
+                found.add(node)
+                waiting += [wire.source.node for wire in self.real.wires.get(node, ())]
+        return found
+
+    def _is_source(self, name: str) -> bool:
+        """A plain function of other sources is not one, but is computed from their forecasts."""
+        feeders, component = self.upstream(name) - {name}, self.real.nodes[name].component
+        if name in self.scenario.plants or feeders & {DRIVEN, *self.scenario.plants}:
+            return False
+        own_course = hasattr(component, "expected") or isinstance(component, Forecast) or _remembers(component)
+        return self._foresight or own_course or not feeders
+
+    def _include(self, name: str) -> None:
+        component = self.real.nodes[name].component
+        if component.role in ("block", "memory") and _remembers(component):
+            raise InputError(
+                f"a plan cannot pass through '{name}', which has a state of its own. Make the plant's inputs the actions."
+            )
+        self._inner.add(name)
+        for source in (wire.source for wire in self.real.wires[name]):
+            if source.node in (CONSTANT, DRIVEN, *self._inner):
+                continue
+            if self._is_source(source.node):
+                self._relayed.setdefault(source.node, set()).add(source.port.name)
+            else:
+                self._include(source.node)
+
+    def network(self) -> Network:
+        """A new network, driven by the actions and then by the sources. Noise takes its mean."""
+        nodes = [plant_node(self.scenario, name, plant) for name, plant in self.scenario.plants.items()]
+        for node in component_nodes(self.scenario, self.env.controller):
+            if node.name in self._inner:
+                quiet = {"deviation": 0.0} if isinstance(node.component, Noise) else {}
+                nodes.append(replace(node, inputs={**node.inputs, **quiet}))
+        driven = list(self.actions)
+        for name in self._relayed:
+            signals = [signal for signal in self.sources if signal.node == name]
+            nodes.append(Node(name, relay := _Relay(name, signals)))
+            driven += [
+                replace(port, low=signal.port.low, high=signal.port.high)
+                for port, signal in zip(relay.inputs, signals, strict=True)
+            ]
+        return Network(nodes, driven)
+
+    def band_wires(self, network: Network) -> list[tuple[str, float, Sequence[Wire]]]:
+        """For each element of each band: its measure, its factor, and the wires of signal, limits and weight."""
+        elements = []
+        for name in self.bands:
+            copies, tracks = network.copies[name], isinstance(network.nodes[name].component, TrackingError)
+            for copy in range(copies):
+                signal, lower, upper, weight = network.wires[name][4 * copy : 4 * copy + 4]
+                factor = self.step if tracks else self.step / HOUR / copies
+                elements.append((name, factor, (signal, lower, lower if tracks else upper, weight)))
+        return elements
+
+    def is_squared(self, name: str) -> bool:
+        tracks = isinstance(self.real.nodes[name].component, TrackingError)
+        return tracks and bool(self.real.wires[name][2].source.port.default)
+
+
+def _remembers(component: Component) -> bool:
+    return not isinstance(component, Noise) and bool(
+        component.state_count or component.in_python or component.role == "memory"
+    )

@@ -1,0 +1,103 @@
+"""Keeping a model's states in step with the real plant, from the agent's observations alone."""
+
+from collections.abc import Mapping
+from contextlib import closing
+
+import numpy as np
+
+from agents.mpc.forecasts import Forecasts
+from agents.mpc.model import Model
+from agents.mpc.planner import Situation
+from agents.mpc.predictor import Predictor, nudges
+from cosim.errors import InputError
+from cosim.ports import positions
+
+
+class Observer:
+    """Runs the model beside the plant, and after each step makes the least change of state that fits the outputs.
+
+    A share `correction` of that change is added to `drift`, which all predictions add at each step from then on.
+    `measured` gives the observation for each output; by default, observed outputs stand for themselves.
+    """
+
+    def __init__(
+        self, model: Model, forecasts: Forecasts, measured: Mapping[str, str] | None, correction: float
+    ) -> None:
+        self._model, self._forecasts, self._correction, env = model, forecasts, correction, model.env
+        self._outputs = dict(measured or {name: name for name in _observed_outputs(model)})
+        missing = "measured: there is no observation"
+        self._observed = np.array(
+            [place for name in self._outputs.values() for place in positions(env.observation_names, name, missing)], int
+        )
+        self.shadow = shadow = Predictor(model, env.num_envs, list(self._outputs), keep_going=False)
+        if len(self._observed) != shadow.measured.stop - shadow.measured.start:
+            raise InputError("measured: each output needs an observation with as many elements.")
+        self.states, self.drift = np.zeros((2, env.num_envs, len(shadow.state_names)))
+        self._effects: np.ndarray | None = None
+
+    def _find_effects(self) -> np.ndarray:
+        """How the readings follow each state at one instant: (states, readings)."""
+        shadow, first = self.shadow, self.shadow.read_states()[0]
+        changes = np.diag(nudges(first))
+        with closing(Predictor(self._model, len(first) + 1, list(self._outputs), keep_going=False)) as probe:
+            probe.system.drive[:] = shadow.system.drive[0]
+            probe.start(shadow.system.times[0], np.vstack([first, first + changes]))
+            readings = probe.readings[:, : shadow.measured.stop]
+            effects = (readings[1:] - readings[0]) / nudges(first)[:, None]
+        if effects[:, shadow.signals].any() and not effects[:, shadow.measured].any():
+            raise InputError(
+                "no observation shows the model's state. Observe an output of the plant, "
+                'or name its sensor, as in measured = { zone_temperature = "sensor" }.'
+            )
+        self._gain = np.linalg.pinv(effects[:, shadow.measured], rcond=1e-6)
+        self._to_signals = effects[:, shadow.signals].copy()
+        return effects
+
+    def start(self, observations: np.ndarray, lanes: np.ndarray | None = None) -> None:
+        """After a reset of `lanes`. What is not measured starts as the model would start it."""
+        shadow, chosen = self.shadow, self.shadow.system.lane_numbers(lanes)
+        shadow.actions[:], shadow.sources[:] = self._model.env.system.drive, self._forecasts.present()
+        shadow.start(self._model.env.system.times[chosen], lanes=chosen)
+        if self._effects is None:
+            self._effects = self._find_effects()
+        errors = observations[:, self._observed] - shadow.readings[:, shadow.measured]
+        self.states[chosen], self.drift[chosen] = (shadow.read_states() + errors @ self._gain)[chosen], 0
+
+    def predict(self, actions: np.ndarray, again: bool = False) -> np.ndarray:
+        """Takes the coming step in the model, `again` if it was taken with other actions. Returns the bands' signals."""
+        shadow = self.shadow
+        shadow.actions[:], shadow.sources[:] = actions, self._forecasts.present()
+        if again:
+            shadow.start(self._model.env.system.times, self.states)
+        else:
+            shadow.move_states(self.states)
+        shadow.system.step()
+        return shadow.readings[:, shadow.signals] + self.drift @ self._to_signals
+
+    def update(self, observations: np.ndarray) -> None:
+        """After the plant has taken the step that was last predicted."""
+        shadow = self.shadow
+        change = (observations.take(self._observed, axis=1) - shadow.readings[:, shadow.measured]) @ self._gain
+        self.states = shadow.read_states() + change
+        self.drift += self._correction * (change - self.drift)
+
+    def situation(self, lane: int, steps: int) -> Situation:
+        time, drift = self._model.env.system.times[lane], self.drift[lane]
+        return Situation(
+            time, self.states[lane], self._forecasts.expected(lane, steps), drift, drift @ self._to_signals
+        )
+
+    def close(self) -> None:
+        self.shadow.close()
+
+
+def _observed_outputs(model: Model) -> list[str]:
+    """An output that jumps with an input says nothing sure of the states."""
+    names = []
+    for signal in model.env.assembly.observations:
+        name = model.real.name_of(signal)
+        if signal.node in model.scenario.plants and name in model.env.observation_names:
+            plant = model.real.nodes[signal.node].component
+            if not (signal.port.hidden or any(plant.follows(signal.port, port) for port in plant.inputs)):
+                names.append(name)
+    return names

@@ -1,0 +1,110 @@
+"""A model in lanes, started from any state."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import numpy as np
+
+from agents.mpc.model import Model
+from cosim.errors import InputError
+from cosim.fmi.component import Fmu
+from cosim.master.system import System
+from cosim.native.frames import SETTLE, STEP
+from cosim.native.loop import INVOKE
+
+_STATE_NUDGE = 1e-3
+
+
+def nudges(states: np.ndarray) -> np.ndarray:
+    """A change of each state that stands well above the integrator's error."""
+    return _STATE_NUDGE * np.maximum(np.abs(states), 1)
+
+
+class _Refreshable(System):
+    def _open(self, threads: int | None) -> None:
+        super()._open(threads)
+        components = list(self._components.values())
+        # To an FMU, a step of no length is a request for its outputs.
+        blocks = [(INVOKE, number, STEP) for _, number, _ in self.schedule.settle if components[number].role == "block"]
+        plants, meters = (
+            [
+                (INVOKE, number, STEP if isinstance(own, Fmu) else SETTLE)
+                for number, own in enumerate(components)
+                if own.role == role
+            ]
+            for role in ("plant", "meter")
+        )
+        self._refresh = self._job([*blocks, *plants, *blocks, *meters], driven=True)
+        self._refresh["ticks"] = 1
+
+    def refresh(self) -> None:
+        """Lets the outputs follow moved states, and the meters count on from there. Far cheaper than a reset."""
+        if outcome := self._run_job(self._refresh.ctypes.data):
+            self._handle(outcome, self.drive)
+
+
+class Predictor:
+    """A row of `readings` holds the bands' signals, the `measured` outputs, the bands' lower limits, upper limits
+    and weights, and the totals of the costs. The attributes of those names are slices of it."""
+
+    def __init__(self, model: Model, lanes: int, measured: Sequence[str] = (), keep_going: bool = True) -> None:
+        self.model, self.lanes = model, lanes
+        network, time = model.network(), model.scenario.time
+        elements = model.band_wires(network)
+        self._names, self._factors = [name for name, _, _ in elements], np.array([factor for _, factor, _ in elements])
+        self.squared = np.array([model.is_squared(name) for name in self._names], dtype=bool)
+        wires = [[element[2][part] for element in elements] for part in range(4)]
+        groups = [[wire.source for wire in part] for part in wires]
+        groups.insert(1, [signal for name in measured for signal in network.find(name, "measured: ")])
+        groups.append([network.outputs[name][0] for name in model.costs])
+        edges = np.cumsum([0, *map(len, groups)])
+        self.signals, self.measured, self.lower, self.upper, self.weight, self.costs = map(slice, edges, edges[1:])
+        self._scales, self._offsets = np.ones(edges[-1]), np.zeros(edges[-1])
+        for columns, part in zip((self.signals, self.lower, self.upper, self.weight), wires, strict=True):
+            self._scales[columns], self._offsets[columns] = [w.scale for w in part], [w.offset for w in part]
+        self._converts = bool((self._scales != 1).any() or self._offsets.any())
+
+        recorded, ticks = [signal for group in groups for signal in group], round(time.step / time.tick)
+        self.system = _Refreshable(network, recorded, lanes, time.tick, ticks, time.coupling, 1, keep_going)
+        self.actions, self.sources = np.split(self.system.drive, [len(model.actions)], axis=1)
+        self._plants: list[tuple[Any, slice]] = []
+        self.state_names: list[str] = []
+        for name in model.scenario.plants:
+            plant: Any = network.nodes[name].component
+            if not hasattr(plant, "move_states") or getattr(plant, "interface", "me") != "me":
+                self.close()
+                raise InputError(f"the states of '{name}' cannot be set. Predict with a Model Exchange FMU.")
+            first = len(self.state_names)
+            self.state_names += [f"{name}.{state}" for state in plant.state_names]
+            self._plants.append((plant, slice(first, len(self.state_names))))
+
+    def start(self, times: Any, states: np.ndarray | None = None, lanes: np.ndarray | None = None) -> None:
+        """With the present `actions` and `sources`. Without `states`, the model starts from its own."""
+        given = {} if states is None else dict(zip(self.state_names, states.T, strict=True))
+        drive = self.system.drive if lanes is None else self.system.drive[lanes]
+        self.system.reset(lanes, times, drive=drive, states=given)
+
+    @property
+    def readings(self) -> np.ndarray:
+        record = self.system.record
+        return record * self._scales + self._offsets if self._converts else record
+
+    def read_states(self) -> np.ndarray:
+        states = [plant.read_states() for plant, _ in self._plants]
+        return states[0] if len(states) == 1 else np.hstack(states)
+
+    def move_states(self, states: np.ndarray) -> None:
+        for plant, columns in self._plants:
+            plant.move_states(states[:, columns])
+
+    def cost(self, readings: np.ndarray) -> np.ndarray:
+        """What the smooth measures have cost since the start."""
+        return readings[..., self.costs] @ np.array([-self.model.env.weights[name] for name in self.model.costs])
+
+    def penalties(self, readings: np.ndarray) -> np.ndarray:
+        """What it costs to spend one step one unit outside each band."""
+        weights = np.array([max(-self.model.env.weights[name], 0) for name in self._names])
+        return readings[..., self.weight] * self._factors * weights
+
+    def close(self) -> None:
+        self.system.close()

@@ -1,0 +1,58 @@
+"""A replay buffer that holds what really happened, at the reward weights that apply now."""
+
+from typing import Any
+
+import numpy as np
+from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
+
+from agents.sb3.vec_env import LaneVecEnv
+
+
+class Replay(ReplayBuffer):
+    """With `applied`, it stores a protector's action in place of the agent's. It keeps each reward term unweighted."""
+
+    def __init__(self, *arguments: Any, lanes: LaneVecEnv, applied: bool = True, **options: Any) -> None:
+        super().__init__(*arguments, **options)
+        self._lanes, self._applied = lanes, applied and lanes.choices is None
+        self._weights = dict(lanes.lanes.weights)
+        self._further = list(self._weights)[len(lanes.lanes.term_names) :]  # the terms that wrappers add
+        self._terms = np.zeros((self.buffer_size, self.n_envs, len(self._weights)), np.float32)
+
+    def add(self, obs: np.ndarray, next_obs: np.ndarray, action: np.ndarray, *rest: Any, **named: Any) -> None:
+        lanes, info = self._lanes, self._lanes.last_info
+        if self._weights != (weights := lanes.lanes.weights):
+            self._reweigh(weights)
+        if self._applied and "applied_action" in info:
+            action = 2 * (info["applied_action"] - lanes.low) / (lanes.high - lanes.low) - 1
+        self._terms[self.pos] = np.column_stack([info["terms"], *(info[term] for term in self._further)])
+        super().add(obs, next_obs, action, *rest, **named)
+
+    def _reweigh(self, weights: dict[str, float]) -> None:
+        change = np.array([weights[term] - weight for term, weight in self._weights.items()], np.float32)
+        self.rewards[: self.size()] += self._terms[: self.size()] @ change
+        self._weights = dict(weights)
+
+    def holds_like(self, other: "Replay") -> bool:
+        """Whether the transitions of `other` mean the same here."""
+        mine, theirs = (
+            (own._lanes.lanes.observation_names, own._lanes.lanes.action_names, list(own._weights))
+            + (own._lanes.low.tolist(), own._lanes.high.tolist(), own.action_space)
+            for own in (self, other)
+        )
+        return mine == theirs
+
+    def fill_from(self, other: "Replay") -> None:
+        """Takes the newest transitions that fit, however many lanes each buffer has."""
+        rows = (other.pos + np.arange(-other.size(), 0)) % other.buffer_size
+        count = min(len(rows) * other.n_envs // self.n_envs, self.buffer_size)
+        for name in ("observations", "next_observations", "actions", "rewards", "dones", "timeouts", "_terms"):
+            own, given = getattr(self, name), getattr(other, name)[rows]
+            given = given.reshape(len(rows) * other.n_envs, *own.shape[2:])
+            own[:count] = given[len(given) - count * self.n_envs :].reshape(own[:count].shape)
+        self.pos, self.full = count % self.buffer_size, count == self.buffer_size
+        weights, self._weights = self._weights, other._weights
+        self._reweigh(weights)
+
+
+class MultiStepReplay(Replay, NStepReplayBuffer):
+    """Samples returns over several steps."""

@@ -1,0 +1,99 @@
+"""Trying each action on a model first, and correcting those that it finds unsafe."""
+
+from collections.abc import Mapping
+from typing import Any, Literal
+
+import numpy as np
+from pydantic import FiniteFloat, NonNegativeFloat
+
+from agents.mpc.controllers import Share
+from agents.mpc.forecasts import Forecasts
+from agents.mpc.model import Model
+from agents.mpc.observer import Observer
+from agents.mpc.planner import Planner
+from cosim.environment.lanes import LaneWrapper, Step
+from cosim.errors import InputError
+
+_BLEND_ITERATIONS = 3
+
+
+class Protection(LaneWrapper):
+    """An action is unsafe if the model ends the step more than `violation` outside the reward's bands, summed over
+    their elements, or with a reward below `reward`. The settings of the model are those of `Mpc`.
+
+    `nearest` makes the smallest correction that keeps the bands. `blend` keeps the share `keep` of the action and
+    takes the rest from one-step MPC: equation 10 of Zhao et al.
+    """
+
+    replaces_actions = real_plant_only = True
+
+    def __init__(
+        self,
+        env: Any,
+        mode: Literal["nearest", "blend"] = "nearest",
+        violation: NonNegativeFloat | None = None,
+        reward: FiniteFloat | None = None,
+        keep: Share = 0.5,
+        fidelity: str | None = None,
+        set: Mapping[str, Any] | None = None,
+        margin: NonNegativeFloat = 0.0,
+        correction: Share = 0.5,
+        measured: Mapping[str, str] | None = None,
+    ) -> None:
+        super().__init__(env)
+        model = Model(env, fidelity, set)
+        if reward is not None and (mode == "nearest" or violation is not None):
+            raise InputError('a threshold on the `reward` needs mode = "blend", and no `violation`.')
+        if reward is None and not model.bands:
+            raise InputError(
+                "there is no band to protect. Give a measure of kind 'discomfort' a weight under [reward]."
+            )
+        self._blends, self._keep, self._margin = mode == "blend", keep, margin
+        self._most_violation, self._least_reward = violation or 0.0, reward
+        self._forecasts = Forecasts(model)
+        self._observer = Observer(model, self._forecasts, measured, correction)
+        self._planner = Planner(model, 1, margin=margin)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+        observations, info = self.env.reset(seed=seed, options=options)
+        self._observer.start(observations, (options or {}).get("reset_mask"))
+        return observations, info
+
+    def _unsafe(self, actions: np.ndarray) -> np.ndarray:
+        shadow = self._observer.shadow
+        before = 0.0 if self._least_reward is None else shadow.cost(shadow.readings)
+        signals, readings = self._observer.predict(actions), shadow.readings
+        outside = np.maximum(readings[:, shadow.lower] - signals, signals - readings[:, shadow.upper])
+        if self._least_reward is None:
+            excess = np.maximum(outside + self._margin, 0)
+            return np.vecdot(excess, readings[:, shadow.weight] > 0) > self._most_violation
+        excess = np.maximum(outside + self._margin, 0) ** (1 + shadow.squared)
+        return before - shadow.cost(readings) - np.vecdot(excess, shadow.penalties(readings)) < self._least_reward
+
+    def _corrected(self, lane: int, action: np.ndarray) -> np.ndarray:
+        planner, situation = self._planner, self._observer.situation(lane, 1)
+        shares = np.clip((action - planner.model.low) / (planner.model.high - planner.model.low), 0, 1)
+        if not self._blends:
+            return planner.actions(planner.nearest_safe(situation, shares).shares[0])
+        best = planner.actions(planner.improve(situation, planner.new_plan(shares), _BLEND_ITERATIONS).shares[0])
+        return self._keep * action + (1 - self._keep) * best
+
+    def step(self, actions: np.ndarray) -> Step:
+        proposed = applied = np.array(actions, dtype=float)
+        if proposed.shape != self._observer.shadow.actions.shape:
+            return self.env.step(actions)  # which refuses them
+        unsafe = self._unsafe(proposed)
+        if np.count_nonzero(unsafe):
+            applied = proposed.copy()
+            for lane in np.flatnonzero(unsafe):
+                applied[lane] = self._corrected(lane, proposed[lane])
+            self._observer.predict(applied, again=True)
+        result = self.env.step(applied)
+        self._observer.update(result[0])
+        result[4].update(proposed_action=proposed, applied_action=applied, protected=unsafe)
+        return result
+
+    def close(self, **options: Any) -> None:
+        for part in (self._planner, self._observer, self._forecasts):
+            part.close()
+        super().close(**options)

@@ -1,0 +1,92 @@
+"""Endless new days from a few recorded ones, after Zhao et al. (2021)."""
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from cosim.components.series import Series
+from cosim.durations import DAY, whole_multiple
+from cosim.errors import InputError
+from cosim.master.component import Component, Placement
+from cosim.native.frames import SETTLE, component_kernel, draw_uniform, uniform_at
+from cosim.native.memory import Pointer, Record, layout, reals, record_at
+from cosim.ports import Port
+from cosim.scenario.timing import Period
+
+MOST_VALUES = 1_000_000
+_SAMPLES = 30  # of the series, for the mean over one period
+_DAYS = layout(words="values changes lowest highest days periods")
+_days_at = record_at(_DAYS)
+
+
+@component_kernel
+def _random_days(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    table = _days_at(frame.data)
+    period = int(frame.time / frame.step + 1e-6) % table.periods
+    if frame.operation == SETTLE:
+        outputs[0] = reals(table.values)[int(uniform_at(frame.seed, -1) * table.days) * table.periods + period]
+    elif frame.elapsed > 0:
+        value = outputs[0] + reals(table.changes)[int(draw_uniform(frame) * table.days) * table.periods + period]
+        outputs[0] = min(max(value, reals(table.lowest)[period]), reals(table.highest)[period])
+    return 0
+
+
+class RandomDays(Component):
+    """In each period, changes as `signal`, a series, did at that time on a random one of its `days`.
+
+    It stays within what the series reached at that time of day. With `mean`, it takes the mean change instead.
+    """
+
+    kernel = _random_days
+    inputs = (Port("signal"),)
+    outputs = (Port("", like="signal"),)
+
+    def __init__(self, days: Period | None = None, mean: bool = False) -> None:
+        self._days, self._mean = days, mean
+
+    def link(self, sources: Sequence[tuple[Component | None, Port]]) -> None:
+        ((source, port),) = sources
+        if not isinstance(source, Series):
+            raise InputError(f"'{port.name}' has no days to draw from. Name weather, a tariff, a schedule or a series.")
+        self._table, self._column = source.table, source.column_of(port)
+
+    def open(self, placement: Placement) -> None:
+        self._period = period = placement.period
+        first, last = self._days or (0.0, self._table.period or DAY)
+        periods = whole_multiple(DAY, period, f"For {self.label}, a day")
+        days = whole_multiple(last - first, DAY, f"The days of {self.label}")
+        if days * periods > MOST_VALUES:
+            raise InputError(f"{self.label} would hold over {MOST_VALUES:,} values. Give it a longer `period`.")
+        means = self._means(first + period * np.arange(days * periods))
+        # Rolled, so that a column is a time of day whenever the days start.
+        values = np.roll(means, round(first % DAY / period)).reshape(days, periods)
+        changes = values - np.roll(values, 1)
+        self._mean_changes = changes.mean(axis=0)
+        self._arrays = {
+            "values": values,
+            "changes": np.tile(self._mean_changes, (days, 1)) if self._mean else changes,
+            "lowest": values.min(axis=0),
+            "highest": values.max(axis=0),
+        }
+        self._record = np.zeros(1, _DAYS)
+        for field, array in self._arrays.items():
+            self._record[field] = array.ctypes.data
+        self._record["days"], self._record["periods"] = days, periods
+        placement.frames["data"] = self._record.ctypes.data
+
+    def _means(self, starts: np.ndarray) -> np.ndarray:
+        table, values = self._table, self._table.values[:, self._column]
+        times = (starts[:, None] + self._period * (np.arange(_SAMPLES) + 0.5) / _SAMPLES) % table.period
+        if table.held[self._column]:
+            return values[np.searchsorted(table.times, times, side="right") - 1].mean(axis=1)
+        return np.interp(times, table.times, values, period=table.period).mean(axis=1)
+
+    def expected(self, value: float, times: np.ndarray) -> np.ndarray:
+        """The path that the mean changes give from `value`, which holds at the first of the rising `times`."""
+        numbers = (times / self._period + 1e-6).astype(int)
+        periods = np.arange(numbers[0] + 1, numbers[-1] + 1) % len(self._mean_changes)
+        columns = (self._mean_changes, self._arrays["lowest"], self._arrays["highest"])
+        path = [value]
+        for change, lowest, highest in zip(*(column[periods].tolist() for column in columns), strict=True):
+            path.append(min(max(path[-1] + change, lowest), highest))
+        return np.array(path)[numbers - numbers[0]]
