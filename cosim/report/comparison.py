@@ -13,12 +13,12 @@ from cosim.errors import InputError, suggest
 from cosim.report.intervals import Estimate, mean_of
 from cosim.report.results import Results
 from cosim.report.style import colour
-from cosim.report.wording import KNOWN_FIGURES, unit_text
+from cosim.report.wording import KNOWN_FIGURES, shortest_endings, unit_text
 from cosim.runs.folder import RunFolder
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Scenario
 
-_LEVELS = {"low": 0, "medium": 1, "high": 2}
+_LEVELS = {"learned": -1, "low": 0, "medium": 1, "high": 2}
 
 
 @dataclass(eq=False)
@@ -110,9 +110,15 @@ class Comparison:
         self.colours = {label: colour(n) for n, label in enumerate(distinct(group.label for group in self.groups))}
         self.baseline = self._choose_baseline(baseline)
         self._units = self._gather_units()
+        self._online = {f"online_{name.removesuffix('_tot')}": name for name in self._units}
         self.kpis = [*self._units, *["reward"] * any(run.scenario.reward for run in self.runs.values())]
+        keys = distinct(key for group in self.groups for key in group.point)
+        self.swept = dict(zip(keys, shortest_endings([key.split(".") for key in keys], "."), strict=True))
+        several = {run: len({job["fidelity"] for job in run.jobs}) > 1 for run in self.runs.values()}
         self.cases: dict[str, list[Group]] = {}
         for group in sorted(self.groups, key=lambda group: -fidelity_rank(group.fidelity)):
+            settings = [f"{self.swept[key]} = {value}" for key, value in group.point.items()]
+            group.case = ", ".join([group.fidelity] * several[group.run] + settings)
             self.cases.setdefault(group.case, []).append(group)
 
     def _choose_baseline(self, asked: str | None) -> str:
@@ -134,10 +140,12 @@ class Comparison:
         return units
 
     def title(self, name: str) -> str:
+        if name in self._online:
+            return f"{self.title(self._online[name])} in training"
         return KNOWN_FIGURES.get(name, (name, ""))[0]
 
     def unit(self, name: str) -> str:
-        return unit_text(self._units.get(name, KNOWN_FIGURES.get(name, (name, ""))[1]))
+        return unit_text(self._units.get(self._online.get(name, name), KNOWN_FIGURES.get(name, (name, ""))[1]))
 
     def axis(self, name: str) -> str:
         return f"{self.title(name)} ({self.unit(name)})" if self.unit(name) else self.title(name)
@@ -165,14 +173,10 @@ def fidelity_rank(fidelity: str) -> float:
 
 
 def _run_names(folders: Sequence[RunFolder]) -> list[str]:
-    """As few of the last parts of each path as tell the runs apart."""
     paths = [folder.path.resolve() for folder in folders]
     if len(set(paths)) < len(paths):
         raise InputError(f"{max(paths, key=paths.count)} is given twice. Name each run once.")
-    depth = 1
-    while len({path.parts[-depth:] for path in paths}) < len(paths):
-        depth += 1
-    return ["/".join(path.parts[-depth:]) for path in paths]
+    return shortest_endings([path.parts for path in paths], "/")
 
 
 def _groups(run: Results, prefix: str) -> list[Group]:
@@ -182,7 +186,4 @@ def _groups(run: Results, prefix: str) -> list[Group]:
         point = {key: value if isinstance(value, str) else json.dumps(value) for key, value in job["point"].items()}
         group = groups.setdefault((name, fidelity, *point.values()), Group(run, name, prefix + name, fidelity, point))
         group.jobs.append(job)
-    several = len({group.fidelity for group in groups.values()}) > 1
-    for group in groups.values():
-        group.case = ", ".join([group.fidelity] * several + [f"{key} = {value}" for key, value in group.point.items()])
     return list(groups.values())

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cosim.durations import DAY, YEAR
+from cosim.durations import DAY
 from cosim.ports import array_name
 from cosim.report.comparison import Comparison, Group, distinct
 from cosim.report.thinning import extremes
@@ -128,7 +128,7 @@ class TimeCharts:
         chosen = _spread(len(starts), self._episodes)
         frame = group.run.trajectory(group.key, distinct(c for columns in found.values() for c in columns), chosen)
         episodes = [
-            {"name": f"{n + 1}: {span(starts[n], starts[n] + timing.episode)}", "start": starts[n] % YEAR, "lines": {}}
+            {"name": f"{n + 1}: {span(starts[n], starts[n] + timing.episode)}", "start": starts[n], "lines": {}}
             for n in chosen
         ]
         for name, columns in found.items():

@@ -80,7 +80,13 @@ def _signal_block(comparison: Comparison, pairings: list[Pairing]) -> Block:
         views[fidelity] = [plot(traces, title, "", yaxis=axis, height=height, showlegend=True)]
     text = "Outputs and actions at the control steps of all test episodes, for the first seed"
     text += " and the sweep's first point." if len(firsts) < len(pairings) else "."
-    return Block("Gap per signal", text + " An array's elements are taken together.", table, views, minor=True)
+    return Block(
+        "Gap per signal",
+        text + " An array's elements are taken together, and a range spans both fidelities.",
+        table,
+        views,
+        minor=True,
+    )
 
 
 def _signal_gaps(pairing: Pairing) -> dict[str, tuple[str, float, float, float]]:
@@ -96,7 +102,12 @@ def _signal_gaps(pairing: Pairing) -> dict[str, tuple[str, float, float, float]]
         frames = (group.run.trajectory(group.key, columns).to_numpy() for group in groups)
         cheap, true = (frame.reshape(episodes, -1, len(columns))[:, timing.warmup_steps :] for frame in frames)
         gap = np.abs(cheap - true)
-        facts = (gap**2).mean((0, 1)), gap.max((0, 1)), true.min((0, 1)), true.max((0, 1))
+        facts = (
+            (gap**2).mean((0, 1)),
+            gap.max((0, 1)),
+            np.minimum(cheap, true).min((0, 1)),
+            np.maximum(cheap, true).max((0, 1)),
+        )
         for column, *figures in zip(columns, *facts, strict=True):
             found.setdefault(array_name(column), []).append(tuple(figures))
     units = {array_name(name): unit_text(theirs["units"].get(name, "")) for name in names}
@@ -104,6 +115,6 @@ def _signal_gaps(pairing: Pairing) -> dict[str, tuple[str, float, float, float]]
     for name, elements in found.items():
         squares, largest, lows, highs = np.array(elements).T
         rms, extent = float(np.sqrt(squares.mean())), float(highs.max() - lows.min())
-        if rms or extent:
-            gaps[name] = units[name], rms, float(largest.max()), 100 * rms / extent if extent else np.nan
+        if extent:
+            gaps[name] = units[name], rms, float(largest.max()), 100 * rms / extent
     return gaps

@@ -4,11 +4,13 @@ import math
 
 from cosim.report.block import Block
 from cosim.report.comparison import Comparison, Group, Pairing, distinct
+from cosim.report.intervals import Estimate
 from cosim.report.style import SYMBOLS, Plot, error_bars, plot
 from cosim.report.tables import Cell, Column, Table, group_table
 from cosim.report.wording import number
 
 _MOST_LABELLED_POINTS = 6
+_TIMINGS = ("time_rat", "plant_speed", "train_seconds")  # these vary with the machine's load, not with the seed
 
 
 def kpi_blocks(comparison: Comparison) -> list[Block]:
@@ -20,7 +22,7 @@ def kpi_blocks(comparison: Comparison) -> list[Block]:
     seeds = max(len(group.jobs) for group in comparison.groups)
     text = "Over all held-out episodes, without their warm-up."
     text += f" Means over {seeds} seeds, with 95 % intervals where the seeds differ." * (seeds > 1)
-    text += f" Percentages are changes from {comparison.baseline}." * bool(pairings)
+    text += f" Below each figure is its change from {comparison.baseline}." * bool(pairings)
     if any(group.label != comparison.baseline and group not in pairings for group in comparison.groups):
         text += f" A row has none if {comparison.baseline} did not meet the same test episodes in the same case."
     blocks = [Block("Results", text, group_table("kpis", comparison, comparison.kpis, rows))]
@@ -41,7 +43,8 @@ def _kpi_cell(comparison: Comparison, group: Group, pairing: Pairing | None, nam
     if not pairing or not math.isfinite(change := mean.value - (base := pairing.reference.mean(name).value)):
         return Cell(mean)
     # A percentage of next to nothing would only alarm.
-    note = f"{number(round(100 * change / abs(base), 1), 2, True)} %" if abs(change) < 10 * abs(base) else ""
+    note = f"{100 * change / abs(base):+.1f} %" if abs(change) < 10 * abs(base) else number(change, 3, signed=True)
+    note = note.replace("-", "−") if change else ""
     return Cell(mean, note=note, verdict=_verdict(comparison, pairing, name))
 
 
@@ -62,6 +65,8 @@ def difference_table(name: str, comparison: Comparison, pairings: list[Pairing])
 
 def pairing_text(pairings: list[Pairing]) -> str:
     text = "With 95 % paired bootstrap intervals; a figure is marked where its interval excludes zero."
+    if any(pairing.by_seed for pairing in pairings):
+        text += " No interval is printed where all seeds give the same difference."
     if not all(pairing.by_seed for pairing in pairings):
         text += (
             " Pairs of test episodes show how the difference varies with conditions, not with training: run several"
@@ -74,7 +79,10 @@ def further_blocks(comparison: Comparison) -> list[Block]:
     """What training, agents and analyses added to the summary."""
     figures = distinct(name for group in comparison.groups for job in group.jobs for name in job["figures"])
     names = [name for name in figures if name not in (*comparison.kpis, "reward")]
-    rows = {group: [Cell(group.mean(name)) for name in names] for group in comparison.groups}
+    rows = {
+        group: [Cell(Estimate(group.mean(name).value) if name in _TIMINGS else group.mean(name)) for name in names]
+        for group in comparison.groups
+    }
     text = "Computing time, training, and what agents and analyses report."
     return [Block("Further figures", text, group_table("further", comparison, names, rows))]
 

@@ -41,7 +41,7 @@ def _figures(comparison: Comparison, groups: list[Group]) -> list[Plot]:
             for trace in _traces(group.label, comparison.colours[group.label], curve, name)
         ]
         marks = _stage_marks(list(drawn.values()))
-        figures.append(plot(traces, "Training steps", comparison.axis(name), showlegend=True, meta="small", **marks))
+        figures.append(plot(traces, "Training steps", comparison.axis(name), meta="small", **marks))
     return figures
 
 
@@ -50,7 +50,10 @@ def _rounded(values: pd.Series) -> list[float]:
 
 
 def _traces(label: str, colour: str, curve: pd.DataFrame, name: str) -> list[Plot]:
-    over_seeds = curve.groupby("steps")[name].agg(["mean", "min", "max"]).dropna()
+    # A stage's last stretch may hold only part of an episode, such as its night, which would show as a jump.
+    stretches = curve.groupby("job")["steps"].diff().fillna(curve["steps"])
+    whole = stretches == stretches.groupby([curve["job"], curve["stage"]]).transform("max")
+    over_seeds = curve[whole].groupby("steps")[name].agg(["mean", "min", "max"]).dropna()
     steps = over_seeds.index.tolist()
     shared = {"name": label, "legendgroup": label, "mode": "lines" if len(steps) > 1 else "markers"}
     traces = [shared | {"x": steps, "y": _rounded(over_seeds["mean"]), "line": {"color": colour}}]

@@ -8,6 +8,7 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
+from pyarrow import ArrowInvalid
 
 from cosim.errors import InputError
 from cosim.files import replacing
@@ -26,6 +27,7 @@ from cosim.report.wording import duration, listed, span
 from cosim.runs.folder import RunFolder
 from cosim.scenario.schema import Part
 
+_ALWAYS = Part(kind="cosim.learned.section:ModelErrors")
 MOST_ROWS = 500  # of one table on the page; its files hold them all
 
 
@@ -37,10 +39,11 @@ def write_report(folders: Sequence[RunFolder], path: Path, baseline: str | None 
         episodes = charts.data()
         first = _styled([*kpi_blocks(comparison), *tradeoff_blocks(comparison), *sweep_blocks(comparison)], comparison)
         last = _styled([*learning_blocks(comparison), *fidelity_blocks(comparison)], comparison)
-    except FileNotFoundError as error:
-        raise InputError(f"A file of the run is missing: {error}. Restore it, or run the scenario again.") from None
+    except (OSError, ArrowInvalid) as error:
+        runs = " or ".join(str(folder.path) for folder in folders)
+        raise InputError(f"A table in {runs} cannot be read: {error}. Restore it, or run the scenario again.") from None
     for name, run in comparison.runs.items():
-        for part in run.scenario.report.sections:
+        for part in (*run.scenario.report.sections, _ALWAYS):
             last += _own_blocks(comparison, name, run, part)
     last += further_blocks(comparison)
 

@@ -15,8 +15,8 @@ Plot = dict[str, Any]
 
 _PALETTE = ("#e8830c", "#12996b", "#2f6fdb", "#c8408f", "#7a5cd6", "#0aa3c2", "#d1403a", "#8a6a3b", "#8a9a0c")
 _SHOWN_AS_TEXT = {"name", "text", "hovertext", "ticktext", "labels", "categoryarray", "customdata", "x", "y"}
-_COLOURED = {"scatter": ("line", "marker"), "box": ("line", "marker"), "violin": ("line", "marker")}
-_COLOURED |= {"bar": ("marker",), "histogram": ("marker",)}  # type: ignore[dict-item]
+_COLOURED = {kind: ["line", "marker"] for kind in ("scatter", "box", "violin")}
+_COLOURED |= {kind: ["marker"] for kind in ("bar", "histogram")}
 SYMBOLS = ("circle", "diamond", "square", "triangle-up", "cross")
 DASHES = ("solid", "dash", "dot", "dashdot")
 
@@ -46,6 +46,8 @@ def finished(figure: Any, colours: Mapping[str, str]) -> Plot:
     plain = json.loads(to_json_plotly(figure))
     plain["layout"].pop("template", None)
     for trace in plain["data"]:
+        if trace.get("type") == "scattergl":  # WebGL needs `eval`, which the page forbids.
+            trace["type"] = "scatter"
         # "ppo", or "ppo" and a remark, as in "ppo, low" or "ppo (forecast)".
         name = str(trace.get("name", ""))
         if chosen := colours.get(name) or colours.get(re.split(r"[\s,:]", name)[0]):

@@ -9,10 +9,10 @@ from cosim.report.style import DASHES, Plot, error_bars, plot
 
 
 def sweep_blocks(comparison: Comparison) -> list[Block]:
-    keys = distinct(key for group in comparison.groups for key in group.point)
+    keys = comparison.swept
     if not keys:
         return []
-    text = "Each KPI against the swept key"
+    text = f"Each KPI against {' or '.join(keys)}"
     text += ", as a mean over the values of the other keys." if len(keys) > 1 else "."
     text += " Bars are 95 % intervals over seeds." * any(group.jobs[1:] for group in comparison.groups)
     return [Block("Sweep", text, views={key: _figures(comparison, key) for key in keys})]
@@ -44,7 +44,11 @@ def _figures(comparison: Comparison, key: str) -> list[Plot]:
 
     return [
         plot(
-            [trace(*line, kpi) for line in series], key, comparison.axis(kpi), xaxis=axis, showlegend=True, meta="small"
+            [trace(*line, kpi) for line in series],
+            comparison.swept[key],
+            comparison.axis(kpi),
+            xaxis=axis,
+            meta="small",
         )
         for kpi in comparison.kpis
     ]

@@ -3,6 +3,7 @@
 import csv
 import io
 import math
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from numbers import Real
@@ -10,10 +11,11 @@ from numbers import Real
 import pandas as pd
 
 from cosim.files import as_cell
-from cosim.report.comparison import Comparison, Group, distinct
+from cosim.report.comparison import Comparison, Group
 from cosim.report.intervals import Estimate
 from cosim.report.wording import number
 
+_NEGATIVE = re.compile(r"-[\d.]+(e[+-]\d+)?")  # a swept value, which is no formula
 _LATEX = str.maketrans(
     {letter: f"\\{letter}" for letter in "&%$#_{}"}
     | {"\\": r"\textbackslash{}", "~": r"\textasciitilde{}", "^": r"\textasciicircum{}", "|": r"\textbar{}"}
@@ -92,17 +94,15 @@ class Table:
 
 def _exported(content: str | Estimate, end: str) -> str | float:
     if isinstance(content, str):
-        return as_cell(content) if end == "value" else ""
+        return "" if end != "value" else content if _NEGATIVE.fullmatch(content) else as_cell(content)
     return float(getattr(content, end)) if math.isfinite(getattr(content, end)) else ""
 
 
 def group_table(name: str, comparison: Comparison, figures: Sequence[str], rows: dict[Group, list[Cell]]) -> Table:
     """A row for each group, after the columns that tell the groups apart."""
-    groups = comparison.groups
-    fidelities = len({group.fidelity for group in groups}) > 1
-    keys = distinct(key for group in groups for key in group.point)
+    fidelities, keys = len({group.fidelity for group in comparison.groups}) > 1, comparison.swept
     table = Table(name, [Column("controller", "Controller"), *[Column("fidelity", "Fidelity")] * fidelities])
-    table.columns.extend(Column(key, key) for key in keys)
+    table.columns.extend(Column(key, title) for key, title in keys.items())
     table.columns.extend(Column(figure, comparison.title(figure), comparison.unit(figure)) for figure in figures)
     for group, cells in rows.items():
         case = [group.fidelity] * fidelities + [group.point.get(key, "") for key in keys]

@@ -2,6 +2,7 @@
 
 import math
 import re
+from collections.abc import Sequence
 from datetime import datetime, timedelta
 
 from cosim.durations import DAY, HOUR, YEAR
@@ -38,8 +39,8 @@ def number(value: float, digits: int = 4, signed: bool = False) -> str:
     if value == 0:
         return "0"
     sign, power = "+" * signed, math.floor(math.log10(abs(value)))
-    decimals = 0 if value == round(value) else max(0, digits - 1 - power)
-    text = f"{value:{sign},.{decimals}f}" if -5 < power < 9 else f"{value:{sign}.2e}"
+    decimals = 0 if value == round(value) else digits - 1 - power
+    text = f"{round(value, decimals):{sign},.{max(0, decimals)}f}" if -5 < power < 9 else f"{value:{sign}.2e}"
     return text.replace("-", "−")
 
 
@@ -55,6 +56,14 @@ def span(start: float, end: float) -> str:
     if end - start >= DAY:
         return " – ".join(dict.fromkeys(f"{moment.day} {moment:%b}" for moment in (first, last)))
     return f"{start:.10g} – {end:.10g} s" if start < DAY else f"{first.day} {first:%b %H:%M} – {last:%H:%M}"
+
+
+def shortest_endings(names: Sequence[Sequence[str]], separator: str) -> list[str]:
+    """As few of the last parts of each path or key as tell them apart."""
+    depth = 1
+    while len({tuple(parts[-depth:]) for parts in names}) < len(names):
+        depth += 1
+    return [separator.join(parts[-depth:]) for parts in names]
 
 
 def listed(texts: list[str], most: int = 6) -> str:

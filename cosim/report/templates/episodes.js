@@ -2,13 +2,16 @@ const NEW_YEAR = Date.UTC(2001, 0, 1);
 const SHARED_COLOUR = "#465262";
 const DASHES = ["solid", "dash", "dot", "dashdot"];
 
-/** Plotly reads tags and links in its labels. */
-function asText(text) {
-  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
-}
-
 function unpack(text, Type) {
   return new Type(Uint8Array.from(atob(text), (letter) => letter.charCodeAt(0)).buffer);
+}
+
+/** The lines, and the band where it is narrowest: its wide hours would squeeze them flat. */
+function rangeOf(traces, [low, high]) {
+  const values = [...traces.flatMap((trace) => trace.y), Math.max(...low.y), Math.min(...high.y)].filter(Number.isFinite);
+  const [least, most] = [values.reduce((a, b) => Math.min(a, b), Infinity), values.reduce((a, b) => Math.max(a, b), -Infinity)];
+  const margin = 0.1 * (most - least) || 1;
+  return [least - margin, most + margin];
 }
 
 function timeCharts(section) {
@@ -23,14 +26,7 @@ function timeCharts(section) {
     return { chart, note: add(heading, "small"), element: add(section, "div", { className: "plot" }) };
   });
   for (const [label, colour] of colours) {
-    const chip = add(chips, "button", { ariaPressed: shown.has(label) });
-    add(chip, "i", { className: "dot" }).style.background = colour;
-    chip.append(label);
-    chip.onclick = () => {
-      if (!shown.delete(label)) shown.add(label);
-      chip.ariaPressed = shown.has(label);
-      show();
-    };
+    addChip(chips, label, { color: colour }, shown, show);
   }
 
   /** The times and values of a packed line, in one controller's episode. */
@@ -83,8 +79,8 @@ function timeCharts(section) {
     const size = Math.max(1, ...signals.map((signal) => signal.size));
     const notes = [];
     if (size > 1) notes.push(traces.some((trace) => trace.fill) ? `mean and range of ${size}` : `${elementSelect.value} of ${size}`);
-    if (chart.band && traces.length) {
-      traces.unshift(...bandTraces(chart.band, sources, [traces[0].x[0], traces[0].x.at(-1)]));
+    const band = chart.band && traces.length ? bandTraces(chart.band, sources, [traces[0].x[0], traces[0].x.at(-1)]) : [];
+    if (band.length) {
       notes.push(`grey band from ${chart.band[0]} to ${chart.band[1]}`);
     }
     note.textContent = notes.join("; ");
@@ -93,13 +89,13 @@ function timeCharts(section) {
     const xaxis = dated ? { type: "date", tickformatstops: formats, hoverformat: "%a %-d %b %H:%M" } : { type: "linear", ticksuffix: " s", exponentformat: "none" };
     const units = [...new Set(signals.map((signal) => signal.unit).filter(Boolean))];
     const legend = chart.signals.length > 1;
-    return draw(element, traces, {
+    return draw(element, [...band, ...traces], {
       height: (chart.band || chart === charts[0] ? 290 : 190) + 24 * legend,
       margin: { l: 60, t: legend ? 32 : 8, b: 36 },
       showlegend: legend,
       hovermode: "x unified",
       xaxis,
-      yaxis: { title: { text: asText(units.join(", ")) }, hoverformat: ".4~g", fixedrange: true },
+      yaxis: { title: { text: asText(units.join(", ")) }, hoverformat: ".4~g", fixedrange: true, range: band.length ? rangeOf(traces, band) : undefined },
     });
   }
 

@@ -19,12 +19,34 @@ const THEME = {
 };
 const CONFIG = { responsive: true, displaylogo: false, modeBarButtons: [["toImage", "resetScale2d"]], showTips: false };
 
+/** Plotly reads tags and links in its labels. */
+function asText(text) {
+  return text.replaceAll("&", "&amp;").replaceAll("<", "&lt;").replaceAll(">", "&gt;");
+}
+
+function fromText(text) {
+  return text.replaceAll("&lt;", "<").replaceAll("&gt;", ">").replaceAll("&amp;", "&");
+}
+
 function add(parent, tag, properties = {}) {
   return parent.appendChild(Object.assign(document.createElement(tag), properties));
 }
 
 function addSelect(parent, label, onchange) {
   return add(add(parent, "label", { textContent: `${label} ` }), "select", { onchange });
+}
+
+/** A button that puts `label` into the set `shown`, or takes it out. */
+function addChip(parent, label, { color, dash = "solid" }, shown, onchange) {
+  const chip = add(parent, "button", { ariaPressed: shown.has(label) });
+  const look = dash === "solid" ? { background: color } : { color, borderTopStyle: dash === "dot" ? "dotted" : "dashed" };
+  Object.assign(add(chip, "i", { className: dash === "solid" ? "dot" : "dot dashed" }).style, look);
+  chip.append(label);
+  chip.onclick = () => {
+    if (!shown.delete(label)) shown.add(label);
+    chip.ariaPressed = shown.has(label);
+    onchange();
+  };
 }
 
 /** Keeps the choice where it is still on offer, and hides a list that leaves nothing to choose. */
@@ -50,18 +72,36 @@ function draw(element, data, layout) {
   return drawing;
 }
 
-for (const holder of document.querySelectorAll(".views")) {
+/** Small figures share one legend, which shows and hides a line in all of them. */
+function figureViews(holder) {
   const views = dataOf(holder);
-  const select = addSelect(add(holder, "div", { className: "controls" }), "Show", show);
+  const controls = add(holder, "div", { className: "controls" });
+  const chips = add(controls, "div", { className: "chips" });
+  const select = addSelect(controls, "Show", choose);
   const grid = add(holder, "div", { className: "grid" });
-  function show() {
+
+  function choose() {
     for (const old of grid.children) Plotly.purge(old);
     grid.replaceChildren();
-    for (const { data, layout } of structuredClone(views[select.selectedIndex][1])) {
-      if (layout.title?.text) layout.margin = { t: 56, ...layout.margin };
-      draw(add(grid, "div", { className: layout.meta === "small" ? "plot" : "plot wide" }), data, layout);
+    chips.replaceChildren();
+    const panels = views[select.selectedIndex][1].map((figure) => {
+      const small = figure.layout.meta === "small";
+      return { ...structuredClone(figure), small, element: add(grid, "div", { className: small ? "plot" : "plot wide" }) };
+    });
+    const lines = new Map(panels.flatMap(({ data, small }) => (small ? data : [])).map(({ name, line }) => [fromText(name), line]));
+    const shown = new Set(lines.keys());
+    function show() {
+      for (const { element, data, layout, small } of panels) {
+        if (small) draw(element, data.filter(({ name }) => shown.has(fromText(name))), { ...layout, height: 250, showlegend: false, margin: { t: 16 } });
+        else draw(element, data, { ...layout, margin: { ...(layout.title?.text && { t: 60 }), ...layout.margin } });
+      }
     }
+    for (const [name, line] of lines) addChip(chips, name, line, shown, show);
+    show();
   }
+
   offer(select, views.map(([name]) => name || "other runs"));
-  show();
+  choose();
 }
+
+document.querySelectorAll(".views").forEach(figureViews);

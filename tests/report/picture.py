@@ -1,0 +1,36 @@
+"""Makes the README's picture from a report: `python tests/report/picture.py RUN/report.html docs/report.png`."""
+
+import shutil
+import sys
+from pathlib import Path
+
+from playwright.sync_api import sync_playwright
+
+# The KPI table and the first three time charts, without the text around them.
+EXCERPT = """
+body { padding: 0 14px 1px; }
+header { padding: 16px 4px 12px; }
+h1 { margin-bottom: 10px; font-size: 23px; }
+section { margin-bottom: 12px; padding: 8px 20px; }
+.kicker, .facts, nav, footer, h2, h3, section > p, section:not(#results-1, #episodes), h3 ~ .scroll,
+#episodes .controls, #episodes h4:nth-of-type(n + 4), #episodes h4:nth-of-type(n + 4) + .plot { display: none; }
+"""
+RESIZE = """plots => Promise.all([230, 140, 110].map((height, n) => {
+    plots[n].style.height = `${height}px`;
+    return Plotly.relayout(plots[n], {height, width: plots[n].clientWidth, "xaxis.showticklabels": n == 2, "margin.b": 4});
+})).then(() => {})"""
+
+
+def main(report, picture):
+    with sync_playwright() as playwright:
+        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-lcd-text"])
+        page = browser.new_page(viewport={"width": 1040, "height": 600})
+        page.goto(Path(report).absolute().as_uri())
+        page.evaluate("drawing.then(() => {})")
+        page.add_style_tag(content=EXCERPT)
+        page.locator("#episodes .plot").evaluate_all(RESIZE)
+        page.screenshot(path=picture, full_page=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

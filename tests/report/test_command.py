@@ -1,0 +1,52 @@
+import shutil
+
+import pandas as pd
+import pytest
+from typer.testing import CliRunner
+
+from cosim.cli import application
+from cosim.errors import InputError
+
+
+def report(*arguments):
+    return CliRunner().invoke(application(), ["report", *map(str, arguments)], catch_exceptions=False)
+
+
+def test_a_moved_run_is_redrawn_exactly(study, tmp_path):
+    moved = shutil.copytree(study.path, tmp_path / "moved", ignore=shutil.ignore_patterns("report*"))
+    assert "Broken' failed" in report(moved).stderr
+    assert (moved / "report.html").read_bytes() == study.report.read_bytes()
+
+
+def test_runs_are_compared_where_they_met_the_same_episodes(made_up_run, tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    changes = {"a": {}, "b": {"seeds": 3}, "c": {"time.episode": "1d"}}
+    report(*(made_up_run(name, changes=changes[name]).path for name in changes), "--baseline", "b/pi")
+    differences = pd.read_csv("comparison-tables/differences.csv").set_index("controller")["paired_over"]
+    assert differences.to_dict() == {"a/rule": "6 test episodes", "a/pi": "6 test episodes", "b/rule": "3 seeds"}
+    assert len(pd.read_csv("comparison-tables/kpis.csv")) == 6
+
+
+def test_an_unfinished_run_says_so_and_does_without_its_baseline(made_up_run):
+    run = made_up_run(changes={"report.baseline": "rule"})
+    (run.path / "jobs" / "rule_low_seed0.json").unlink()
+    report(run.path)
+    assert "Unfinished jobs, which are left out: 1." in run.report.read_text(encoding="utf-8")
+
+
+def test_bad_input_is_refused_and_nothing_is_written(made_up_run, tmp_path):
+    run, euros = made_up_run(), made_up_run("euros", changes={"measures.cost_tot.unit": "€"})
+    out = ("--out", tmp_path / "page.html")
+    euros.table("trajectories", "pi_low_seed0").write_text("cut short")
+    refusals = {
+        "Did you mean 'rule'": (run.path, "--baseline", "rul", *out),
+        "is not a run's folder": (tmp_path, *out),
+        "given twice": (run.path, run.path, *out),
+        "ends in .html": (run.path, "--out", run.summary),
+        "measures 'cost_tot' in '€'": (run.path, euros.path, *out),
+        "euros cannot be read": (euros.path, *out),
+    }
+    for message, arguments in refusals.items():
+        with pytest.raises(InputError, match=message):
+            report(*arguments)
+    assert not list(tmp_path.glob("page*"))
