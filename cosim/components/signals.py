@@ -24,7 +24,7 @@ def _linear(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) ->
 class Linear(Component):
     """signal × gain + offset, within the limits. Each may be a signal, so this is the sum and the product too.
 
-    The result keeps the signal's unit unless `unit` names another.
+    The result keeps the signal's unit unless `unit` names another. With no gain or offset, `unit` converts it.
     """
 
     kernel = _linear
@@ -43,11 +43,15 @@ class Linear(Component):
 
     def unit_of(self, port: Port, sources: Mapping[str, Port]) -> str:
         unit, fed = self.outputs[0].unit or sources["signal"].unit, sources[port.name]
+        plain = all(sources[name] == Port(f"{self.name}.{name}", default=n) for name, n in (("gain", 1), ("offset", 0)))
+        if port.name == "signal" and plain:
+            return unit
         if port.name in ("signal", "gain") or unit == "1":
             return ""
         if port.name == "offset" and conversion(fed.unit, unit)[1]:
             raise InputError(
-                f"'{fed.name}', in {fed.unit}, could be a temperature or a difference. Give it in {unit}, like the sum."
+                f"'{fed.name}', in {fed.unit}, could be a temperature or a difference. Convert it first, with a "
+                f'component of kind "linear" and unit = "{unit}".'
             )
         return unit
 
