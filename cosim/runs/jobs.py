@@ -52,6 +52,10 @@ def plan(scenario: Scenario, fidelities: Sequence[str | None]) -> list[Job]:
     jobs = {}
     for number, values in enumerate(itertools.product(*scenario.sweep.values()), bool(scenario.sweep)):
         point = dict(zip(scenario.sweep, values, strict=True))
+        together = point.pop("variables", {})
+        if not isinstance(together, dict):
+            raise InputError(f"{scenario.place}: sweep.variables takes tables, each with values that go together.")
+        point |= {f"variables.{name}": value for name, value in together.items()}
         for fidelity in fidelities:
             variant = at_fidelity(load_scenario(scenario, point), fidelity)
             label = fidelity_of(variant)

@@ -37,7 +37,7 @@ def run(
     If a job fails, the others still finish and are kept; then its error is raised.
     """
     loaded = load_scenario(scenario, {**(changes or {}), **({} if seeds is None else {"seeds": seeds})})
-    jobs = plan(loaded, fidelity.split(",") if fidelity else [None])
+    jobs = plan(loaded, fidelity.split(",") if fidelity else [*loaded.fidelities] or [None])
     with ExitStack() as stack:
         pool = [stack.enter_context(Worker([_WORK])) for _ in range(min(workers or usable_cores(), len(jobs)))]
         distinct = list({(job.name, job.fidelity, job.point_number): job for job in jobs}.values())
