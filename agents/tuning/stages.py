@@ -1,0 +1,152 @@
+"""The stages of tuning. Each starts from the gains before it, the first from the textbook's."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+from typing import Any, Literal
+
+import numpy as np
+import pandas as pd
+
+from agents.tuning.clusters import Clusters, cluster
+from agents.tuning.costs import ProfileCost, TaskCost
+from agents.tuning.gains import Gains
+from agents.tuning.loop import Loop
+from agents.tuning.profiles import POINTS, SYNTHETIC, Days, generic_profile, read_days, replayed, synthetic_year
+from agents.tuning.search import Box, search
+from agents.tuning.step_test import step_test
+from cosim.durations import DAY
+from cosim.units import conversion
+
+StageName = Literal["heuristic", "clustered", "direct"]
+BOX_FACTOR = 30.0
+_DRAWN_POINTS = 900
+
+
+@dataclass(frozen=True)
+class Options:
+    setpoints: tuple[float, float] | None
+    log: Path | None
+    column: str | None
+    reading: Mapping[str, Any]
+    derivative: bool
+    trials: int
+    episodes: int
+    random_seed: int
+
+
+@dataclass(frozen=True)
+class Stage:
+    name: str
+    gains: Gains
+    note: str
+    costs: dict[str, tuple[float, float]] = field(default_factory=dict)  # on each data set: before, and as found
+    tables: dict[str, pd.DataFrame] = field(default_factory=dict)
+
+
+class Tuning:
+    """Remembers each stage, so that controllers which begin alike share the work."""
+
+    def __init__(self, loop: Loop, options: Options) -> None:
+        self.loop, self.options, self.test = loop, options, step_test(loop)
+        response = self.test.response
+        gains = response.textbook()
+        self.box = Box(gains._replace(kd=gains.kp * response.delay / 3 * options.derivative), BOX_FACTOR)
+        self.limits = options.setpoints or self.test.usual
+        note = (
+            f"SIMC rule, from a step test: gain {response.gain:.3g}, lag {response.lag:.3g} s, "
+            f"delay {response.delay:.3g} s."
+        )
+        self._done: dict[tuple[StageName, ...], Stage] = {(): Stage("textbook", gains, note)}
+
+    def run(self, names: Sequence[StageName]) -> list[Stage]:
+        stages = [self._done[()]]
+        if "clustered" in names:
+            self._days()  # so that a bad log is refused before any search
+        for count, name in enumerate(names, 1):
+            if (key := tuple(names[:count])) not in self._done:
+                self._done[key] = getattr(self, f"_{name}")(stages[-1].gains)
+            stages.append(self._done[key])
+        return stages
+
+    def profile_cost(self, profiles: np.ndarray) -> ProfileCost:
+        return ProfileCost(self.loop, profiles, self.limits[1] - self.limits[0], self.test.response.cycle)
+
+    def _heuristic(self, start: Gains) -> Stage:
+        profile = generic_profile(self.limits, self.loop.steps)
+        with self.profile_cost(profile) as cost:
+            gains, trials = search(cost, self.box, start, self.options.trials, self.options.random_seed)
+            before = cost(np.array([start])).item()
+            tables = {"search": trials, "responses": self._responses(cost, profile[0], start, gains)}
+        note = f"Generic steps between {self.limits[0]:.3g} and {self.limits[1]:.3g}."
+        return Stage("heuristic", gains, note, {"profile": (before, float(trials.cost.min()))}, tables)
+
+    def _responses(self, cost: ProfileCost, setpoints: np.ndarray, before: Gains, found: Gains) -> pd.DataFrame:
+        columns = {"time": self.loop.time.step * np.arange(len(setpoints)), "set point": setpoints}
+        columns |= {"before": cost.responses(before)[0], "found": cost.responses(found)[0]}
+        return pd.DataFrame(columns)[:: -(-len(setpoints) // _DRAWN_POINTS)]
+
+    def _days(self) -> tuple[Days, str]:
+        """A log that the loop can follow is used as it is. Any other lends only its shape."""
+        options, unit = self.options, self.loop.unit
+        if options.log is None:
+            return synthetic_year(options.random_seed).stretched(self.limits), ""
+        days = read_days(options.log, options.column, **options.reading)
+        if {days.unit, unit} <= {"degC", "degF", "K"}:
+            scale, offset = conversion(days.unit, unit)
+            days = replace(days, values=scale * days.values + offset)
+        (low, high), (least, most) = days.limits, self.test.reach
+        margin = 0.05 * (most - least)
+        if not options.setpoints and least - margin <= low and high <= most + margin:
+            return days, ""
+        note = f" Its range, {low:.4g} to {high:.4g}, is mapped to {self.limits[0]:.3g} to {self.limits[1]:.3g}."
+        return days.stretched(self.limits), note
+
+    def _clustered(self, start: Gains) -> Stage:
+        (days, mapping), options, time = self._days(), self.options, self.loop.time
+        clusters, day = cluster(days.values, options.random_seed), min(DAY, time.episode)
+        profiles = {
+            role: replayed(days.values[chosen], self.loop.steps, day / time.step)
+            for role, chosen in clusters.roles.items()
+            if chosen
+        }
+        with self.profile_cost(profiles["train"]) as training:
+            # Half the trials: it starts near the answer, and each takes a lane for every cluster.
+            found, trials = search(training, self.box, start, options.trials // 2, options.random_seed)
+        costs, tables = {}, {"search": trials, **_cluster_tables(days, clusters)}
+        for role, setpoints in profiles.items():
+            with self.profile_cost(setpoints) as cost:
+                cost.weights = training.weights
+                before, after = np.nan_to_num(cost(np.array([start, found])), nan=np.inf).tolist()
+                costs[f"{role} days"] = (before, after)
+                if role == "test":
+                    tables["responses"] = self._responses(cost, setpoints[0], start, found)
+        worse = [role for role, (before, after) in costs.items() if after > before]
+        note = (
+            f"{len(days.values)} days of {days.source}, in {len(clusters.roles['train'])} clusters.{mapping}"
+            + f" A day is replayed in {day:g} s." * (day < DAY)
+            + " The data are generated, not measured." * (days.source == SYNTHETIC)
+            + f" The gains found did worse on the {' and '.join(worse)}, so those from before stay." * bool(worse)
+        )
+        return Stage("clustered", start if worse else found, note, costs, tables)
+
+    def _direct(self, start: Gains) -> Stage:
+        with TaskCost(self.loop, self.options.episodes) as cost:
+            gains, trials = search(cost, self.box, start, self.options.trials // 2, self.options.random_seed)
+            before = cost(np.array([start])).item()
+        note = f"The scenario's reward, on {self.options.episodes} training episodes."
+        return Stage(
+            "direct", gains, note, {"training episodes": (before, float(trials.cost.min()))}, {"search": trials}
+        )
+
+
+def _cluster_tables(days: Days, clusters: Clusters) -> dict[str, pd.DataFrame]:
+    roles = {day: role for role, chosen in clusters.roles.items() for day in chosen}
+    every = pd.DataFrame({"day": days.labels, "cluster": clusters.labels + 1})
+    every["role"] = [roles.get(day, "") for day in every.index]
+    every[[f"code_{n + 1}" for n in range(clusters.codes.shape[1])]] = clusters.codes
+    chosen = every.loc[np.repeat(list(roles), POINTS), ["day", "cluster", "role"]].assign(
+        hour=np.tile(24 * np.arange(POINTS) / POINTS, len(roles)), setpoint=days.values[list(roles)].ravel()
+    )
+    silhouettes = pd.DataFrame(clusters.silhouettes.items(), columns=["clusters", "silhouette"])
+    return {"days": every, "profiles": chosen, "silhouettes": silhouettes}

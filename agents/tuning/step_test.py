@@ -1,0 +1,80 @@
+"""Open-loop step tests, and the textbook gains that follow from them."""
+
+import math
+from contextlib import closing
+from dataclasses import dataclass
+
+import numpy as np
+from scipy.optimize import brentq
+
+from agents.tuning.gains import Gains
+from agents.tuning.loop import ADDED, Loop, first_failure
+from cosim.errors import InputError
+
+_LEVELS, _STEP = np.array([0.2, 0.4, 0.6, 0.8]), 0.1  # shares of the PID's range
+_FEWEST_STEPS = 40
+
+
+@dataclass(frozen=True)
+class Response:
+    """A first-order lag with a delay, in seconds."""
+
+    gain: float
+    lag: float
+    delay: float
+
+    def textbook(self) -> Gains:
+        """Skogestad's SIMC rule. The loop's time constant is the delay, or a tenth of the lag if that is longer."""
+        horizon = max(self.delay, self.lag / 10) + self.delay
+        kp = self.lag / (self.gain * horizon)
+        return Gains(kp, kp / min(self.lag, 4 * horizon))
+
+    @property
+    def cycle(self) -> float:
+        """The period at which the loop swings under proportional control."""
+        frequency = brentq(lambda w: w * self.delay + math.atan(w * self.lag) - math.pi, 0, math.pi / self.delay)
+        return math.tau / frequency
+
+
+@dataclass(frozen=True)
+class StepTest:
+    response: Response  # at the operating point that allows the least gain
+    usual: tuple[float, float]  # the measurements between the lowest and the highest step
+    reach: tuple[float, float]  # and between the PID's limits
+
+
+def step_test(loop: Loop) -> StepTest:
+    """Each step has a twin that is held, under the same disturbances; their difference is the response."""
+    if loop.steps < _FEWEST_STEPS:
+        raise InputError(f"tuning needs episodes of {_FEWEST_STEPS} steps or more. Lengthen time.episode.")
+    count, span, half = len(_LEVELS), loop.high - loop.low, loop.steps // 2
+    levels = loop.low + span * np.concatenate([_LEVELS, _LEVELS, [0, 1]])
+    added = np.zeros((loop.steps, len(levels)))
+    added[half:, :count] = _STEP * span
+    with closing(loop.open(len(levels), [".".join(signal.key) for signal in loop.measured])) as system:
+        measured = loop.play(system, ADDED, added, loop.episode_seeds(1), start=levels).mean(axis=2)
+        changes = (measured[half:, :count] - measured[half:, count:-2]).T
+        if not np.isfinite(changes).all(axis=1).any():
+            raise first_failure(system)
+    times = loop.time.step * np.arange(changes.shape[1])
+    noticeable = np.abs(changes[:, -1]) > 1e-3 * np.nanmax(np.abs(changes)) + 1e-12
+    responses = [_fit(times, change / (_STEP * span), loop.sample_time) for change in changes[noticeable]]
+    if not responses:
+        raise InputError(
+            f"'{loop.measured[0].port.name}' does not respond to '{loop.name}'. "
+            "Check the PID's measurement and limits, or lengthen time.episode."
+        )
+    if len({response.gain > 0 for response in responses}) > 1:
+        raise InputError(f"raising '{loop.name}' moves its measurement up or down by turns. Narrow the PID's limits.")
+    settled = measured[-half // 2 :].mean(axis=0)
+    usual, reach = ((float(np.nanmin(values)), float(np.nanmax(values))) for values in (settled[:-2], settled))
+    return StepTest(min(responses, key=lambda response: abs(response.textbook().kp)), usual, reach)
+
+
+def _fit(times: np.ndarray, change: np.ndarray, sample_time: float) -> Response:
+    """Smith's two-point method. Holding the output over a sample adds half of one to the delay."""
+    gain = change[-len(change) // 4 :].mean()
+    share = np.maximum.accumulate(change / gain)
+    early, late = np.interp([1 - math.exp(-1 / 3), 1 - math.exp(-1)], share, times)
+    lag = 1.5 * (late - early)
+    return Response(float(gain), float(lag), float(max(late - lag, 0) + sample_time / 2))

@@ -1,0 +1,48 @@
+"""Earlier observations beside the present one, for plants with play, delay or other hidden state."""
+
+from typing import Annotated, Any
+
+import numpy as np
+from gymnasium.spaces import Box
+from gymnasium.vector.utils import batch_space
+from pydantic import Field
+
+from cosim.environment.lanes import LaneWrapper, Step
+
+
+class History(LaneWrapper):
+    """Observes the last `steps` observations, newest first. An episode starts with its first one repeated.
+
+    With `differences`, each earlier one is given as the change since then: the same facts, but a slow signal's trend
+    is no longer lost when observations are scaled.
+    """
+
+    def __init__(self, env: Any, steps: Annotated[int, Field(ge=1, le=1000)] = 5, differences: bool = False) -> None:
+        super().__init__(env)
+        names, space = list(env.observation_names), env.single_observation_space
+        self._differences, self._frames = differences, np.zeros((env.num_envs, steps, len(names)), np.float32)
+        suffix = "change" if differences else "before"
+        self.observation_names = names + [f"{name}_{suffix}_{age}" for age in range(1, steps) for name in names]
+        low, high = np.tile(space.low, (steps, 1)), np.tile(space.high, (steps, 1))
+        if differences:
+            low[1:], high[1:] = space.low - space.high, space.high - space.low
+        self.single_observation_space = Box(low.ravel(), high.ravel(), dtype=np.float32)
+        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
+        lanes = (options or {}).get("reset_mask", slice(None))
+        observations, info = self.env.reset(seed=seed, options=options)
+        self._frames[lanes] = observations[lanes, None]
+        return self._observed(), info
+
+    def step(self, actions: np.ndarray) -> Step:
+        observations, rewards, terminated, truncated, info = self.env.step(actions)
+        self._frames[:, 1:] = self._frames[:, :-1]
+        self._frames[:, 0] = observations
+        return self._observed(), rewards, terminated, truncated, info
+
+    def _observed(self) -> np.ndarray:
+        frames = self._frames.copy()
+        if self._differences:
+            frames[:, 1:] = frames[:, :1] - frames[:, 1:]
+        return frames.reshape(len(frames), -1)
