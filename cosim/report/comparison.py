@@ -109,6 +109,7 @@ class Comparison:
         self.scenario = self.groups[0].run.scenario
         self.colours = {label: colour(n) for n, label in enumerate(distinct(group.label for group in self.groups))}
         self.baseline = self._choose_baseline(baseline)
+        self._bases = {(g.fidelity, *g.point.items()): g for g in self.groups if g.label == self.baseline}
         self._units = self._gather_units()
         self._online = {f"online_{name.removesuffix('_tot')}": name for name in self._units}
         self.kpis = [*self._units, *["reward"] * any(run.scenario.reward for run in self.runs.values())]
@@ -157,9 +158,10 @@ class Comparison:
 
     def against_baseline(self, group: Group) -> Pairing | None:
         """None for the baseline itself, and for a group that was tested on other episodes."""
-        bases = [other for other in self.groups if other.label == self.baseline]
-        alike = [other for other in bases if (other.fidelity, other.point) == (group.fidelity, group.point)]
-        base = next(iter(alike or (bases if len(bases) == 1 and bases[0].run is not group.run else [])), None)
+        first = next(iter(self._bases.values()))
+        # Another run's only case is what the user means to compare with, even at another fidelity.
+        alone = len(self._bases) == 1 and first.run is not group.run
+        base = first if alone else self._bases.get((group.fidelity, *group.point.items()))
         return Pairing(group, base) if base and base is not group and base.test == group.test else None
 
 

@@ -76,7 +76,7 @@ def _signal_block(comparison: Comparison, pairings: list[Pairing]) -> Block:
     for fidelity, traces in bars.items():
         height = 110 + max(len(trace["y"]) for trace in traces) * min(60, 12 + 7 * len(traces))
         axis = {"type": "category", "categoryorder": "total ascending"}
-        title = f"RMS gap of {fidelity} (% of the signal's range)"
+        title = f"RMS gap of {fidelity} (% of range)"
         views[fidelity] = [plot(traces, title, "", yaxis=axis, height=height, showlegend=True)]
     text = "Outputs and actions at the control steps of all test episodes, for the first seed"
     text += " and the sweep's first point." if len(firsts) < len(pairings) else "."

@@ -46,12 +46,14 @@ def number(value: float, digits: int = 4, signed: bool = False) -> str:
 
 def duration(seconds: float) -> str:
     units = ((DAY, "d"), (HOUR, "h"), (60.0, "min"))
-    size, unit = next(((size, unit) for size, unit in units if seconds % size == 0), (1.0, "s"))
-    return f"{seconds / size:g} {unit}"
+    size, unit = next(((size, unit) for size, unit in units if seconds % size == 0 or seconds > 20 * size), (1.0, "s"))
+    return f"{seconds / size:.4g} {unit}"
 
 
 def span(start: float, end: float) -> str:
-    """Dates for a day or more, and otherwise times of day, or seconds where those would say nothing."""
+    """Dates for a day to a year, and otherwise times of day, or seconds where those would say nothing."""
+    if end - start > YEAR:
+        return f"day {start / DAY:,.0f} – {end / DAY:,.0f}"
     first, last = (NEW_YEAR + timedelta(seconds=time % YEAR) for time in (start, end - (end - start >= DAY)))
     if end - start >= DAY:
         return " – ".join(dict.fromkeys(f"{moment.day} {moment:%b}" for moment in (first, last)))

@@ -15,16 +15,17 @@ section { margin-bottom: 12px; padding: 8px 20px; }
 .kicker, .facts, nav, footer, h2, h3, section > p, section:not(#results-1, #episodes), h3 ~ .scroll,
 #episodes .controls, #episodes h4:nth-of-type(n + 4), #episodes h4:nth-of-type(n + 4) + .plot { display: none; }
 """
-RESIZE = """plots => Promise.all([230, 140, 110].map((height, n) => {
+RESIZE = """plots => Promise.all([200, 110, 110].map((height, n) => {
     plots[n].style.height = `${height}px`;
-    return Plotly.relayout(plots[n], {height, width: plots[n].clientWidth, "xaxis.showticklabels": n == 2, "margin.b": 4});
+    const size = {height, width: plots[n].clientWidth, "margin.b": 4};
+    return Plotly.relayout(plots[n], {...size, "xaxis.showticklabels": n == 2});
 })).then(() => {})"""
 
 
 def main(report, picture):
     with sync_playwright() as playwright:
         browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-lcd-text"])
-        page = browser.new_page(viewport={"width": 1040, "height": 600})
+        page = browser.new_page(viewport={"width": 1000, "height": 600})
         page.goto(Path(report).absolute().as_uri())
         page.evaluate("drawing.then(() => {})")
         page.add_style_tag(content=EXCERPT)

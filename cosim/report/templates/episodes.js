@@ -53,7 +53,7 @@ function timeCharts(section) {
     if (!source) return [];
     const [low, high] = band.map((edge) => (typeof edge === "number" ? { x: ends, y: [edge, edge] } : points(source, chosenLine(source, edge))));
     const traces = shading(low, high, band.every((edge) => source.group.signals[edge]?.held ?? true), "rgba(120,135,155,0.13)");
-    return traces.map((trace) => ({ ...trace, meta: "band", line: { ...trace.line, width: 1, color: "#b3bcc9" } }));
+    return traces.map((trace) => ({ ...trace, line: { ...trace.line, width: 1, color: "#b3bcc9" } }));
   }
 
   function signalTraces(chart, name, sources) {
@@ -80,9 +80,7 @@ function timeCharts(section) {
     const notes = [];
     if (size > 1) notes.push(traces.some((trace) => trace.fill) ? `mean and range of ${size}` : `${elementSelect.value} of ${size}`);
     const band = chart.band && traces.length ? bandTraces(chart.band, sources, [traces[0].x[0], traces[0].x.at(-1)]) : [];
-    if (band.length) {
-      notes.push(`grey band from ${chart.band[0]} to ${chart.band[1]}`);
-    }
+    if (band.length) notes.push("grey is within the limits");
     note.textContent = notes.join("; ");
     const { dated } = sources[0];
     const formats = [{ dtickrange: [null, 86399999], value: "%H:%M\n%a %-d %b" }, { dtickrange: [86400000, null], value: "%a %-d %b" }];
@@ -90,7 +88,7 @@ function timeCharts(section) {
     const units = [...new Set(signals.map((signal) => signal.unit).filter(Boolean))];
     const legend = chart.signals.length > 1;
     return draw(element, [...band, ...traces], {
-      height: (chart.band || chart === charts[0] ? 290 : 190) + 24 * legend,
+      height: (chart.band || chart === charts[0] ? 290 : 190) + 70 * legend,
       margin: { l: 60, t: legend ? 32 : 8, b: 36 },
       showlegend: legend,
       hovermode: "x unified",

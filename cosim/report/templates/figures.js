@@ -1,7 +1,7 @@
 "use strict";
 
 const AXIS = {
-  gridcolor: "#edf0f4", linecolor: "#c5ccd6", zerolinecolor: "#dde2e9", automargin: true,
+  gridcolor: "#edf0f4", linecolor: "#c5ccd6", zerolinecolor: "#dde2e9", automargin: true, ticklabelstandoff: 4,
   title: { standoff: 8, font: { size: 12 } }, exponentformat: "SI", minexponent: 4,
 };
 const THEME = {
