@@ -88,7 +88,7 @@ class Fmu(Component):
         instances["version"], instances["model_exchange"] = description.version, exchange
         instances["state_count"], instances["indicator_count"] = states, indicators
         instances["model"], instances["tolerance"] = board().number(self.label), self.tolerance
-        instances["may_retry"] = description.from_openmodelica
+        instances["may_retry"] = instances["indicators_lag"] = description.from_openmodelica
         instances["inputs_cause_events"] = indicators > 0 or any(
             variable.variability == "discrete" for variable in description.variables
         )

@@ -26,6 +26,15 @@ MOST_EVENT_ITERATIONS = 1000
 
 
 @compiled
+def _read_fresh_indicators(fmu: Record, indicators: int) -> bool:
+    # OpenModelica computes only what derivatives need, until it is asked for a value. An assertion that fails here
+    # may lie beyond an event, so it counts only once the step is completed.
+    if fmu.indicators_lag:
+        call(words(fmu.accessors)[0], (fmu.handle, fmu.scratch, 0, fmu.scratch))
+    return read_indicators(fmu, indicators)
+
+
+@compiled
 def _visit(fmu: Record, time: float, indicators: int) -> bool:
     """Moves the FMU to a time within the last step, with the states in `trial_x`, and reads its indicators."""
     if time == fmu.time:
@@ -34,7 +43,7 @@ def _visit(fmu: Record, time: float, indicators: int) -> bool:
         cvode_states(fmu, time)
     else:
         runge_kutta_states(fmu, time, fmu.trial_x)
-    return move_to(fmu, time, fmu.trial_x) and read_indicators(fmu, indicators)
+    return move_to(fmu, time, fmu.trial_x) and _read_fresh_indicators(fmu, indicators)
 
 
 @compiled
@@ -58,7 +67,9 @@ def locate_event(fmu: Record) -> int:
             high = fmu.time
             if not _visit(fmu, high, fmu.high_indicators):
                 return SEARCH_FAILED
-    elif not read_indicators(fmu, fmu.high_indicators):
+    elif not (
+        _visit(fmu, high, fmu.high_indicators) if fmu.indicators_lag else read_indicators(fmu, fmu.high_indicators)
+    ):
         return SEARCH_FAILED
     if not crossed(fmu, fmu.high_indicators):
         copy_reals(fmu.high_indicators, fmu.indicators, fmu.indicator_count)

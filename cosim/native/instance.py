@@ -57,7 +57,7 @@ INSTANCE = layout(
         accessors library_is_dead
         set_inputs get_outputs get_start_outputs set_parameters get_parameters
         parameters parameters_read last_inputs scratch
-        inputs_cause_events may_retry state_count indicator_count
+        inputs_cause_events may_retry indicators_lag state_count indicator_count
         moved given_x x old_x trial_x previous_stage nominals declared_nominals slopes indicators high_indicators probe_indicators
         cause status beacon
         restarting slope_is_fresh pair cheap_pair_pause stiff_steps calm_steps stiff_ticks stiff_patience
