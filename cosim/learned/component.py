@@ -18,7 +18,7 @@ from cosim.ports import Port, per_lane, positions
 
 _NETWORK = layout(
     words="""rates mean scale first first_bias second second_bias last last_bias low high
-        log_inputs log_outputs log_residuals starts states used replayed is_state is_counter shown
+        log_inputs log_states log_residuals starts states used replayed is_state is_counter shown
         rate_count state_count used_count hidden_count output_count rows""",
     reals="step log_start",
 )
@@ -76,8 +76,8 @@ def _learned(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -
         kept = count + width * net.rate_count
         for index in range(kept):
             state[index] = reals(net.starts)[frame.lane * kept + index]
-            if index < count and math.isnan(state[index]):
-                state[index] = reals(net.log_outputs)[row * count + index]
+            if net.rows and math.isnan(state[index]):
+                state[index] = reals(net.log_states)[row * kept + index]
     elif stepping:
         feature_count = width * (1 + net.rate_count)
         means = frame.state + 8 * count
@@ -112,8 +112,8 @@ class LearnedPlant(Component):
         self._names = [port.name for port in self.outputs]
         lags = range(1, len(model.arrays["rates"]) + 1)
         means = [f"mean{lag}.{name}" for lag in lags for name in (*model.signals.states, *model.used)]
-        self._kept, self.state_names = [*self._names, *means], [*model.signals.states, *means]
-        self._state_columns = np.array([self._kept.index(name) for name in self.state_names], dtype=int)
+        self.memory_names, self.state_names = [*self._names, *means], [*model.signals.states, *means]
+        self._state_columns = np.array([self.memory_names.index(name) for name in self.state_names], dtype=int)
         usual = model.arrays["mean"][: len(model.signals.states) + len(model.used)]
         self._usual_states = np.append(usual[: len(model.signals.states)], np.tile(usual, len(lags)))
         self._rows = len(model.arrays["log_residuals"])
@@ -135,7 +135,7 @@ class LearnedPlant(Component):
         }
         self._arrays = {name: np.array(values, np.int64) for name, values in numbers.items()}
         self._arrays |= {name: np.ascontiguousarray(model.arrays[name], np.float64) for name in model.shapes()}
-        self._arrays["starts"] = np.zeros((placement.lanes, len(self._kept)))
+        self._arrays["starts"] = np.zeros((placement.lanes, len(self.memory_names)))
         self._frames = placement.frames
         features, hidden = model.arrays["first"].shape
         self._record = record = np.zeros(1, _NETWORK)
@@ -155,7 +155,7 @@ class LearnedPlant(Component):
 
     def give_states(self, lanes: np.ndarray, states: Mapping[str, Any]) -> None:
         for name, value in states.items():
-            columns = positions(self._kept, name, f"{self.label} has no state")
+            columns = positions(self.memory_names, name, f"{self.label} has no state")
             self._arrays["starts"][lanes[:, None], columns] = per_lane(name, value, len(lanes), len(columns))
 
     @cached_property

@@ -57,9 +57,11 @@ def fit(
     arrays, predictions = _regress(features, values - base, low - base, high - base, ~held_out, hidden, updates)
     predictions += base
     start = np.median([episode.outputs[0] for episode in episodes], axis=0) * ~is_counter
+    present, *gaps = np.split(features, 1 + len(_MEMORY_STEPS), axis=1)
+    states = np.hstack([before * ~is_counter, *(present + gap for gap in gaps)])
     log = {
         "log_inputs": inputs[:, moves],
-        "log_outputs": before * ~is_counter,
+        "log_states": states,
         "log_residuals": _beyond_limits(values, predictions, low, high) - predictions,
     }
     arrays |= {"rates": 1 / _MEMORY_STEPS, "low": low, "high": high, "start": start}
@@ -68,7 +70,7 @@ def fit(
     tested = tested[:: -(-len(tested) // _MOST_TESTED_STRETCHES)]
     spreads = values.std(axis=0)
     one_step = _rms((np.clip(predictions, low, high) - values)[held_out])
-    free_run = _rms(_run_freely(model, inputs, before, tested) - values[np.concatenate(tested)])
+    free_run = _rms(_run_freely(model, inputs, states, tested) - values[np.concatenate(tested)])
     errors = {
         port.name: {"one_step": one_step[index], "free_run": free_run[index], "spread": spreads[index]}
         for index, port in enumerate(signals.outputs)
@@ -172,13 +174,14 @@ def _regress(
     return arrays, predictions
 
 
-def _run_freely(model: Model, inputs: np.ndarray, before: np.ndarray, stretches: Sequence[np.ndarray]) -> np.ndarray:
-    """Each stretch from its first outputs alone. Counters are given as their gain in each step."""
+def _run_freely(model: Model, inputs: np.ndarray, states: np.ndarray, stretches: Sequence[np.ndarray]) -> np.ndarray:
+    """Each stretch from its first state alone. Counters are given as their gain in each step."""
     signals, steps = model.signals, max(map(len, stretches))
-    node = Node("model", LearnedPlant(model), {port.name: f"{DRIVEN}.{port.name}" for port in signals.inputs})
+    plant = LearnedPlant(model)
+    node = Node("model", plant, {port.name: f"{DRIVEN}.{port.name}" for port in signals.inputs})
     network = Network([node], [Port(port.name) for port in signals.inputs])
     rows = np.array([np.pad(stretch, (0, steps - len(stretch)), "edge") for stretch in stretches]).T
-    starts = {f"model.{port.name}": before[rows[0], index, None] for index, port in enumerate(signals.outputs)}
+    starts = {f"model.{name}": states[rows[0], index, None] for index, name in enumerate(plant.memory_names)}
     with closing(System(network, network.outputs["model"], len(stretches), model.step, threads=1)) as system:
         first = system.reset(states=starts).copy()
         outputs = np.concatenate([first[None], system.run(steps, np.nan_to_num(inputs[rows]))])

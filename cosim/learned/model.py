@@ -53,7 +53,8 @@ class Model:
             "last": (features + hidden, outputs),
             **dict.fromkeys(("last_bias", "low", "high", "start"), (outputs,)),
             "log_inputs": (rows, len(self.used)),
-            **dict.fromkeys(("log_outputs", "log_residuals"), (rows, outputs)),
+            "log_states": (rows, outputs + features - features // (1 + rates)),
+            "log_residuals": (rows, outputs),
         }
 
     def save(self, folder: str | Path) -> None:

@@ -1,0 +1,36 @@
+"""The `cosim similarity` command."""
+
+from pathlib import Path
+from typing import Annotated
+
+import typer
+
+from cosim.cli.tables import print_table
+
+
+def similarity(
+    target: Annotated[Path, typer.Argument(metavar="TARGET.csv", help="A trend log of the new building.")],
+    donors: Annotated[list[Path], typer.Argument(metavar="DONOR.csv...", help="Trend logs of other buildings.")],
+    day_first: Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02.")] = None,
+    timezone: Annotated[str | None, typer.Option(help="The buildings' time zone.")] = None,
+) -> None:
+    """Rank buildings as donors for a new one, by how alike their trend logs are."""
+    from agents.setpoint.similarity import compare, features_of
+    from cosim.data import read_table
+    from cosim.errors import within
+
+    features = {}
+    for path in (target, *donors):
+        log = read_table(path, max_gap="off", day_first=day_first, timezone=timezone)
+        with within(str(path)):
+            features[path] = features_of(log)
+    likeness = {path: compare(features[target], features[path]) for path in donors}
+    ranked = sorted(likeness.items(), key=lambda item: -item[1].score)
+    print_table(
+        ["Donor", "Similarity", "Features matched"],
+        [(path, f"{alike.score:.3f}", f"{len(alike.matches)} of {len(features[path])}") for path, alike in ranked],
+    )
+    print_table(
+        ["Donor", "Its feature", "Matches the target's"],
+        [(path, own.name, alike.matches.get(own.name, "-")) for path, alike in ranked for own in features[path]],
+    )

@@ -1,0 +1,31 @@
+"""What a critic learns from: a building's sensors, a move of its set point, and the change in COP that followed."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+LOW_LOAD = 0.1  # of the mean load; below it the COP says little, and little energy is at stake
+_LOAD_GAIN = 5.0  # brings the change in load to the size of the other features
+
+
+@dataclass(frozen=True)
+class Efficiency:
+    """The signals that give the COP. Without `unmet`, load that is not served goes unnoticed."""
+
+    load: str
+    power: str
+    unmet: str | None
+
+    @property
+    def signals(self) -> list[str]:
+        return [self.load, self.power, *filter(None, [self.unmet])]
+
+    @staticmethod
+    def cop(load: np.ndarray, power: np.ndarray, unmet: np.ndarray | float = 0.0) -> np.ndarray:
+        """A watt that is not served counts as a watt of electricity, several times what serving it would take."""
+        return (load - unmet) / np.maximum(power + unmet, 1e-9)
+
+
+def load_change(before: np.ndarray | float, after: np.ndarray | float) -> np.ndarray:
+    """The critic is told this afterwards, since it moves the COP far more than the set point does."""
+    return _LOAD_GAIN * (after - before) / np.maximum(before + after, 1e-9)
