@@ -1,0 +1,77 @@
+"""The neural strategy: a small network that regresses the best effort on the ECUs and conditions."""
+
+import itertools
+
+import numpy as np
+from scipy.optimize import minimize
+
+from agents.fleet.records import conditions_of, effort_of, scaled_usual
+
+FEWEST_REPORTS = 32
+_MOST_REPORTS = 2000  # of a node's, evenly spread
+_HIDDEN = (12, 12)
+_ITERATIONS = 80
+_DECAY = 0.1
+_QUADRATIC_WITHIN = 0.1  # stages; larger errors count linearly, so that a few wrong reports pull little
+_REACH = 0.75  # how far beyond the conditions it was trained on the network still answers
+
+
+class Network:
+    """Two tanh layers that learn the departure from a typical home's effort, which carries on into unmet weather."""
+
+    def __init__(self, entries: np.ndarray) -> None:
+        entries = entries[np.linspace(0, len(entries) - 1, min(len(entries), _MOST_REPORTS)).astype(int)]
+        conditions, efforts = conditions_of(entries), effort_of(entries, entries["operation"])
+        self._centre = conditions.mean(axis=0)
+        self._low, self._high = conditions.min(axis=0) - _REACH, conditions.max(axis=0) + _REACH
+        widths = (conditions.shape[1], *_HIDDEN, 1)
+        self._shapes = [(rows + 1, columns) for rows, columns in itertools.pairwise(widths)]
+        random = np.random.default_rng(0)
+        start = np.concatenate([random.normal(0, 0.5 / np.sqrt(shape[0]), shape).ravel() for shape in self._shapes])
+        # A home that reports more often than most gets no more say for it.
+        _, homes, counts = np.unique(entries["home"], return_inverse=True, return_counts=True)
+        say = np.minimum(np.median(counts) / counts, 1)[homes]
+        arguments = (conditions - self._centre, scaled_usual(conditions), efforts, say)
+        self._weights = minimize(self.loss, start, arguments, "L-BFGS-B", True, options={"maxiter": _ITERATIONS}).x
+
+    def advise(self, requests: np.ndarray) -> np.ndarray:
+        """Efforts; NaN where the request is unlike anything that it was trained on."""
+        conditions = conditions_of(requests)
+        efforts = _forward(self._layers(self._weights), conditions - self._centre)[-1][:, 0] + scaled_usual(conditions)
+        known = ((self._low <= conditions) & (conditions <= self._high)).all(axis=1)
+        return np.where(known, np.maximum(efforts, 0), np.nan)
+
+    def _layers(self, weights: np.ndarray) -> list[np.ndarray]:
+        """Views of a flat vector. The last row of each is its bias."""
+        ends = itertools.accumulate(rows * columns for rows, columns in self._shapes)
+        return [
+            weights[end - shape[0] * shape[1] : end].reshape(shape)
+            for end, shape in zip(ends, self._shapes, strict=True)
+        ]
+
+    def loss(
+        self, weights: np.ndarray, inputs: np.ndarray, usual: np.ndarray, efforts: np.ndarray, say: np.ndarray
+    ) -> tuple[float, np.ndarray]:
+        """The pseudo-Huber loss with weight decay, and its gradient."""
+        layers, gradient = self._layers(weights), _DECAY * weights
+        *activations, output = _forward(layers, inputs)
+        errors = output[:, 0] + usual - efforts
+        # No effort is as little as there can be, so any answer below zero is right for it.
+        errors[(efforts <= 0) & (errors < 0)] = 0
+        softened = np.sqrt(1 + (errors / _QUADRATIC_WITHIN) ** 2)
+        loss = _QUADRATIC_WITHIN**2 * say @ (softened - 1) + _DECAY / 2 * weights @ weights
+        slopes = self._layers(gradient)
+        blame = (say * errors / softened)[:, None]
+        for depth in reversed(range(len(slopes))):
+            slopes[depth] += np.vstack([activations[depth].T @ blame, np.ones(len(blame)) @ blame])
+            if depth:
+                blame = blame @ layers[depth][:-1].T * (1 - activations[depth] ** 2)
+        return loss, gradient
+
+
+def _forward(layers: list[np.ndarray], inputs: np.ndarray) -> list[np.ndarray]:
+    *hidden, last = layers
+    activations = [inputs]
+    for layer in hidden:
+        activations.append(np.tanh(activations[-1] @ layer[:-1] + layer[-1]))
+    return [*activations, activations[-1] @ last[:-1] + last[-1]]

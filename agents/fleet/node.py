@@ -1,0 +1,92 @@
+"""Tier two: the reports of one range of homes and conditions, and the strategies that learn from them."""
+
+import numpy as np
+
+from agents.fleet.gradlearn import QUORUM, GradLearn
+from agents.fleet.neural import FEWEST_REPORTS, Network
+from agents.fleet.records import ADVICE, ENTRY, Mark, Strategy, effort_of, keys_of, plans_for, recast
+
+MOST_REPORTS_OF_A_HOME = 200  # in one node; older ones make way
+_RETRAIN_GROWTH, _EARLY_RETRAIN_GROWTH = 0.4, 0.15  # new reports over those that the network was trained on
+_RECENT = 300  # reports over which a strategy's reliability is measured
+_DISTRUST = 4.0  # times the typical home's error
+_NO_ANSWER = -1.0
+
+
+class Node:
+    def __init__(self) -> None:
+        self.entries = np.zeros(0, ENTRY)
+        self._gradlearn, self._network = GradLearn(self.entries), None  # type: GradLearn, Network | None
+        self._trained_on = self._unseen = 0
+        self.neural_is_better = False
+
+    def advise(self, requests: np.ndarray, strategy: Strategy) -> np.ndarray:
+        """Where the network has no answer GradLearn gives one, and where that has none the home is on its own."""
+        efforts, used, marks = (
+            np.full(len(requests), np.nan),
+            np.full(len(requests), Strategy.NEURAL),
+            np.zeros(len(requests)),
+        )
+        if strategy == Strategy.NEURAL or (strategy == Strategy.HYBRID and self.neural_is_better):
+            efforts = self._neural(requests)
+        if (rest := np.isnan(efforts)).any():
+            efforts[rest], marks[rest] = self._gradlearn.advise(requests[rest])
+            used[rest] = Strategy.GRADLEARN
+        advice = recast(plans_for(np.nan_to_num(efforts), requests), ADVICE)
+        advice["strategy"], advice["mark"] = np.where(np.isnan(efforts), Strategy.LOCAL, used), marks
+        return advice
+
+    def _neural(self, requests: np.ndarray) -> np.ndarray:
+        return self._network.advise(requests) if self._network else np.full(len(requests), np.nan)
+
+    def score(self, reports: np.ndarray) -> tuple[np.ndarray, bool]:
+        """The reports as entries, with each strategy's error on them, and whether they call for early retraining."""
+        entries, best = recast(reports, ENTRY), effort_of(reports, reports["operation"])
+        efforts, marks = self._gradlearn.advise(reports)
+        entries["gradlearn_error"] = np.nan_to_num(np.abs(efforts - best), nan=_NO_ANSWER)
+        entries["neural_error"] = np.nan_to_num(np.abs(self._neural(reports) - best), nan=_NO_ANSWER)
+        return entries, bool((marks == Mark.RETRAIN).any() or (entries["neural_error"] < 0).any())
+
+    def unknown(self, reports: np.ndarray) -> np.ndarray:
+        """The reports that it does not hold yet, each once."""
+        keys, first = np.unique(keys_of(reports), return_index=True)
+        return reports[np.sort(first[~np.isin(keys, keys_of(self.entries))])]
+
+    def add(self, entries: np.ndarray, retrain_early: bool = False) -> np.ndarray:
+        """Learns from the entries, and returns those that made way for them."""
+        self._unseen += len(entries)
+        entries = np.concatenate([self.entries, entries])
+        _, homes, counts = np.unique(entries["home"], return_inverse=True, return_counts=True)
+        kept = np.ones(len(entries), dtype=bool)
+        for home in np.flatnonzero(counts > MOST_REPORTS_OF_A_HOME):
+            kept[np.flatnonzero(homes == home)[:-MOST_REPORTS_OF_A_HOME]] = False
+        self.entries = entries[kept]
+        self._learn(_EARLY_RETRAIN_GROWTH if retrain_early else _RETRAIN_GROWTH)
+        return entries[~kept]
+
+    def remove(self, leaving: np.ndarray) -> np.ndarray:
+        """Gives up the entries of a mask. The network still holds for the rest."""
+        left, self.entries = self.entries[leaving], self.entries[~leaving]
+        self._trained_on = min(self._trained_on, len(self.entries))
+        self._learn(_RETRAIN_GROWTH)
+        return left
+
+    def _learn(self, growth: float) -> None:
+        self._gradlearn = GradLearn(self.entries)
+        trusted = self.entries[self._is_trusted()]
+        due = self._unseen > growth * self._trained_on
+        if due and len(trusted) >= FEWEST_REPORTS and len(np.unique(trusted["home"])) >= QUORUM:
+            self._network, self._trained_on, self._unseen = Network(trusted), len(self.entries), 0
+        errors = np.column_stack([trusted["gradlearn_error"], trusted["neural_error"]])
+        recent = errors[(errors >= 0).all(axis=1)][-_RECENT:]
+        self.neural_is_better = len(recent) >= FEWEST_REPORTS and recent[:, 1].mean() < recent[:, 0].mean()
+
+    def _is_trusted(self) -> np.ndarray:
+        """Leaves out the homes that keep contradicting their neighbours."""
+        errors = self.entries["gradlearn_error"]
+        _, homes = np.unique(self.entries["home"], return_inverse=True)
+        counts = np.bincount(homes, errors >= 0)
+        means = np.bincount(homes, np.maximum(errors, 0)) / np.maximum(counts, 1)
+        if not counts.any():
+            return np.ones(len(errors), dtype=bool)
+        return (means <= _DISTRUST * max(np.median(means[counts > 0]), 0.05))[homes]

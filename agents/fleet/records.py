@@ -1,0 +1,138 @@
+"""What thermostats and nodes tell each other, as structured arrays with a row for each operation."""
+
+from enum import IntEnum
+
+import numpy as np
+
+TRANSIT, SUSTAIN = 0, 1
+LONGEST_LEAD = 4.0  # hours
+CYCLE = 0.5  # hours
+_EFFORT_UNIT = 0.5  # stages
+_FOLLOWED = 0.8  # how much of a change in the typical home's effort shows in real ones
+
+
+class Strategy(IntEnum):
+    LOCAL = 0  # the fleet has no advice
+    GRADLEARN = 1
+    NEURAL = 2
+    HYBRID = 3
+
+
+class Mark(IntEnum):
+    NONE = 0
+    WIDEN = 1  # few have been here, and all were comfortable: try a little less
+    BUMP = 2  # few have been here, and comfort was missed: do a little more
+    RETRAIN = 3  # many have been here, yet the advice was poor: lean on the home's own model
+
+
+# Each field with its type and its plausible range.
+_REQUEST = {
+    "cooling": ("i8", 0, 1),
+    "operation": ("i8", TRANSIT, SUSTAIN),
+    "active_ecu": ("f8", 0.005, 50),  # kWh for one kelvin, at stage 2
+    "active_time": ("f8", 0.005, 10),  # hours for the same
+    "passive_ecu": ("f8", 0.002, 5),  # 1/h
+    "outdoor": ("f8", -70, 90),  # °C, as the house feels it
+    "indoor": ("f8", -10, 50),
+    "target": ("f8", 10, 35),
+    "start": ("f8", 0, 24),  # hour of the day at which the target is due
+}
+_PLAN = {"stage": ("i8", 1, 3), "time": ("f8", 0, LONGEST_LEAD), "duration": ("f8", 0, LONGEST_LEAD)}
+_SERIAL_BITS = 23
+MOST_HOMES = 2**40
+_REPORT = _REQUEST | _PLAN | {
+    "home": ("i8", 0, MOST_HOMES - 1),  # a random number that the thermostat chose, so that each home has one vote
+    "serial": ("i8", 0, 2**_SERIAL_BITS - 1),  # so that a report sent twice counts once
+    "missed": ("i8", 0, 1),  # whether the operation that it tried missed the comfort range
+}  # fmt: skip
+
+REQUEST, PLAN, REPORT = (
+    np.dtype([(name, kind[0]) for name, kind in part.items()]) for part in (_REQUEST, _PLAN, _REPORT)
+)
+ADVICE = np.dtype([*PLAN.descr, ("strategy", "i8"), ("mark", "i8")])
+# What a node keeps: a report, and how far off each strategy was before it knew the report; negative if it had no answer.
+ENTRY = np.dtype([*REPORT.descr, ("gradlearn_error", "f8"), ("neural_error", "f8")])
+RECEIPT = np.dtype([("accepted", "i8")])
+
+
+def recast(rows: np.ndarray, dtype: np.dtype) -> np.ndarray:
+    """The fields that `rows` share with `dtype`; the others are zero."""
+    result = np.zeros(len(rows), dtype)
+    for name in set(dtype.names or ()) & set(rows.dtype.names or ()):
+        result[name] = rows[name]
+    return result
+
+
+def keys_of(reports: np.ndarray) -> np.ndarray:
+    return reports["home"] << _SERIAL_BITS | reports["serial"]
+
+
+def top_stage(rows: np.ndarray) -> np.ndarray:
+    return 3 - rows["cooling"]
+
+
+def plausible(rows: np.ndarray) -> np.ndarray:
+    """Which requests or reports a working thermostat could have sent."""
+    names = rows.dtype.names or ()
+    good = np.ones(len(rows), dtype=bool)
+    for name, (_, low, high) in _REPORT.items():
+        if name in names:
+            good &= (low <= rows[name]) & (rows[name] <= high)
+    if {"stage", "operation"} <= set(names):
+        cycles = rows["operation"] == SUSTAIN
+        good &= rows["stage"] <= top_stage(rows)
+        good &= np.where(cycles, rows["duration"] > -rows["time"], rows["duration"] <= rows["time"])
+    return good
+
+
+def effort_of(plans: np.ndarray, operation: np.ndarray | int) -> np.ndarray:
+    """The mean stage over the longest lead, or over a cycle. Unlike stages and times, efforts can be averaged."""
+    stage, time, duration = plans["stage"], plans["time"], plans["duration"]
+    transit = ((stage + 1) * time - duration) / LONGEST_LEAD
+    return np.where(operation == TRANSIT, transit, stage - 1 + duration / np.maximum(time + duration, 1e-9))
+
+
+def plans_for(effort: np.ndarray, requests: np.ndarray) -> np.ndarray:
+    """The cheapest way to spend an effort: a higher stage only for what the lower one cannot do in the time."""
+    effort, transit = np.clip(effort, 0, top_stage(requests)), requests["operation"] == TRANSIT
+    plans = np.zeros(len(effort), PLAN)
+    plans["stage"] = stage = np.maximum(np.where(transit, np.floor(effort), np.ceil(effort)), 1)
+    lead = np.minimum(effort, 1) * LONGEST_LEAD
+    plans["time"] = np.where(transit, lead, (stage - effort) * CYCLE)
+    plans["duration"] = np.where(transit, np.minimum(stage + 1 - effort, 1) * lead, (effort - stage + 1) * CYCLE)
+    return plans
+
+
+def kinds_of(rows: np.ndarray) -> np.ndarray:
+    """Heating or cooling, and transit or sustain, as one number. Different kinds have nothing to teach each other."""
+    return 2 * rows["cooling"] + rows["operation"]
+
+
+def _usual_effort(rows: np.ndarray, drive: np.ndarray, gap: np.ndarray) -> np.ndarray:
+    """The mean stage that a first-order home with these ECUs and typical stages needs, to hold or to recover."""
+    passive = rows["passive_ecu"]
+    short = drive + (gap - drive) * np.exp(-passive * np.maximum(rows["start"] % 12 - LONGEST_LEAD, 0))
+    recovery = np.where(rows["operation"] == TRANSIT, short / np.expm1(passive * LONGEST_LEAD), 0)
+    return np.interp(passive * (drive + recovery) * rows["active_time"], [-0.33, 0.67, 1, 2.2], [-0.5, 1, 2, 4])
+
+
+def conditions_of(rows: np.ndarray) -> np.ndarray:
+    """Axes scaled so that one unit is a marked difference: the ECUs first, then the conditions and the schedule."""
+    sign = 1 - 2 * rows["cooling"]
+    drive, gap = sign * (rows["target"] - rows["outdoor"]), sign * (rows["target"] - rows["indoor"])
+    return np.column_stack(
+        [
+            np.log(rows["active_ecu"]) / 0.5,
+            np.log(rows["passive_ecu"]) / 0.4,
+            np.log(rows["active_time"]) / 0.4,
+            drive / 8,
+            gap / 1.5,
+            rows["start"] // 12 * 2 + rows["start"] % 12 / 2,
+            _usual_effort(rows, drive, gap) / _EFFORT_UNIT,
+        ]
+    )
+
+
+def scaled_usual(conditions: np.ndarray) -> np.ndarray:
+    """The part of an effort that follows from the ECUs alone. Strategies learn the rest."""
+    return _FOLLOWED * _EFFORT_UNIT * conditions[:, -1]
