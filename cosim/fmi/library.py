@@ -13,7 +13,7 @@ import numpy as np
 from cosim.errors import InputError, SimulationError
 from cosim.fmi.description import Description, Interface
 from cosim.fmi.messages import Log, fmi2_callbacks, fmi3_logger
-from cosim.fmi.openmodelica import capture_messages, release_thread_key
+from cosim.fmi.openmodelica import capture_messages, release_thread_key, thread_key
 from cosim.fmi.transfers import accessor_names
 from cosim.native.memory import function_address
 
@@ -134,7 +134,11 @@ class Library:
         self._address(name)
         function = getattr(self._dll, self._prefix + name)
         function.restype = _Address
-        if not (handle := function(*arguments)):
+        old_key = thread_key(self._dll)
+        handle = function(*arguments)
+        if thread_key(self._dll) != old_key:
+            release_thread_key(old_key)
+        if not handle:
             raise SimulationError(description.path.name, f"{self._prefix}{name} gave no instance", log=str(log))
         self._instances[handle] = (arguments, log)
         return handle
@@ -148,6 +152,6 @@ class Library:
         for handle in reversed(list(self._instances)):
             self.free(handle)
         if self._description.from_openmodelica:
-            release_thread_key(self._dll)
+            release_thread_key(thread_key(self._dll))
         _ctypes.dlclose(self._dll._handle)
         self._copy.unlink(missing_ok=True)

@@ -6,6 +6,7 @@ from collections.abc import Callable
 from pathlib import Path
 
 _OLDEST_KNOWN_LAYOUT = (1, 26)
+_LIBC = ctypes.CDLL(None)
 
 
 class _Place(ctypes.Structure):
@@ -31,7 +32,11 @@ def capture_messages(dll: ctypes.CDLL, tool: str, keep: Callable[[bytes], None])
     return printer
 
 
-def release_thread_key(dll: ctypes.CDLL) -> None:
-    """Each copy takes one of the process's 1,024 thread keys, and would never give it back."""
-    if hasattr(dll, "mmc_thread_data_key"):
-        ctypes.CDLL(None).pthread_key_delete(ctypes.c_uint.in_dll(dll, "mmc_thread_data_key"))
+def thread_key(dll: ctypes.CDLL) -> int:
+    """Each new instance replaces this key with a new one, of which a process has 1,024. Zero until there is one."""
+    return ctypes.c_uint.in_dll(dll, "mmc_thread_data_key").value if hasattr(dll, "mmc_thread_data_key") else 0
+
+
+def release_thread_key(key: int) -> None:
+    if key:
+        _LIBC.pthread_key_delete(key)
