@@ -12,7 +12,7 @@ from cosim.native.compiler import compiled
 from cosim.native.frames import SETTLE, component_kernel
 from cosim.native.memory import Pointer, Record, reals
 from cosim.ports import Port
-from cosim.units import conversion
+from cosim.units import conversion, temperature_unit
 
 _SIGNAL, _SCALE, _AREA = Port("signal"), Port("scale", default=1), Port("area", "m2", low=1e-12, default=1)
 _ENERGY = Port("energy", "kW.h")
@@ -125,6 +125,12 @@ class Discomfort(Meter):
         Port("upper", like="signal", default=math.inf),
         Port("weight", default=1),
     )
+
+    def link(self, sources: Sequence[tuple[Component | None, Port]]) -> None:
+        super().link(sources)
+        unit = sources[0][1].unit
+        if self.unit == self.usual_unit and unit and temperature_unit(unit) not in ("degC", "K"):
+            self.unit = f"{unit}·h"
 
 
 @component_kernel

@@ -2,7 +2,6 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
-
 from master.rig import probe, respond, run, timetable
 
 WIDE = {"low": -1e9, "high": 1e9}

@@ -4,10 +4,10 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from master.rig import open_lanes, probe, run, timetable
 
 from cosim import InputError
 from cosim.durations import HOUR
-from master.rig import open_lanes, probe, run, timetable
 
 SERIES = st.lists(st.floats(-10, 10), min_size=2, max_size=30)
 RISING = {"plant": probe(u=1)}  # x is the time
@@ -56,6 +56,13 @@ def test_reversals(dead_band, expected):
 def test_a_band_is_converted_to_the_signals_unit():
     measure = {"kind": "discomfort", "signal": "kelvin", "upper": "limit"}
     assert total(measure, 1, step=HOUR, components={"limit": timetable("degC", 24)}) == pytest.approx(2.85)
+
+
+@pytest.mark.parametrize(("unit", "label"), [("degC", "K·h"), ("degF", "degF·h"), ("lx", "lx·h")])
+def test_discomfort_is_labelled_with_its_signals_unit(unit, label):
+    measures = {"total": {"kind": "discomfort", "signal": "level"}}
+    with closing(open_lanes([], components={"level": timetable(unit)}, measures=measures)) as env:
+        assert env.assembly.meters["total"].unit == label
 
 
 @pytest.mark.parametrize(("unit", "rate"), [("$/kWh", 0.2), ("AUD/MWh", 200), ("gCO2/kWh", 200), ("", 0.2)])

@@ -3,9 +3,9 @@ from contextlib import closing
 
 import numpy as np
 import pytest
+from master.rig import open_lanes, probe, run, timetable
 
 from cosim import InputError, Port, SimulationError
-from master.rig import open_lanes, probe, run, timetable
 
 
 class Proportional:

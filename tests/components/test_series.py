@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from master.rig import run, timetable
 
 from cosim import InputError
 from cosim.data import read_weather
 from cosim.durations import DAY, HOUR, YEAR
-from master.rig import run, timetable
 
 WEATHER = {"weather": {"kind": "weather"}}
 

@@ -2,11 +2,11 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from master.rig import probe, respond, run, timetable
 from scipy import stats
 
 from cosim import InputError
 from cosim.durations import DAY, HOUR
-from master.rig import probe, respond, run, timetable
 
 SERIES = st.lists(st.floats(-10, 10), min_size=1, max_size=30)
 

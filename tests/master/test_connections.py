@@ -1,9 +1,9 @@
 import datetime
 
 import pytest
+from master.rig import probe, run, timetable
 
 from cosim import InputError
-from master.rig import probe, run, timetable
 
 CELSIUS = {"warm": timetable("degC", 20)}
 
@@ -90,7 +90,7 @@ def test_an_action_and_a_number_cannot_both_drive_an_input():
 
 
 def test_an_action_must_drive_something():
-    with pytest.raises(InputError, match="'powe' drives nothing. Did you mean 'power'"):
+    with pytest.raises(InputError, match=r"'powe' drives nothing. Did you mean 'power'"):
         run(["x"], drive={"powe": [1]})
 
 
@@ -108,7 +108,7 @@ def test_an_algebraic_loop_through_a_block_is_named(block):
 
 def test_controllers_that_wait_for_each_other_are_named():
     pid = {"kind": "pid", "setpoint": 0, "kp": 1}
-    with pytest.raises(InputError, match="algebraic loop: (one -> two|two -> one)"):
+    with pytest.raises(InputError, match=r"algebraic loop: (one -> two|two -> one)"):
         run(["one"], 1, components={"one": pid | {"measurement": "two"}, "two": pid | {"measurement": "one"}})
 
 

@@ -59,14 +59,16 @@ def single_model(tmp_path_factory):
 def test_the_coupled_result_converges_to_the_single_model(single_model, coupling):
     reference, reference_totals = single_model
     errors, energy_errors = [], []
-    for divisor in (1, 4, 16, 64):
+    for divisor in (1, 4, 16, 64, 256):
         signals, totals = morning(with_steps_divided(divisor) | {"time.coupling": coupling})
         errors.append((np.sqrt(((signals - reference) ** 2).mean(axis=0)) / np.ptp(reference, axis=0)).max())
         energy_errors.append(abs(totals.ener_tot / reference_totals.ener_tot - 1))
         print(f"{coupling}, steps / {divisor}: worst signal {errors[-1]:.3%} RMS, energy {energy_errors[-1]:.4%}")
-    assert all(fine < coarse / 2.5 for coarse, fine in pairwise(errors))
-    assert errors[-1] < 2e-3
-    assert energy_errors[0] < 0.01 and energy_errors[-1] < 2e-4
+    # The valve's stick-slip magnifies small differences, so the signals converge less evenly than the energy.
+    assert all(fine < coarse for coarse, fine in pairwise(errors))
+    assert errors[-1] < 1e-3
+    assert all(fine < coarse / 3 for coarse, fine in pairwise(energy_errors))
+    assert energy_errors[0] < 0.01
 
 
 def test_the_plants_run_at_four_rates():

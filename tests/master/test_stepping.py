@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from master.rig import open_lanes, probe, run, timetable
 
 from cosim import InputError, SimulationError
-from master.rig import open_lanes, probe, run, timetable
 
 SERIES = st.lists(st.floats(-10, 10), min_size=12, max_size=12)
 
