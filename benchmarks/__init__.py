@@ -1,0 +1,1 @@
+"""Speed, accuracy and memory beside the peers. Each module has `measure()`, which returns labels and figures."""

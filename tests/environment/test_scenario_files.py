@@ -1,0 +1,88 @@
+"""Reading scenarios, and the message for each common mistake."""
+
+import re
+
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+
+import cosim
+from cosim.durations import DAY, parse_duration
+from cosim.scenario.loading import list_scenarios, load_scenario
+
+
+@pytest.mark.parametrize("name", list_scenarios())
+def test_every_bundled_scenario_is_valid(name):
+    scenario = load_scenario(name)
+    assert scenario.description
+    assert scenario.controllers
+
+
+@pytest.mark.parametrize(
+    ("changes", "message"),
+    [
+        ({"time.stpe": 1}, "time: unknown key 'stpe'. Did you mean 'step'?"),
+        ({"time.step": "soon"}, "time.step: 'soon' is not a duration"),
+        ({"time.step": "7min"}, "episode (259200 s) must be a whole multiple of 420 s"),
+        ({"time.test": [["06-10", "06-20"]]}, "overlaps testing"),
+        ({"time.test": [["525d", "535d"]]}, "overlaps testing"),
+        ({"time.test": [["06-19", "06-20"]]}, "cannot hold an episode"),
+        ({"time.test": ["06-19", "06-26"]}, "each with two ends"),
+        ({"reward.cost": 1}, "no measure 'cost'. Did you mean 'cost_tot'?"),
+        ({"seeds": "many"}, "seeds: input should be a valid integer"),
+        ({"plants.biulding.fidelity": "low"}, "Did you mean 'building'?"),
+        ({"plants.building.fidelity": "hihg"}, "Did you mean 'high'?"),
+        ({"controllers.ppo.stages.1.step": 5}, "controllers.ppo.stages.1: unknown key 'step'. Did you mean 'steps'?"),
+        ({"controllers.ppo.stages.9.steps": 5}, "counted from 1"),
+        ({"components.price.kind": "tarif"}, "components.price: There is no kind 'tarif'"),
+        ({"components.price.kind": "os:system"}, "is not one of the components"),
+        ({"components.price.paek": 1}, "Did you mean 'peak'?"),
+        ({"components.price.peak": "high"}, "peak: input should be a valid number"),
+        ({"components.reward": {"kind": "clock"}}, "the name 'reward' is taken"),
+        ({"task.observations": ["zone_temp"]}, "Did you mean 'zone_temperature'?"),
+        ({"task.actions": ["air_flow"]}, "Did you mean 'airflow'?"),
+    ],
+)
+def test_a_mistake_is_named_with_its_place(changes, message):
+    with pytest.raises(cosim.InputError, match=f"^demo.toml: .*{re.escape(message)}"):
+        cosim.make("demo", changes={"plants.building.fidelity": "low"} | changes)
+
+
+@pytest.mark.parametrize(
+    ("text", "message"),
+    [
+        ("format = 2", "Upgrade building-cosim"),
+        ("format = 1\n[time", "line 2|end of document"),
+        ('extends = "own.toml"', "goes round in a circle"),
+        ('extends = "dmeo"', "Did you mean 'demo'"),
+        ("format = 1", "time: this key is missing"),
+        ("a = " + "[" * 5000, "not valid TOML"),
+    ],
+    ids=range(6),
+)
+def test_a_broken_file_is_refused(tmp_path, text, message):
+    (tmp_path / "own.toml").write_text(text)
+    with pytest.raises(cosim.InputError, match=message):
+        load_scenario(tmp_path / "own.toml")
+
+
+def test_extending_merges_tables_replaces_kinds_and_removes_on_false(tmp_path):
+    text = 'extends = "demo"\ntime.episode = "1d"\ncontrollers.ppo = false\ncomponents.upper = { kind = "clock" }\n'
+    (tmp_path / "own.toml").write_bytes(text.replace("\n", "\r\n").encode("utf-8-sig"))
+    scenario = load_scenario(tmp_path / "own.toml")
+    assert (scenario.time.episode, scenario.time.warmup) == (DAY, DAY)
+    assert "rule" in scenario.controllers
+    assert "ppo" not in scenario.controllers
+    assert scenario.components["upper"].settings == {}
+
+
+def test_dates_may_run_over_new_year():
+    assert load_scenario("demo", {"time.test": [["12-28", "01-04"]]}).time.test_starts().tolist() == [
+        361 * DAY,
+        365 * DAY,
+    ]
+
+
+@given(st.integers(0, 10**6))
+def test_durations_agree_in_every_unit(minutes):
+    assert parse_duration(f"{minutes}min") == parse_duration(f" {60 * minutes} S") == parse_duration(60 * minutes)
