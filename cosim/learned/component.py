@@ -55,10 +55,10 @@ def _describe(net: Record, inputs: Pointer, values: Pointer, means: Pointer, pla
         features[net.state_count + index] = value
     for lag in range(net.rate_count):
         for index in range(width):
-            gap = means[lag * width + index] - features[index]
-            gap = 0.0 if math.isnan(gap) else gap  # a mean that was not given starts at the first value
-            features[(lag + 1) * width + index] = gap
-            means[lag * width + index] = features[index] + (1 - reals(net.rates)[lag]) * gap
+            mean = means[lag * width + index]
+            mean = features[index] if math.isnan(mean) else mean  # one that was not given starts at the first value
+            features[(lag + 1) * width + index] = mean
+            means[lag * width + index] = mean + reals(net.rates)[lag] * (features[index] - mean)
     for index in range(width * (1 + net.rate_count)):
         features[index] = (features[index] - reals(net.mean)[index]) / reals(net.scale)[index]
 
@@ -114,8 +114,7 @@ class LearnedPlant(Component):
         means = [f"mean{lag}.{name}" for lag in lags for name in (*model.signals.states, *model.used)]
         self.memory_names, self.state_names = [*self._names, *means], [*model.signals.states, *means]
         self._state_columns = np.array([self.memory_names.index(name) for name in self.state_names], dtype=int)
-        usual = model.arrays["mean"][: len(model.signals.states) + len(model.used)]
-        self._usual_states = np.append(usual[: len(model.signals.states)], np.tile(usual, len(lags)))
+        self._usual_states = np.delete(model.arrays["mean"], len(model.signals.states) + np.arange(len(model.used)))
         self._rows = len(model.arrays["log_residuals"])
 
     def follows(self, output: Port, source: Port) -> bool:

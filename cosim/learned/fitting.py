@@ -50,15 +50,17 @@ def fit(
     values = after - before * is_counter
     stretches = _stretches(episodes, count)
     tested = stretches[_HELD_OUT_EVERY // 2 :: _HELD_OUT_EVERY]
-    held_out = np.zeros(count, dtype=bool)
-    held_out[np.concatenate(tested)] = True
+    held_out, checked = (
+        np.isin(np.arange(count), np.concatenate(parts)) for parts in (tested, stretches[:: 2 * _HELD_OUT_EVERY])
+    )
     low, high = _limits(values if actions else values[~held_out], signals)
     base = before * is_state
-    arrays, predictions = _regress(features, values - base, low - base, high - base, ~held_out, hidden, updates)
+    arrays, predictions = _regress(
+        features, values - base, low - base, high - base, ~held_out, checked, hidden, updates
+    )
     predictions += base
     start = np.median([episode.outputs[0] for episode in episodes], axis=0) * ~is_counter
-    present, *gaps = np.split(features, 1 + len(_MEMORY_STEPS), axis=1)
-    states = np.hstack([before * ~is_counter, *(present + gap for gap in gaps)])
+    states = np.hstack([before * ~is_counter, features[:, len(signals.states) + len(used) :]])
     log = {
         "log_inputs": inputs[:, moves],
         "log_states": states,
@@ -93,8 +95,8 @@ def _rms(errors: np.ndarray) -> np.ndarray:
 def _features(values: np.ndarray) -> np.ndarray:
     from scipy.signal import lfilter
 
-    changes = np.diff(values, axis=0, prepend=values[:1])
-    return np.hstack([values, *(lfilter([-1], [1, 1 / steps - 1], changes, axis=0) for steps in _MEMORY_STEPS)])
+    means = (lfilter([0, 1 / steps], [1, 1 / steps - 1], values - values[0], axis=0) for steps in _MEMORY_STEPS)
+    return np.hstack([values, *(values[0] + mean for mean in means)])
 
 
 def _stretches(episodes: Sequence[Episode], count: int) -> list[np.ndarray]:
@@ -134,20 +136,28 @@ def _regress(
     low: np.ndarray,
     high: np.ndarray,
     rows: np.ndarray,
+    checked: np.ndarray,
     hidden: int,
     updates: int,
 ) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """The weights from `rows`, and the predictions for all rows. The network takes what the linear map leaves."""
+    """The weights from `rows`, and the predictions for all rows.
+
+    The network takes what the linear map leaves. It never sees the `checked` rows, and counts only as far as it
+    helps on them, so that a short or noisy log gives a linear model and not a wild one.
+    """
     from sklearn.exceptions import ConvergenceWarning
     from sklearn.linear_model import RidgeCV
     from sklearn.neural_network import MLPRegressor
 
-    mean, scale = features[rows].mean(axis=0), features[rows].std(axis=0)
+    # A running mean is scaled as its signal is, so that one which varied little has little say.
+    present = np.tile(np.split(features[rows], 1 + len(_MEMORY_STEPS), axis=1)[0], 1 + len(_MEMORY_STEPS))
+    mean, scale = present.mean(axis=0), present.std(axis=0)
     scale[scale <= 1e-9 * np.abs(mean)] = 1
     scaled = (features - mean) / scale
-    linear = RidgeCV(np.logspace(-1, 4, 6), alpha_per_target=True).fit(scaled[rows], targets[rows])
+    linear = RidgeCV(np.logspace(-2, 4, 7), alpha_per_target=True).fit(scaled[rows], targets[rows])
     predictions = straight = linear.predict(scaled).reshape(targets.shape)
     spread = (targets - straight)[rows].std(axis=0)
+    rows = rows & ~checked
     batch = min(_BATCH, int(rows.sum()))
     epochs = max(1, round(updates / len(_LEARNING_RATES) / np.ceil(rows.sum() / batch)))
     network = MLPRegressor(
@@ -166,12 +176,15 @@ def _regress(
         with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
             network.set_params(learning_rate_init=rate).fit(single[rows], left[rows].astype(np.float32).squeeze())
         predictions = straight + spread * network.predict(scaled).reshape(targets.shape)
+    added, needed = predictions - straight, _beyond_limits(targets, predictions, low, high) - straight
+    trust = np.clip((added * needed)[checked].sum(axis=0) / np.maximum((added**2)[checked].sum(axis=0), 1e-300), 0, 1)
+    spread *= trust
     (first, second, last), (first_bias, second_bias, last_bias) = network.coefs_, network.intercepts_
     arrays = {"mean": mean, "scale": scale, "first": first, "second": second}
     arrays |= {"first_bias": first_bias, "second_bias": second_bias}
     arrays["last"] = np.vstack([np.atleast_2d(linear.coef_).T, last * spread])
     arrays["last_bias"] = linear.intercept_ + last_bias * spread
-    return arrays, predictions
+    return arrays, straight + trust * added
 
 
 def _run_freely(model: Model, inputs: np.ndarray, states: np.ndarray, stretches: Sequence[np.ndarray]) -> np.ndarray:

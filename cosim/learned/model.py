@@ -23,7 +23,7 @@ DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
 class Model:
     """Predicts the outputs a step later, as a linear map plus two tanh layers.
 
-    Its features are the states and the `used` inputs, and how far each lies from its running means. It gives the
+    Its features are the states and the `used` inputs, and the running means of each. It gives the
     change of a state or a counter, and any other output itself. `replayed` inputs come from the log, not the system.
     """
 

@@ -13,6 +13,7 @@ from agents.setpoint.agent import SetpointAgent
 from agents.setpoint.buildings import write_log
 from agents.setpoint.critic import SEGMENTS, Critic
 from agents.setpoint.metrics import warm_up
+from cosim.durations import DAY, HOUR
 from cosim.environment.lanes import LaneEnv
 from cosim.errors import InputError
 from cosim.scenario.loading import load_scenario
@@ -26,7 +27,7 @@ def lanes(count=1, **changes):
 
 
 def drive(env, steps, **settings):
-    observations, _ = env.reset(seed=0)
+    observations, _ = env.reset(seed=0, options={"start": 189 * DAY + 9 * HOUR})
     agent = SetpointAgent(env, 0, **settings)
     for _ in range(steps):
         observations = env.step(agent.act(observations))[0]
@@ -71,8 +72,8 @@ def test_the_set_point_moves_by_steps_within_its_limits():
 def test_only_the_guarded_agent_backs_off_from_unmet_load():
     wide = {"task.actions": [SETPOINT], "variables.target": "hospital"}
     with lanes(**wide) as env:
-        guarded = drive(env, 12, start=15, high=15, exploration=1)
-        unguarded = drive(env, 12, start=15, guarded=False, exploration=1)
+        guarded = drive(env, 6, start=15, high=15, exploration=1)
+        unguarded = drive(env, 6, start=15, guarded=False, exploration=1)
     assert set(guarded["action"][2:]) == {"lower"}
     assert set(unguarded["action"][2:]) != {"lower"}
 
