@@ -54,7 +54,7 @@ class SetpointAgent:
         hidden: Annotated[int, Field(ge=1, le=1024)] = 32,
         learning_rate: Annotated[float, Field(ge=0, le=1)] = 1e-3,
         exploration: Annotated[float, Field(ge=0, le=1)] = 0.0,
-        move_unit: Positive = 0.25,
+        move_unit: Positive = 0.1,
     ) -> None:
         if len(env.action_names) != 1 or not env.observation_names:
             raise InputError("This agent moves one set point by its sensors. List one action, and some observations.")
@@ -101,12 +101,17 @@ class SetpointAgent:
 
     def start(self, env: Any) -> None:
         """Forgets all but the donor."""
-        self._env, sensors = env, len(env.observation_names)
+        storage, sensors = env.system.storage, len(env.observation_names)
+        for name in self.efficiency.signals:
+            if env.signal(name).shape[1] > 1:
+                raise InputError(f"'{name}' is an array. Name one of its elements, or a sum of them.")
+        signals = [env.assembly.network.find(name)[0] for name in self.efficiency.signals]
+        self._values, self._columns = storage.values, storage.columns_of(signals)
         streams = np.random.SeedSequence(self._seed).spawn(env.num_envs)
         self.lanes = [_Learner(self, sensors, np.random.default_rng(stream)) for stream in streams]
 
     def act(self, observations: np.ndarray) -> np.ndarray:
-        load, *others = (self._env.signal(name)[:, 0] for name in self.efficiency.signals)
+        load, *others = self._values[:, self._columns].T
         is_short = sum(others[1:]) > _TOLERATED_UNMET * load
         readings = zip(self.lanes, observations, load, self.efficiency.cop(load, *others), is_short, strict=True)
         return np.array([[lane.act(*reading)] for lane, *reading in readings])
@@ -140,8 +145,8 @@ class _Learner:
 
     def _take_over(self, donor: Donor, transfer: Transfer) -> None:
         if transfer == "core":
-            for layer in SEGMENTS["core"]:
-                self.critic.layers[layer][:] = donor.critic.layers[layer]
+            for index in SEGMENTS["core"]:
+                self.critic.layers[index][:] = donor.critic.layers[index]
             return
         self.critic.weights[:] = donor.critic.weights
         self._centre[:-2], self._spread[:-2], self._own = donor.mean, donor.deviation, np.flatnonzero(~donor.known)

@@ -18,9 +18,10 @@ _SIZE_FREE_UNITS = ("degC", "degF", "K", "1", "%", "W/m2")
 
 @dataclass(frozen=True)
 class Lessons:
-    """A row for each step of a log: its sensors, the change in load, the move, and the change in COP."""
+    """A row for each step of a log: its sensors, its load and the change in it, the move, and the change in COP."""
 
     sensors: np.ndarray
+    loads: np.ndarray
     load_changes: np.ndarray
     moves: np.ndarray
     changes: np.ndarray
@@ -50,17 +51,18 @@ def lessons_of(log: Table, sensors: Sequence[str], setpoint: str, efficiency: Ef
         setpoints = log.column(setpoint)[np.maximum(earlier, 0)]  # those that led to each row
         load, *others = (log.column(name)[rows] for name in efficiency.signals)
         readings = [log.column(name)[rows[:-1]] if name in log.names else 0 * grid[1:] for name in sensors]
-        columns = [load_change(load[:-1], load[1:]), np.diff(setpoints), np.diff(efficiency.cop(load, *others))]
-        is_loaded = np.minimum(load[:-1], load[1:]) > LOW_LOAD * load.mean()
+        loads = np.minimum(load[:-1], load[1:])
+        columns = [loads, load_change(load[:-1], load[1:]), np.diff(setpoints), np.diff(efficiency.cop(load, *others))]
+        is_loaded = loads > LOW_LOAD * load.mean()
         is_loaded[0] = False  # what led to the first row is unknown
         parts.append(np.column_stack([*readings, *columns])[is_loaded])
-    table = np.vstack([np.empty((0, len(sensors) + 3)), *parts])
+    table = np.vstack([np.empty((0, len(sensors) + 4)), *parts])
     if (moves := np.count_nonzero(table[:, -2])) < FEWEST_TRANSITIONS:
         raise InputError(
             f"'{setpoint}' moves only {moves} times under load, too seldom to learn from. "
             f"Log a period with at least {FEWEST_TRANSITIONS} moves."
         )
-    return Lessons(table[:, :-3], *table[:, -3:].T)
+    return Lessons(table[:, :-4], *table[:, -4:].T)
 
 
 def resized(lessons: Lessons, units: Sequence[str], size_ratio: float | None) -> Lessons:
@@ -77,8 +79,9 @@ def train_donor(lessons: Lessons, hidden: int, move_unit: float, seed: int) -> D
     random = np.random.default_rng([seed, 1])
     critic = Critic(features.shape[1], hidden, random)
     critic.layers[0][np.flatnonzero(~known)] = 0  # so that sensors which only the target has start with no say
-    for rate in np.linspace(_RATE, 0, _UPDATES, endpoint=False).tolist():
-        rows = random.integers(len(changes), size=_BATCH)
+    # Rows are drawn by their load, since that is where the energy is.
+    batches = random.choice(len(changes), (_UPDATES, _BATCH), p=lessons.loads / lessons.loads.sum())
+    for rate, rows in zip(np.linspace(_RATE, 0, _UPDATES, endpoint=False).tolist(), batches, strict=True):
         critic.update(features[rows], changes[rows], rate)
         critic.weights *= 1 - rate * _DECAY
     return Donor(critic, known, mean, deviation)

@@ -64,7 +64,8 @@ def _best_fixed(scenario: Scenario, steps: int) -> np.ndarray:
         starts = scenario.time.test_starts()
         recording = load_scenario(scenario, {"task.record": _COUNTERS})
         with closing(LaneEnv(recording, _FIXED_SETPOINTS * len(starts), split="test")) as env:
-            setpoints = np.linspace(env.single_action_space.low[0], env.single_action_space.high[0], _FIXED_SETPOINTS)
+            (action,) = env.assembly.actions
+            setpoints = np.linspace(action.low, action.high, _FIXED_SETPOINTS)
             env.reset(seed=0, options={"start": np.tile(starts, _FIXED_SETPOINTS)})
             first = env.traced.copy()
             env.system.run(steps, np.repeat(setpoints, len(starts))[:, None])

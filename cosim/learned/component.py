@@ -132,7 +132,7 @@ class LearnedPlant(Component):
             "is_counter": [name in signals.counters for name in names],
             "shown": [names.index(port.name) for port in placement.outputs],
         }
-        self._arrays = {name: np.array(values, np.int64) for name, values in numbers.items()}
+        self._arrays: dict[str, np.ndarray] = {name: np.array(values, np.int64) for name, values in numbers.items()}
         self._arrays |= {name: np.ascontiguousarray(model.arrays[name], np.float64) for name in model.shapes()}
         self._arrays["starts"] = np.zeros((placement.lanes, len(self.memory_names)))
         self._frames = placement.frames
