@@ -13,7 +13,7 @@ import numpy as np
 from cosim.errors import InputError, SimulationError
 from cosim.fmi.description import Description, Interface
 from cosim.fmi.messages import Log, fmi2_callbacks, fmi3_logger
-from cosim.fmi.openmodelica import capture_messages, release_thread_key, thread_key
+from cosim.fmi.openmodelica import capture_messages, catch_terminate, release_thread_key, thread_key
 from cosim.fmi.transfers import accessor_names
 from cosim.native.memory import function_address
 
@@ -71,14 +71,22 @@ class Library:
         self._dll = self._load(binary_of(description, interface, folder))
         self._instances: dict[int, object] = {}  # with what each needs kept alive
         self._dead = np.zeros(1, np.int64)
+        self._terminating = terminating = np.zeros(1, np.int64)
         self._accessors = np.array([self._address(name, False) for name in accessor_names(description.version)])
         self.fields = {
             field: self._address(name)
             for field, names in _FUNCTIONS[interface].items()
             if (name := names[description.version - 2])
         } | {"accessors": self._accessors.ctypes.data, "library_is_dead": self._dead.ctypes.data}
+        self.fields["terminating"] = terminating.ctypes.data
         if description.from_openmodelica:
+
+            def notice(message: bytes) -> None:
+                keep(message)
+                terminating[0] = True
+
             self._printer = capture_messages(self._dll, description.tool, keep)
+            self._terminator = catch_terminate(self._dll, description.tool, notice)
             # Its first instance owns the runtime's thread data, and behaves unlike the others.
             self.instantiate(Log())
 

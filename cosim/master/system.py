@@ -217,7 +217,8 @@ class System:
                 lanes = lanes[(np.abs(self.storage.values[lanes] - before) > 1e-10 * np.abs(before)).any(axis=1)]
             if not len(lanes):
                 return
-        raise SimulationError("The system", "its start values depend on each other and do not settle", int(lanes[0]))
+        cause = "its start values depend on each other and do not settle. Break the circle by a `delay` with a `start`"
+        raise SimulationError("The system", cause, int(lanes[0]))
 
     def _run_in(self, job: np.ndarray, lanes: np.ndarray) -> None:
         selected = self.storage.lanes["selected"]

@@ -135,6 +135,8 @@ def cvode_step(fmu: Record, stop: float) -> bool:
         return fail(fmu, fmu.cause if fmu.cause else SOLVER_GAVE_UP)
     reached = reals(fmu.scratch)[0]
     fmu.time = stop if reached >= local_stop else fmu.cvode_origin + reached
+    if fmu.indicators_lag and fmu.indicator_count:
+        return True  # the search for events moves it there
     # OpenModelica's FMUs bring their variables up to date only when asked for derivatives.
     return move_to(fmu, fmu.time, fmu.x) and read_derivatives(fmu, fmu.slopes)
 

@@ -117,7 +117,7 @@ def iterate_event(fmu: Record, first: bool) -> bool:
         status = call(fmu.update_discrete, (fmu.handle, info, info + 4, info + 8, info + 12, info + 16, info + 24))
         if not succeeded(fmu, UPDATING_DISCRETE, status):
             return False
-        if flags[1]:
+        if flags[1] or words(fmu.terminating)[0]:
             return fail(fmu, TERMINATED)
         nominals_changed = nominals_changed or flags[2] != 0
         if not flags[0]:

@@ -150,6 +150,10 @@ def operate_fmu(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
     beacon.beats += 1
     beacon.inside = True
     worked = _operate(fmu, frame)
+    # OpenModelica's terminate() tells the library, not the caller.
+    if words(fmu.terminating)[0]:
+        words(fmu.terminating)[0] = False
+        worked = fail(fmu, TERMINATED)
     beacon.inside = False
     if fmu.status == FATAL:
         words(fmu.library_is_dead)[0] = True

@@ -54,13 +54,15 @@ INSTANCE = layout(
     words="""handle version model_exchange used model
         reset setup_experiment enter_initialization exit_initialization do_step set_time set_states get_states
         get_nominals get_derivatives get_indicators completed_step enter_event update_discrete enter_continuous
-        accessors library_is_dead
+        accessors library_is_dead terminating
         set_inputs get_outputs get_start_outputs set_parameters get_parameters
         parameters parameters_read last_inputs scratch
         inputs_cause_events may_retry indicators_lag state_count indicator_count
-        moved given_x x old_x trial_x previous_stage nominals declared_nominals slopes indicators high_indicators probe_indicators
+        moved given_x x old_x trial_x previous_stage nominals declared_nominals slopes
+        indicators high_indicators probe_indicators
         cause status beacon
-        restarting slope_is_fresh pair cheap_pair_pause stiff_steps calm_steps stiff_ticks stiff_patience
+        restarting slope_is_fresh pair cheap_pair_pause extrapolation_pause
+        stiff_steps calm_steps stiff_ticks stiff_patience
         cvode_api cvode cvode_is_stale""",
     reals="time old_time tolerance next_event step restart_step suspect_time error cvode_origin",
 )

@@ -23,6 +23,7 @@ from cosim.native.runge_kutta import ACCEPTED, ACCURATE, STUCK, runge_kutta_step
 CRAWLING_STEPS = 100_000
 _CRAWLING_SHARE = 1e-3
 _STIFF_STEPS = 8
+_MOST_EXPLICIT_STEPS = 300
 _FIRST_PATIENCE, _MOST_PATIENCE = 32, 2048
 
 
@@ -33,7 +34,7 @@ def forget_history(fmu: Record) -> None:
     fmu.step = fmu.restart_step = fmu.error = math.inf
     fmu.old_time = fmu.time
     fmu.pair = ACCURATE
-    fmu.cheap_pair_pause = fmu.stiff_steps = fmu.calm_steps = fmu.stiff_ticks = 0
+    fmu.extrapolation_pause = fmu.cheap_pair_pause = fmu.stiff_steps = fmu.calm_steps = fmu.stiff_ticks = 0
     fmu.stiff_patience = _FIRST_PATIENCE
 
 
@@ -103,6 +104,9 @@ def integrate(fmu: Record, end: float) -> bool:
             if not handle_event(fmu):
                 return False
         steps += 1
+        # Stiffness that the estimate misses still shows in the work.
+        if not fmu.stiff_ticks and steps > _MOST_EXPLICIT_STEPS * (events + 1) and fmu.state_count:
+            fmu.stiff_steps = _STIFF_STEPS
         if steps == CRAWLING_STEPS:
             if fmu.time - checkpoint < _CRAWLING_SHARE * length:
                 return fail(fmu, CHATTERING if events > steps // 10 else SOLVER_GAVE_UP)

@@ -1,8 +1,9 @@
 """Explicit Runge-Kutta steps with error control, dense output and stiffness detection.
 
 Dormand-Prince 5(4) does the work. Bogacki-Shampine 3(2), at half the cost, takes over while the master's step
-is so short that it suffices. Both end on the slope that the next step starts from. See Hairer, Nørsett and
-Wanner, Solving Ordinary Differential Equations I (II.4-6) and II (IV.2).
+is so short that it suffices, and gives way to one extrapolated evaluation where even that does. Both pairs
+end on the slope that the next step starts from. See Hairer, Nørsett and Wanner, Solving Ordinary Differential
+Equations I (II.4-6) and II (IV.2).
 """
 
 import math
@@ -49,9 +50,14 @@ _DENSE_WEIGHTS = np.array(
         69997945 / 29380423,
     ]
 )
-_NEAR_STABILITY_LIMIT = 2.5  # step × eigenvalue; Dormand-Prince is stable to 3.3
+# Step × eigenvalue. Dormand-Prince is stable to 3.3, but a square-root flow law holds it near 2.
+_NEAR_STABILITY_LIMIT = 1.5
 _CHEAP_PAIR_ERROR = 1e-2
 _CHEAP_PAIR_PAUSE = 20
+# Over the slopes at the step's start (0) and end (3), and the change of slope across the step before (4).
+_EXTRAPOLATION_WEIGHTS = np.array([1, 0, 0, 0, 1 / 2])
+_EXTRAPOLATION_ERROR_WEIGHTS = np.array([-1 / 2, 0, 0, 1 / 2, -1 / 2])
+_EXTRAPOLATION_ERROR = 0.05  # the result carries all of this error, unlike that of a pair
 
 
 @compiled
@@ -94,12 +100,26 @@ def _attempt(fmu: Record, step: float, end: float) -> bool:
                 return False
             if crossed(fmu, fmu.high_indicators):
                 fmu.suspect_time = time
-    _combine(fmu, 0, step, _ERROR_WEIGHTS[pair], stages, fmu.trial_x)
+    fmu.error = _error(fmu, step, _ERROR_WEIGHTS[pair], stages)
+    return True
+
+
+@compiled
+def _error(fmu: Record, step: float, weights: np.ndarray, stages: int) -> float:
+    _combine(fmu, 0, step, weights, stages, fmu.trial_x)
     squares = 0.0
     for index in range(fmu.state_count):
         squares += (reals(fmu.trial_x)[index] / _scale(fmu, index)) ** 2
-    fmu.error = math.sqrt(squares / max(fmu.state_count, 1))
-    return True
+    return math.sqrt(squares / max(fmu.state_count, 1))
+
+
+@compiled
+def _extrapolate(fmu: Record, stop: float) -> bool:
+    """A second-order step for one evaluation: the slope changes as in the last step. The trapezoid rule checks it."""
+    step = stop - fmu.old_time
+    _combine(fmu, fmu.old_x, step, _EXTRAPOLATION_WEIGHTS, 5, fmu.x)
+    evaluated = move_to(fmu, stop, fmu.x) and read_derivatives(fmu, _slope(fmu, 3))
+    return evaluated and _error(fmu, step, _EXTRAPOLATION_ERROR_WEIGHTS, 5) <= _EXTRAPOLATION_ERROR
 
 
 @compiled
@@ -132,6 +152,10 @@ def _choose_pair(fmu: Record, stop: float) -> None:
 @compiled
 def runge_kutta_step(fmu: Record, stop: float) -> int:
     """Takes one accepted step towards `stop`, and leaves the FMU at its end."""
+    fmu.extrapolation_pause -= 1
+    extrapolating = fmu.pair == CHEAP and fmu.extrapolation_pause <= 0
+    for index in range(fmu.state_count if extrapolating else 0):
+        reals(_slope(fmu, 4))[index] = reals(_slope(fmu, 3))[index] - reals(fmu.slopes)[index]
     if fmu.slope_is_fresh:
         copy_reals(_slope(fmu, _STAGES[fmu.pair] - 1), fmu.slopes, fmu.state_count)
     elif not read_derivatives(fmu, fmu.slopes):
@@ -139,6 +163,13 @@ def runge_kutta_step(fmu: Record, stop: float) -> int:
     _choose_pair(fmu, stop)
     copy_reals(fmu.x, fmu.old_x, fmu.state_count)
     fmu.old_time = fmu.time
+    if extrapolating:
+        if _extrapolate(fmu, stop):
+            fmu.time, fmu.restarting, fmu.slope_is_fresh = stop, False, True
+            return ACCEPTED
+        if fmu.status and not can_retry(fmu):
+            return FAILED
+        fmu.extrapolation_pause = _CHEAP_PAIR_PAUSE
     remaining = stop - fmu.time
     # A jump in the inputs wakes the fast modes, as the last jump did.
     wanted = min(fmu.step, fmu.restart_step) if fmu.restarting else fmu.step
