@@ -20,7 +20,7 @@ def nudges(states: np.ndarray) -> np.ndarray:
     return _STATE_NUDGE * np.maximum(np.abs(states), 1)
 
 
-class _Refreshable(System):
+class _Movable(System):
     def _open(self, threads: int | None) -> None:
         super()._open(threads)
         components = list(self._components.values())
@@ -36,11 +36,32 @@ class _Refreshable(System):
         )
         self._refresh = self._job([*blocks, *plants, *blocks, *meters], driven=True)
         self._refresh["ticks"] = 1
+        self._fmus = [own for own in components if isinstance(own, Fmu)]
+        totals = [self.network.outputs[name][0] for name, own in self._components.items() if own.role == "meter"]
+        self._totals = self.storage.columns_of(totals)
 
     def refresh(self) -> None:
         """Lets the outputs follow moved states, and the meters count on from there. Far cheaper than a reset."""
         if outcome := self._run_job(self._refresh.ctypes.data):
             self._handle(outcome, self.drive)
+
+    def rewind(self, times: Any) -> None:
+        """Sets the clock and zeroes the meters. For plants without events, that and their states make a reset."""
+        lanes = self.storage.lanes
+        lanes["start"] = lanes["time"] = times
+        lanes["tick"], self.storage.values[:, self._totals] = 0, 0
+        for fmu in self._fmus:
+            fmu.instances["time"] = fmu.instances["old_time"] = times
+
+    @property
+    def can_rewind(self) -> bool:
+        return (
+            bool(self._step_address)
+            and not self.failed.any()
+            and not any(
+                fmu.instances["inputs_cause_events"][0] or fmu.instances["next_event"][0] < np.inf for fmu in self._fmus
+            )
+        )
 
 
 class Predictor:
@@ -65,7 +86,7 @@ class Predictor:
         self._converts = bool((self._scales != 1).any() or self._offsets.any())
 
         recorded, ticks = [signal for group in groups for signal in group], round(time.step / time.tick)
-        self.system = _Refreshable(network, recorded, lanes, time.tick, ticks, time.coupling, 1, keep_going)
+        self.system = _Movable(network, recorded, lanes, time.tick, ticks, time.coupling, 1, keep_going)
         self.actions, self.sources = np.split(self.system.drive, [len(model.actions)], axis=1)
         self._plants: list[tuple[Any, slice]] = []
         self.state_names: list[str] = []
@@ -80,6 +101,11 @@ class Predictor:
 
     def start(self, times: Any, states: np.ndarray | None = None, lanes: np.ndarray | None = None) -> None:
         """With the present `actions` and `sources`. Without `states`, the model starts from its own."""
+        if states is not None and self.system.can_rewind:
+            self.system.rewind(times)
+            self.move_states(states)
+            self.system.refresh()
+            return
         given = {} if states is None else dict(zip(self.state_names, states.T, strict=True))
         drive = self.system.drive if lanes is None else self.system.drive[lanes]
         self.system.reset(lanes, times, drive=drive, states=given)

@@ -1,12 +1,16 @@
 """The best change to a plan, if the model were linear around it: one sparse quadratic programme."""
 
 from dataclasses import dataclass
+from typing import Any
 
 import numpy as np
 import piqp
 from scipy.sparse import csc_matrix
 
-_MOST_ITERATIONS = 100
+_MOST_ITERATIONS = 50
+_FEW_VARIABLES = 40
+_DAMPING = 1e-3  # picks the smallest of equally good changes
+_ROUNDING = 1e-7  # what differences leave of a zero
 _MANY_STATES = 8  # from here on, it pays to treat each stage as a dense block
 
 
@@ -34,11 +38,16 @@ class Limits:
         return (self.penalty * np.where(self.squared, excess**2, excess)).sum(axis=(-2, -1))
 
 
-def _matrix(shape: tuple[int, int], *blocks: tuple[np.ndarray, np.ndarray, np.ndarray | float]) -> csc_matrix:
-    """From blocks of rows, columns and values that broadcast together."""
+def _matrix(shape: tuple[int, int], *blocks: tuple[np.ndarray, np.ndarray, np.ndarray | float]) -> Any:
+    """From blocks of rows, columns and values that broadcast together. Dense if it is small."""
+    if shape[1] <= _FEW_VARIABLES:
+        dense = np.zeros(shape, order="F")
+        for rows, columns, values in blocks if shape[0] else ():
+            np.add.at(dense, (rows, columns), values)
+        return dense
     parts = zip(*(np.broadcast_arrays(*block) for block in blocks), strict=True)
     rows, columns, values = (np.concatenate([array.ravel() for array in part]) for part in parts)
-    kept = values != 0
+    kept = np.abs(values) > _ROUNDING
     return csc_matrix((values[kept], (rows[kept], columns[kept])), shape, dtype=float)
 
 
@@ -65,6 +74,7 @@ class Programme:
         quadratic = _matrix(
             (size, size),
             (actions[:, :, None], actions[:, None, :], scale * model.curvature),
+            (actions, actions, _DAMPING),
             (slacks, slacks, 2 * penalty * limits.squared),
         )
         rows = np.arange(stages * states).reshape(stages, states)
@@ -80,20 +90,22 @@ class Programme:
             (rows[..., None], variables[:, None], signs[..., None] * model.signals),
             (rows, slacks, -1.0 * closed),
         )
-        self._solver = piqp.SparseSolver()
+        self._solver: Any = piqp.DenseSolver() if size <= _FEW_VARIABLES else piqp.SparseSolver()
         settings = self._solver.settings
         settings.eps_abs = settings.eps_duality_gap_abs = 1e-5
         settings.eps_rel = settings.eps_duality_gap_rel = 1e-6
         settings.max_iter = _MOST_ITERATIONS
-        if states > _MANY_STATES:
+        if states > _MANY_STATES and size > _FEW_VARIABLES:
             settings.kkt_solver = piqp.KKTSolver.sparse_multistage
         equal, room = np.zeros(stages * states), np.zeros(closed.sum())
         self._solver.setup(quadratic, linear, dynamics, equal, bands, None, room, low, high)
 
     def solve(self, signals: np.ndarray) -> np.ndarray | None:
-        """`signals` are those without any change. None if the solver fails."""
+        """`signals` are those without any change. None if the solver fails; a nearly finished search will do."""
         self._solver.update(h_u=np.stack([signals - self._limits.lower, self._limits.upper - signals])[self._closed])
-        return self._solver.result.x[self._actions] if self._solver.solve() == piqp.PIQP_SOLVED else None
+        status, result = self._solver.solve(), self._solver.result
+        nearly = status == piqp.PIQP_MAX_ITER_REACHED and result.info.primal_res < 1e-3
+        return result.x[self._actions] if status == piqp.PIQP_SOLVED or nearly else None
 
     def expected_cost(self) -> float:
         """By the last solution: the change of the smooth cost, plus all that the limits cost."""

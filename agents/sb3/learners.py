@@ -214,30 +214,21 @@ class A2c(_OnPolicy):
 
 
 class _OffPolicy(Learner):
-    """`updates` is the number of gradient steps for each transition, however many lanes there are.
-
-    Under a protector, the buffer `stores` the applied action, or the proposed one if the protector is to stay for good.
-    """
+    """`updates` is the number of gradient steps for each transition, however many lanes there are."""
 
     @classmethod
     def further_settings(cls) -> dict[str, Any]:
-        own = {
-            name: kind
-            for name, kind in super().further_settings().items()
-            if name not in ("train_freq", "gradient_steps")
-        }
+        own = {name: kind for name, kind in super().further_settings().items() if name != "gradient_steps"}
         rehearses = {} if cls.head == "argmax" else {"rehearsal": Rehearsal}
-        return own | rehearses | {"updates": float, "stores": Literal["applied", "proposed"]}
+        return own | rehearses | {"updates": float}
 
     def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
         each_step = settings.pop("updates", 0.25) * env.num_envs
         if each_step <= 0:
             raise InputError("`updates` must be above zero.")
-        rhythm = {"train_freq": max(1, round(1 / each_step)), "gradient_steps": max(1, round(each_step))}
-        applied = settings.pop("stores", "applied") == "applied"
-        if self._rehearser and not applied:
-            raise InputError('a rehearsal has no protector, so it needs stores = "applied".')
-        own: dict[str, Any] = {"lanes": self.lanes, "applied": applied}
+        every = settings.get("train_freq", max(1, round(1 / each_step)))
+        rhythm = {"train_freq": every, "gradient_steps": max(1, round(each_step * every))}
+        own: dict[str, Any] = {"lanes": self.lanes}
         if several := settings.get("n_steps", 1) > 1:
             own |= {"n_steps": settings["n_steps"], "gamma": settings.get("gamma", 0.99)}
         replay = {"replay_buffer_class": MultiStepReplay if several else Replay, "replay_buffer_kwargs": own}

@@ -75,7 +75,7 @@ class Rehearser(LaneWrapper):
             if not getattr(find_kind("wrappers", part.kind, scenario.folders), "real_plant_only", False)
         ]
         lanes = wrap(LaneEnv(scenario, self._settings.lanes, self.controller, threads=1), wrappers, scenario, seed)
-        lanes.set_weights(self.weights)
+        lanes.set_weights({term: self.weights[term] for term in lanes.weights})
         lanes.reset(seed=seed)
         return lanes
 

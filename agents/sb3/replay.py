@@ -6,14 +6,19 @@ import numpy as np
 from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 
 from agents.sb3.vec_env import LaneVecEnv
+from agents.wrappers.penalty import CORRECTION
 
 
 class Replay(ReplayBuffer):
-    """With `applied`, it stores a protector's action in place of the agent's. It keeps each reward term unweighted."""
+    """Keeps each reward term unweighted too.
 
-    def __init__(self, *arguments: Any, lanes: LaneVecEnv, applied: bool = True, **options: Any) -> None:
+    It stores a protector's action in place of the agent's, unless corrections are penalised: a penalty belongs with
+    the action that earned it. A choice among `levels` stays as it is, since a corrected action is not one of them.
+    """
+
+    def __init__(self, *arguments: Any, lanes: LaneVecEnv, **options: Any) -> None:
         super().__init__(*arguments, **options)
-        self._lanes, self._applied = lanes, applied and lanes.choices is None
+        self._lanes = lanes
         self._weights = dict(lanes.lanes.weights)
         self._further = list(self._weights)[len(lanes.lanes.term_names) :]  # the terms that wrappers add
         self._terms = np.zeros((self.buffer_size, self.n_envs, len(self._weights)), np.float32)
@@ -22,7 +27,7 @@ class Replay(ReplayBuffer):
         lanes, info = self._lanes, self._lanes.last_info
         if self._weights != (weights := lanes.lanes.weights):
             self._reweigh(weights)
-        if self._applied and "applied_action" in info:
+        if weights.get(CORRECTION) == 0 and lanes.choices is None:
             action = 2 * (info["applied_action"] - lanes.low) / (lanes.high - lanes.low) - 1
         self._terms[self.pos] = np.column_stack([info["terms"], *(info[term] for term in self._further)])
         super().add(obs, next_obs, action, *rest, **named)

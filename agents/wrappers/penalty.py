@@ -11,34 +11,42 @@ from pydantic import FiniteFloat, NonNegativeFloat
 from cosim.environment.lanes import LaneWrapper, Step
 from cosim.errors import InputError
 
-TERM = "action_penalty"
+EXCESS, CORRECTION = "action_penalty", "correction"  # the reward terms of ActionPenalty and of Protection
 
 
-class ActionPenalty(LaneWrapper):
+class AddedTerm(LaneWrapper):
+    """A wrapper with a reward term of its own, which each step's info holds unweighted."""
+
+    def __init__(self, env: Any, term: str, weight: float) -> None:
+        super().__init__(env)
+        self._term, self.weight = term, weight
+
+    @property
+    def weights(self) -> dict[str, float]:
+        return self.env.weights | {self._term: self.weight}
+
+    def set_weights(self, weights: Mapping[str, float]) -> None:
+        self.env.set_weights({term: weight for term, weight in weights.items() if term != self._term})
+        self.weight = weights.get(self._term, self.weight)
+
+
+class ActionPenalty(AddedTerm):
     """Widens each action's range by the share `widen` at both ends, and clips what the agent then asks for.
 
     The sum of the clipped-off shares is the reward term `action_penalty`, with this `weight`.
     """
 
     def __init__(self, env: Any, weight: FiniteFloat = -1.0, widen: NonNegativeFloat = 0.25) -> None:
-        super().__init__(env)
-        if getattr(env, "replaces_actions", False):
+        super().__init__(env, EXCESS, weight)
+        if CORRECTION in env.weights:
             raise InputError("a protected action would be stored with another's penalty. List this wrapper first.")
         self._low, self._high = env.single_action_space.low, env.single_action_space.high
-        self._range, self._weight = self._high - self._low, weight
+        self._range = self._high - self._low
         self.single_action_space = Box(self._low - widen * self._range, self._high + widen * self._range)
         self.action_space = batch_space(self.single_action_space, env.num_envs)
-
-    @property
-    def weights(self) -> dict[str, float]:
-        return self.env.weights | {TERM: self._weight}
-
-    def set_weights(self, weights: Mapping[str, float]) -> None:
-        self.env.set_weights({term: weight for term, weight in weights.items() if term != TERM})
-        self._weight = weights.get(TERM, self._weight)
 
     def step(self, actions: np.ndarray) -> Step:
         clipped = np.minimum(np.maximum(actions, self._low), self._high)
         observations, rewards, terminated, truncated, info = self.env.step(clipped)
         excess = (np.abs(actions - clipped) / self._range).sum(axis=1)
-        return observations, rewards + self._weight * excess, terminated, truncated, info | {TERM: excess}
+        return observations, rewards + self.weight * excess, terminated, truncated, info | {EXCESS: excess}

@@ -11,21 +11,23 @@ from agents.mpc.forecasts import Forecasts
 from agents.mpc.model import Model
 from agents.mpc.observer import Observer
 from agents.mpc.planner import Planner
-from cosim.environment.lanes import LaneWrapper, Step
+from agents.wrappers.penalty import CORRECTION, AddedTerm
+from cosim.environment.lanes import Step
 from cosim.errors import InputError
 
 _BLEND_ITERATIONS = 3
 
 
-class Protection(LaneWrapper):
+class Protection(AddedTerm):
     """An action is unsafe if the model ends the step more than `violation` outside the reward's bands, summed over
     their elements, or with a reward below `reward`. The settings of the model are those of `Mpc`.
 
     `nearest` makes the smallest correction that keeps the bands. `blend` keeps the share `keep` of the action and
-    takes the rest from one-step MPC: equation 10 of Zhao et al.
+    takes the rest from one-step MPC: equation 10 of Zhao et al. The size of a correction, in shares of the actions'
+    ranges, is the reward term `correction`, with this `weight`.
     """
 
-    replaces_actions = real_plant_only = True
+    real_plant_only = True
 
     def __init__(
         self,
@@ -34,13 +36,14 @@ class Protection(LaneWrapper):
         violation: NonNegativeFloat | None = None,
         reward: FiniteFloat | None = None,
         keep: Share = 0.5,
+        weight: FiniteFloat = 0.0,
         fidelity: str | None = None,
         set: Mapping[str, Any] | None = None,
         margin: NonNegativeFloat = 0.0,
         correction: Share = 0.5,
         measured: Mapping[str, str] | None = None,
     ) -> None:
-        super().__init__(env)
+        super().__init__(env, CORRECTION, weight)
         model = Model(env, fidelity, set)
         if reward is not None and (mode == "nearest" or violation is not None):
             raise InputError('a threshold on the `reward` needs mode = "blend", and no `violation`.')
@@ -82,16 +85,17 @@ class Protection(LaneWrapper):
         proposed = applied = np.array(actions, dtype=float)
         if proposed.shape != self._observer.shadow.actions.shape:
             return self.env.step(actions)  # which refuses them
-        unsafe = self._unsafe(proposed)
-        if np.count_nonzero(unsafe):
-            applied = proposed.copy()
+        unsafe, size = self._unsafe(proposed), np.zeros(len(proposed))
+        if intervenes := np.count_nonzero(unsafe):
+            applied, model = proposed.copy(), self._planner.model
             for lane in np.flatnonzero(unsafe):
                 applied[lane] = self._corrected(lane, proposed[lane])
+            size = (np.abs(applied - proposed) / (model.high - model.low)).sum(axis=1)
             self._observer.predict(applied, again=True)
-        result = self.env.step(applied)
-        self._observer.update(result[0])
-        result[4].update(proposed_action=proposed, applied_action=applied, protected=unsafe)
-        return result
+        observations, rewards, terminated, truncated, info = self.env.step(applied)
+        self._observer.update(observations)
+        info.update({"proposed_action": proposed, "applied_action": applied, "protected": unsafe, CORRECTION: size})
+        return observations, rewards + self.weight * size if intervenes else rewards, terminated, truncated, info
 
     def close(self, **options: Any) -> None:
         for part in (self._planner, self._observer, self._forecasts):
