@@ -21,12 +21,16 @@ def write_scenario(model: str, source: Mapping[str, Any], out: Path, step: float
         raise InputError(f"--out {out} must name a .toml file of its own.")
     if out.exists() and not force:
         raise InputError(f"{out} exists. Choose another --out, or add --force to replace it.")
-    plant = {"model": model if model in list_plants() else _seen_from(out, model)}
+    plant: dict[str, Any] = {"model": model if model in list_plants() else _seen_from(out, model)}
     plant |= {key: value for key, value in source.items() if value}
     if source["libraries"]:
         plant["libraries"] = [_seen_from(out, library) for library in source["libraries"]]
     with Worker() as worker:
-        text, warnings = worker.call(_compose, model, source, plant, step)
+        try:
+            text, warnings = worker.call(_compose, model, source, plant, step)
+        except SimulationError as error:
+            error.lane = None
+            raise
     with replacing(out) as draft:
         draft.write_text(text, encoding="utf-8")
     return warnings

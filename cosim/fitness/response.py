@@ -6,7 +6,6 @@ from functools import cached_property
 
 import numpy as np
 
-from cosim.errors import SimulationError
 from cosim.fitness.rig import Rig
 
 NOISE = 1e-6  # of an output's size; the solver is held to a hundredth of it
@@ -42,6 +41,7 @@ def respond(rig: Rig, start: float, times: np.ndarray, even: bool) -> Response:
     levers = rig.inputs.levers
     rows = np.tile(rig.at_rest(), (1, 1 + 2 * len(levers), 1))
     for number, lever in enumerate(levers):
+        rows[0, 1:, rig.columns(lever)] = lever.working
         rows[0, 1 + 2 * number : 3 + 2 * number, rig.columns(lever)] = lever.low, lever.high
     failed_at = None
     with rig.open(rows.shape[1], times[1], tolerance=NOISE / 100, keep_going=True) as plant:
@@ -51,8 +51,7 @@ def respond(rig: Rig, start: float, times: np.ndarray, even: bool) -> Response:
             outputs = plant.run(rows, None if even else np.array([start + end]))[0]
             if plant.failed[0]:
                 if len(seen) == 1:
-                    error = plant.fmu.failure(0)
-                    raise error if not isinstance(error, SimulationError) else _without_lane(error)
+                    raise plant.fmu.failure(0)
                 failed_at = times[len(seen) - 1]
                 break
             seen.append(outputs)
@@ -60,10 +59,6 @@ def respond(rig: Rig, start: float, times: np.ndarray, even: bool) -> Response:
                 break
     table = np.array(seen)
     return Response(times[: len(table)], table[:, 0], table[:, 1::2], table[:, 2::2], failed_at)
-
-
-def _without_lane(error: SimulationError) -> SimulationError:
-    return SimulationError(error.model, error.cause, None, error.time, error.log)
 
 
 def time_constant(times: np.ndarray, change: np.ndarray) -> float:

@@ -45,6 +45,16 @@ class Lever:
     def is_temperature(self) -> bool:
         return bool(temperature_scale(self.ports[0], self.ports[0].default))
 
+    @property
+    def working(self) -> float:
+        """A value at which it does not shut off what the other levers do."""
+        start = resting(self.ports[0])
+        if self.ports[0].type == "Boolean":
+            return self.high
+        if self.low < start <= self.high:
+            return start
+        return math.ceil((self.low + self.high) / 2) if self.ports[0].discrete else (self.low + self.high) / 2
+
 
 @dataclass(frozen=True)
 class WeatherInput:
@@ -98,8 +108,10 @@ def sort_inputs(inputs: Sequence[Variable]) -> Inputs:
         free = [Lever(port.name, (port,), *_limits(port)) for port in ports if port.name not in taken]
         alike = len(free) == len(ports) and len({(lever.low, lever.high) for lever in free}) == 1
         levers += [Lever(name, tuple(ports), *_limits(ports[0]))] if alike else free
-    likely = [lever for lever in levers if lever.low < lever.high and not _DISTURBANCE.search(lever.name)]
-    likely = likely or [lever for lever in levers if lever.low < lever.high]
+    movable = [lever for lever in levers if lever.low < lever.high]
+    wanted = [lever for lever in movable if not _DISTURBANCE.search(lever.name)]
+    # Beside other inputs, a temperature that is no set point is most often a boundary condition.
+    likely = [lever for lever in wanted if not lever.is_temperature or "set" in lever.name.lower()] or wanted or movable
     return Inputs(likely, weather, [lever for lever in levers if lever not in likely])
 
 

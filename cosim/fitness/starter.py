@@ -17,7 +17,7 @@ from cosim.fitness.rig import play
 from cosim.fitness.roles import Lever, factor, from_celsius, resting
 from cosim.fitness.rounding import as_duration, digits, round_down
 from cosim.fitness.survey import Survey
-from cosim.ports import array_name
+from cosim.ports import Port, array_name
 from cosim.scenario.schema import FORMAT
 
 TRAINING_STEPS, LANES = 100_000, 32
@@ -47,6 +47,10 @@ def noted(line: str, *notes: str) -> str:
     return f"{line}  # {note}".lstrip(" " * (not line)) if note else line
 
 
+def _about(port: Port) -> str:
+    return f"{port.description} [{port.unit}]".strip() if port.unit not in ("", "1") else port.description
+
+
 def learner(steps: int, lanes: int, *notes: str) -> list[str]:
     return [
         "[controllers.ppo]",
@@ -73,7 +77,9 @@ class Starter:
             why = f"Cut short, since the model at rest fails after {end:g} s"
             survey = replace(survey, steps=min(steps, survey.steps), timing_source=why)
         self._survey = survey
-        self.warnings: list[str] = []
+        self.warnings = (
+            [] if end is None else [f"{survey.label} fails after {end:g} s, so the episodes end before that."]
+        )
 
     def _unused(self, name: str) -> str:
         return self._unused(f"{name}_2") if name in self._taken else name
@@ -133,7 +139,7 @@ class Starter:
             converted = not found.port.unit and found.unit == "K"
             feed = self._in_kelvin(found.signal) if converted else f"{self._weather}.{found.signal}"
             guess = "GUESS, from its name" * (found.port.name != found.signal)
-            lines.append(noted(f"inputs.{key_of(found.port.name)} = {toml(feed)}", guess, found.port.description))
+            lines.append(noted(f"inputs.{key_of(found.port.name)} = {toml(feed)}", guess, _about(found.port)))
         for levers, why in (
             (self._rig.inputs.disturbances, "GUESS: not an action, so held at its start value"),
             (self._idle, f"GUESS: held at its start value, since it did not move {self._target.name}"),
@@ -141,7 +147,7 @@ class Starter:
             for lever in levers:
                 values = [float(resting(port)) for port in lever.ports]
                 value = toml(values if len(set(values)) > 1 else values[0])
-                lines.append(noted(f"inputs.{key_of(lever.name)} = {value}", why, lever.ports[0].description))
+                lines.append(noted(f"inputs.{key_of(lever.name)} = {value}", why, _about(lever.ports[0])))
         return [*lines, "# parameters.NAME = VALUE sets a parameter. `cosim inspect` lists them."]
 
     def _in_kelvin(self, signal: str) -> str:
@@ -166,16 +172,14 @@ class Starter:
         for lever in self._levers:
             action, port = {"name": lever.name, "low": lever.low, "high": lever.high}, lever.ports[0]
             limits = "GUESS: the model does not give both limits" * lever.guessed
-            lines.append(noted(f"    {toml(action)},", limits, port.description, port.unit and f"In {port.unit}"))
+            lines.append(noted(f"    {toml(action)},", limits, _about(port)))
         lines += ["]", "observations = ["]
         moving = np.ptp(self._response.rest, axis=0).astype(bool) | self._response.effects.any(axis=0)
         # A counter only tells the time, and a constant tells nothing.
         others = [place for place, port in enumerate(self._rig.outputs) if moving[place] and not factor(port.unit, "J")]
         for place in list(dict.fromkeys([*self._target.places, *others]))[:MOST_OBSERVATIONS]:
             port = self._rig.outputs[place]
-            lines.append(
-                noted(f"    {toml(self._signal(port.name))},", port.description, port.unit and f"In {port.unit}")
-            )
+            lines.append(noted(f"    {toml(self._signal(port.name))},", _about(port)))
         if weather := self._rig.inputs.weather:
             signals = dict.fromkeys(f"{self._weather}.{found.signal}" for found in weather)
             lines += [f"    {toml(signal)}," for signal in (*signals, f"{self._clock}_sine", f"{self._clock}_cosine")]

@@ -17,6 +17,7 @@ from cosim.fitness.rounding import digits, round_down, round_step
 from cosim.fmi.description import Description, Variable, describe
 from cosim.models import resolve_model
 from cosim.ports import array_name
+from cosim.units import temperature_unit
 
 MOST_LEVERS = 32
 MOST_OUTPUTS = 200
@@ -25,7 +26,7 @@ _EPISODE_STEPS, _MOST_EPISODE_STEPS = 200, 1000
 _LONGEST_EPISODE = 20 * DAY
 _GROWING_TIMES = np.append(0, np.geomspace(1e-3, 30 * DAY, 95))
 _ROOM = re.compile("zon|room|roo|indoor|inside|air|house|operative", re.I)
-_NOT_ROOM = re.compile("sup|ret|mix|wall|mass|wat|rad|out|amb|set", re.I)
+_NOT_ROOM = re.compile("sup|ret|mix|wal|mass|wat|rad|out|amb|set|inlet|tank|coil", re.I)
 _AUTHORITY = 30.0  # K: what a heater or cooler of unknown size is sized to achieve
 
 
@@ -59,7 +60,7 @@ def survey(model: str, source: Mapping[str, Any], solving: Mapping[str, Any], st
     """`source` holds options of `resolve_model`, and `solving` further ones of `Plant`."""
     resolved = resolve_model(model, **source)
     description = describe(resolved.path)
-    outputs = description.shown or [port for port in description.having("local") if port.variability != "constant"]
+    outputs = description.having("output") or _inner_variables(description)
     if not outputs:
         raise InputError(f"{resolved.label} has no outputs, states or other variables. Declare an output.")
     ports = description.having("input")
@@ -85,6 +86,13 @@ def survey(model: str, source: Mapping[str, Any], solving: Mapping[str, Any], st
         timing, why = _own_timing(rig, response, target)
     response = response.until(timing[0] * timing[1])
     return Survey(resolved.label, rig, response, target, start, *timing, why, even)
+
+
+def _inner_variables(description: Description) -> list[Variable]:
+    """For a model that declares no outputs: what may be its rooms' temperatures, and its states."""
+    moving = [port for port in description.having("local") if port.variability in ("continuous", "discrete")]
+    rooms = [port for port in moving if temperature_unit(port.unit) and _ROOM.search(port.name)]
+    return list(dict.fromkeys([*sorted(rooms, key=lambda port: len(port.name))[:8], *description.shown])) or moving
 
 
 def _stated(description: Description, key: str) -> float:
@@ -131,18 +139,19 @@ def _own_timing(rig: Rig, response: Response, target: Target) -> tuple[tuple[flo
 
 
 def _room_scale(port: Variable, first: float) -> str | None:
-    scale = temperature_scale(port, first)
+    scale = None if _NOT_ROOM.search(port.name) else temperature_scale(port, first)
     return scale if scale and from_celsius(5, scale) <= first <= from_celsius(35, scale) else None
 
 
 def _choose_target(rig: Rig, response: Response) -> Target:
-    def merit(place: int) -> tuple[float, ...]:
+    def merit(place: int) -> tuple[Any, ...]:
         port, first = rig.outputs[place], response.rest[0, place]
         room = bool(_room_scale(port, first))
         return (
             response.effects[:, place].any(),
             room,
-            room * (bool(_ROOM.search(port.name)) - bool(_NOT_ROOM.search(port.name))),
+            room and bool(_ROOM.search(port.name)),
+            bool(temperature_scale(port, first)),
             not port.discrete,
             not (factor(port.unit, "W") or factor(port.unit, "J")),
             np.ptp(response.rest[:, place]) > 0,

@@ -46,7 +46,7 @@ def fmi2_callbacks(log: Log) -> ctypes.Array:
 
 
 @cache
-def _shared_callbacks() -> tuple[int, int, int]:
+def _shared_callbacks() -> list[int | None]:
     """FMI 2's logger is variadic, which ctypes cannot be, so FMPy's small C proxy formats the text.
 
     The proxy remembers a single logger: with a copy of our own, FMPy in the same process cannot replace ours.
@@ -59,4 +59,4 @@ def _shared_callbacks() -> tuple[int, int, int]:
     libc = ctypes.CDLL(None)
     callbacks = (_Address * 5)(*(ctypes.cast(call, _Address) for call in (_fmi2_logger, libc.calloc, libc.free)))
     library.addLoggerProxy(callbacks)
-    return callbacks[0], callbacks[1], callbacks[2]
+    return list(callbacks)[:3]

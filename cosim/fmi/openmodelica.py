@@ -4,6 +4,7 @@ import ctypes
 import re
 from collections.abc import Callable
 from pathlib import Path
+from typing import Any
 
 _OLDEST_KNOWN_LAYOUT = (1, 26)
 _LIBC = ctypes.CDLL(None)
@@ -17,19 +18,37 @@ _Int = ctypes.c_int
 _Printer = ctypes.CFUNCTYPE(None, _Int, _Int, _Place, _Int, ctypes.c_char_p, _Int, ctypes.c_void_p)
 
 
+_Terminator = ctypes.CFUNCTYPE(None, _Place, ctypes.c_char_p, ctypes.c_void_p)
+
+
+def _replace(dll: ctypes.CDLL, tool: str, pointer: str, function: Any) -> object:
+    version = re.search(r"(\d+)\.(\d+)", tool)
+    if version and tuple(map(int, version.groups())) >= _OLDEST_KNOWN_LAYOUT and hasattr(dll, pointer):
+        ctypes.c_void_p.in_dll(dll, pointer).value = ctypes.cast(function, ctypes.c_void_p).value
+    return function
+
+
+def _located(place: _Place, text: bytes) -> bytes:
+    where = f"{Path(place.file.decode(errors='replace')).name}:{place.line}: " if place.file and place.line else ""
+    return where.encode() + text.replace(b"\n", b" ")
+
+
 def capture_messages(dll: ctypes.CDLL, tool: str, keep: Callable[[bytes], None]) -> object:
     """The runtime prints failed assertions and never tells the logger. Returns what must be kept alive."""
-    version = re.search(r"(\d+)\.(\d+)", tool)
-    if not (version and tuple(map(int, version.groups())) >= _OLDEST_KNOWN_LAYOUT and hasattr(dll, "messageFunction")):
-        return None
 
     def print_message(kind: int, stream: int, place: _Place, indent: int, text: bytes, *_: int) -> None:
-        where = f"{Path(place.file.decode(errors='replace')).name}:{place.line}: " if place.file and place.line else ""
-        keep(where.encode() + text.replace(b"\n", b" "))
+        keep(_located(place, text))
 
-    printer = _Printer(print_message)
-    ctypes.c_void_p.in_dll(dll, "messageFunction").value = ctypes.cast(printer, ctypes.c_void_p).value
-    return printer
+    return _replace(dll, tool, "messageFunction", _Printer(print_message))
+
+
+def catch_terminate(dll: ctypes.CDLL, tool: str, notice: Callable[[bytes], None]) -> object:
+    """Modelica's terminate() would jump through a null pointer. Returns what must be kept alive."""
+
+    def terminate(place: _Place, text: bytes, argument: int) -> None:
+        notice(_located(place, ctypes.string_at(argument) if text == b"%s" else text))
+
+    return _replace(dll, tool, "omc_terminate", _Terminator(terminate))
 
 
 def thread_key(dll: ctypes.CDLL) -> int:

@@ -1,10 +1,13 @@
 """An FMU stepped by PyFMI: slow, and independent of our own solvers and bindings."""
 
+import _ctypes
+import ctypes
 import io
 import shutil
 import tempfile
 from collections.abc import Mapping, Sequence
 from contextlib import redirect_stderr
+from functools import cache
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -21,6 +24,7 @@ from cosim.fmi.description import Variable
 from cosim.fmi.failures import TERMINATED
 from cosim.fmi.library import binary_of
 from cosim.fmi.messages import Log
+from cosim.fmi.openmodelica import capture_messages, catch_terminate
 from cosim.fmi.parameters import checked_parameters, refuse_ignored
 from cosim.master.component import Placement
 from cosim.native.frames import RELEASE, RESET, SETTLE, START
@@ -40,6 +44,27 @@ class _LogStream(io.StringIO):
     def write(self, text: str) -> int:
         self.log.add(text.encode())
         return len(text)
+
+
+@cache
+def _model_class(version: int, interface: str) -> Any:
+    usual: Any = getattr(import_module(f"pyfmi.fmi{version}"), f"FMUModel{interface.upper()}{version}")
+
+    class Heeding(usual):
+        """PyFMI's own class goes on after a request to terminate, and after an error in completing a step."""
+
+        def completed_integrator_step(self, *arguments: Any, **options: Any) -> tuple[bool, bool]:
+            event, terminate = super().completed_integrator_step(*arguments, **options)
+            if terminate:
+                raise RuntimeError(TERMINATED)
+            return event, terminate
+
+        def event_update(self, *arguments: Any, **options: Any) -> None:
+            super().event_update(*arguments, **options)
+            if self.get_event_info().terminateSimulation:
+                raise RuntimeError(TERMINATED)
+
+    return Heeding if interface == "me" else usual
 
 
 class PyfmiFmu(CalledBack, Fmu):
@@ -69,6 +94,8 @@ class PyfmiFmu(CalledBack, Fmu):
         self._usual = checked_parameters(self.description, self.label, self.parameters, placement.lanes)
         self._read = [self.description.named[port.name][0] for port in placement.outputs]
         self._streams = [_LogStream() for _ in range(placement.lanes)]
+        self._mends: dict[int, tuple[object, ...]] = {}
+        self._terminated: dict[int, float] = {}
         self._values: dict[int, dict[Variable, Any]] = {}
         self._folder = Path(tempfile.mkdtemp(prefix="cosim-"))
         unpack(self.description.path, self._folder / "original")
@@ -115,22 +142,24 @@ class PyfmiFmu(CalledBack, Fmu):
             if operation == START:
                 model.exit_initialization_mode()
                 if self.interface == "me":
-                    self._leave_event(lane)
+                    model.event_update()
+                    model.enter_continuous_time_mode()
             elif self.interface == "me":
-                self._integrate(lane, inputs, time)
+                self._integrate(model, inputs, time)
             else:
                 _set(model, self.inputs, inputs)
                 if (status := model.do_step(time - step, step)) > _WARNING:
                     raise self._error(lane, f"its step returned the status {status}", time - step)
             outputs[:] = _get(model, self._read)
+        if lane in self._terminated:
+            raise self._error(lane, TERMINATED, self._terminated[lane])
         if not np.isfinite(outputs).all():
             raise self._error(lane, f"the output {self._read[np.isfinite(outputs).argmin()].name} is not finite", time)
 
     def _restart(self, lane: int, time: float) -> None:
-        import pyfmi
-
         assert self._folder
         self._streams[lane].log.messages.clear()
+        self._terminated.pop(lane, None)
         # As in the native back end: OpenModelica's reset is sound, and other FMUs are made anew.
         if self.description.from_openmodelica and lane in self._models and not self._errors.pop(lane, None):
             self._models[lane].reset()
@@ -141,32 +170,35 @@ class PyfmiFmu(CalledBack, Fmu):
             # Under a new name, or the loader would hand back the library that it already has.
             copy = tempfile.mkdtemp(prefix=f"lane-{lane}-", dir=self._folder)
             shutil.copytree(self._folder / "original", copy, dirs_exist_ok=True)
-            self._models[lane] = pyfmi.load_fmu(
-                copy, log_file_name=self._streams[lane], kind=self.interface.upper(), allow_unzipped_fmu=True
-            )
+            kind = _model_class(self.description.version, self.interface)
+            self._models[lane] = kind(copy, log_file_name=self._streams[lane], allow_unzipped_fmu=True)
+            if self.description.from_openmodelica:
+                self._mend_runtime(lane, binary_of(self.description, self.interface, Path(copy)))
         model, experiment = self._models[lane], {"tolerance": self.tolerance, "start_time": time}
         _set(model, list(self._values[lane]), list(self._values[lane].values()))
         if self.description.version == 2:
             model.setup_experiment(**experiment)
         model.enter_initialization_mode(**experiment if self.description.version == 3 else {})
 
-    def _leave_event(self, lane: int) -> None:
-        model = self._models[lane]
-        model.event_update()
-        if model.get_event_info().terminateSimulation:
-            raise self._error(lane, TERMINATED, model.time)
-        model.enter_continuous_time_mode()
+    def _mend_runtime(self, lane: int, binary: Path) -> None:
+        log, tool = self._streams[lane].log, self.description.tool
 
-    def _integrate(self, lane: int, inputs: np.ndarray, end: float) -> None:
-        model = self._models[lane]
+        def notice(message: bytes) -> None:
+            log.add(message)
+            self._terminated.setdefault(lane, self._models[lane].time)
+
+        loaded = ctypes.CDLL(str(binary))  # the one that PyFMI holds
+        self._mends[lane] = capture_messages(loaded, tool, log.add), catch_terminate(loaded, tool, notice)
+        _ctypes.dlclose(loaded._handle)
+
+    def _integrate(self, model: Any, inputs: np.ndarray, end: float) -> None:
         model.enter_event_mode()
         _set(model, self.inputs, inputs)
-        self._leave_event(lane)
+        model.event_update()
+        model.enter_continuous_time_mode()
         solver = {"rtol": self.tolerance, "verbosity": 50}
         unrecorded = {"result_handling": None, "result_max_size": 0, "ncp": 0}
         model.simulate(model.time, end, options={"initialize": False, "CVode_options": solver, **unrecorded})
-        if not np.isclose(model.time, end, rtol=1e-12, atol=0) or model.get_event_info().terminateSimulation:
-            raise self._error(lane, TERMINATED, model.time)
 
     def _error(self, lane: int, cause: str, time: float) -> SimulationError:
         return SimulationError(self.label, cause, lane, time, str(self._streams[lane].log))
@@ -175,7 +207,7 @@ class PyfmiFmu(CalledBack, Fmu):
         lane, cause = int(frame["lane"]), str(error).strip().rstrip(".")
         if not (model := self._models.get(lane)):
             return InputError(f"PyFMI cannot load {self.description.path}: {cause}\n{self._streams[lane].log}".strip())
-        return self._error(lane, f"PyFMI says: {cause}", model.time)
+        return self._error(lane, cause if cause == TERMINATED else f"PyFMI says: {cause}", model.time)
 
     def close(self) -> None:
         with board().inside(self.label):

@@ -29,11 +29,16 @@ def _on_signal(number: int) -> None:
     os.kill(os.getpid(), number)
 
 
-_on_exit = ctypes.CFUNCTYPE(None, ctypes.c_void_p)(lambda _: _mark_suspects())
+@ctypes.CFUNCTYPE(None, ctypes.c_void_p, ctypes.c_int)
+def _on_exit(_: int, status: int) -> None:
+    _mark_suspects()
+    os._exit(status)
 
 
 def listen() -> None:
     """As C handlers, since Python's own would run later and in the main thread. The process must end by `_exit`."""
     for number in _FATAL_SIGNALS:
         _libc.signal(number, _on_signal)
-    _libc.__cxa_atexit(_on_exit, None, None)
+    # Threads that exit at once share out the handlers, and one that got past them would unload libraries in use.
+    for _ in range(os.cpu_count() or 1):
+        _libc.__cxa_atexit(_on_exit, None, None)

@@ -91,14 +91,16 @@ static double *refreshed(Room *room) {
 
 static void update_discrete(Room *room, double crossing) {
     double *v = room->v;
-    if (!v[WARM] && v[T] > 25) v[WARM_SINCE] = crossing;
-    v[WARM] = v[T] > 25;
+    bool warm = v[T] == 25 ? settles_at(room, 0) > 25 : v[T] > 25;
+    if (warm && !v[WARM]) v[WARM_SINCE] = crossing;
+    v[WARM] = warm;
     for (; v[TIME] >= room->next_tick; room->next_tick += 1000) v[TICKS]++;
 }
 
 /* Called as each step ends. */
 static int misbehave(Room *room, Flag *terminate) {
     *terminate = false;
+    if (has(room, "slow")) usleep(2000);
     if (has(room, "leak")) memset(malloc(2000), 1, 2000);
     if (room->v[TIME] < room->v[FAULT_TIME]) return OK;
     if (has(room, "segfault")) *(volatile int *)0 = 0;
@@ -123,20 +125,20 @@ static int do_step(Room *room, double step, Flag *terminate) {
     return misbehave(room, terminate);
 }
 
-static int width(Room *room, uint32_t reference) {
-    return FMI == 3 && !has(room, "scalars") && (reference == HEAT || reference == T || reference == RATE) ? 2 : 1;
+static int width(uint32_t reference) {
+    return FMI == 3 && (reference == HEAT || reference == T || reference == RATE) ? 2 : 1;
 }
 
 #define ACCESSORS(Kind, Type)                                                                       \
     int NAME(Get##Kind)(Room *room, const uint32_t *references, size_t count, Type *values) {       \
         double *v = refreshed(room);                                                                \
         for (size_t i = 0; i < count; i++)                                                          \
-            for (int j = 0; j < width(room, references[i]); j++) *values++ = v[references[i] + j];  \
+            for (int j = 0; j < width(references[i]); j++) *values++ = v[references[i] + j];        \
         return OK;                                                                                  \
     }                                                                                               \
     int NAME(Set##Kind)(Room *room, const uint32_t *references, size_t count, const Type *values) { \
         for (size_t i = 0; i < count; i++)                                                          \
-            for (int j = 0; j < width(room, references[i]); j++) room->v[references[i] + j] = *values++; \
+            for (int j = 0; j < width(references[i]); j++) room->v[references[i] + j] = *values++;  \
         shared_heat = instances > 1 ? fmax(shared_heat, room->v[HEAT]) : room->v[HEAT];             \
         return OK;                                                                                  \
     }

@@ -1,0 +1,140 @@
+"""`cosim init`, for models that say much and little about themselves."""
+
+import re
+import shlex
+import tomllib
+from pathlib import Path
+
+import numpy as np
+import pandas as pd
+import pytest
+from hypothesis import given
+from hypothesis import strategies as st
+from own_models.fmus import only
+
+import cosim
+from cosim.durations import parse_duration
+from cosim.fitness.rounding import as_duration
+from cosim.fitness.starter import Starter, noted, toml
+from cosim.fitness.survey import survey
+from cosim.scenario.loading import load_scenario
+
+TUTORIAL = Path(__file__).parents[2] / "docs" / "own-model.md"
+UNLIMITED = {"min": None, "max": None}
+IN_KELVIN = {"kelvin": {"causality": "output"}}
+
+
+def started(fmu):
+    """The scenario's text and its content, once it is in s.toml."""
+    text = Starter(survey(str(fmu), {}, {}), {"model": fmu.name}).text()
+    Path("s.toml").write_text(text)
+    return text, tomllib.loads(text)
+
+
+def first_measure(controller):
+    """Its mean over test episodes, with random actions where there are any."""
+    env = cosim.make_lanes("s.toml", 4, controller=controller, split="test", threads=1)
+    env.reset(seed=0)
+    env.action_space.seed(0)
+    totals = sum(env.step(env.action_space.sample())[4]["terms"] for _ in range(env.scenario.time.steps))
+    env.close()
+    return totals[:, 0].mean()
+
+
+@pytest.mark.parametrize(
+    ("changes", "version", "interface", "actions"),
+    [
+        ({}, 3, "me", ["heat", "boost", "enabled", "mode"]),
+        (only("heat", "T", "outdoor_temperature"), 2, "cs", ["heat"]),
+        (only("heat") | IN_KELVIN | {"heat": UNLIMITED}, 3, "cs", ["heat"]),
+        (only("heat") | {"margin": {"causality": "output"}}, 2, "me", ["heat"]),
+        (only("heat"), 2, "me", ["heat"]),
+        (only("heat", "T") | {"heat": {"name": "room.u"}, "T": {"name": "discomfort"}}, 2, "cs", ["room.u"]),
+    ],
+    ids=["every type", "weather", "kelvin and no limits", "no temperature", "no outputs", "awkward names"],
+)
+def test_the_baseline_beats_random_actions(room, changes, version, interface, actions):
+    _, scenario = started(room("", version, interface, changes=changes))
+    assert [action["name"] for action in scenario["task"]["actions"]] == actions
+    assert first_measure("baseline") < first_measure("ppo") / 2
+
+
+def test_guesses_are_marked_and_facts_are_not(room):
+    changes = only("heat", "boost", "T", "outdoor_temperature") | {
+        "boost": UNLIMITED | {"description": "Extra heat\n[oops]"},
+        "outdoor_temperature": {"name": "TOut", "unit": None, "start": 283},
+        "idle": {"causality": "input", "start": 3},
+    }
+    text, scenario = started(room(changes=changes))
+    marked = [line for line in text.splitlines() if "GUESS" in line]
+    assert any('name = "boost"' in line for line in marked)
+    assert not any('name = "heat"' in line for line in marked)
+    assert scenario["plants"]["plant"]["inputs"] == {"TOut": "outdoor_temperature_in_kelvin", "idle": 3}
+
+
+def test_a_switch_gets_a_thermostat(room):
+    _, scenario = started(room(changes=only("enabled", "T", "boost") | {"boost": {"name": "load", "start": 25}}))
+    assert scenario["controllers"]["baseline"]["components"]["enabled"]["kind"] == "thermostat"
+    assert first_measure("baseline") < first_measure("ppo")
+
+
+@pytest.mark.parametrize(
+    ("habits", "experiment", "step", "episode"),
+    [
+        ("", None, 300, 86_400),  # the room's time constant is an hour
+        ("", {"stopTime": 20_000}, 60, 19_980),
+        ("", {"stopTime": 365 * 86_400}, 900, 2 * 86_400),
+        ("fixed", {"stepSize": 1800}, 1800, 4 * 86_400),
+        ("terminate", {"stopTime": 86_400}, 300, 300),  # it ends after 5000 s
+    ],
+)
+def test_the_time_scale_is_the_models(room, habits, experiment, step, episode):
+    started(room(habits, changes=only("heat", "T"), experiment=experiment))
+    time = load_scenario("s.toml").time
+    assert (time.step, time.tick, time.episode) == (step, step, episode)
+    assert np.isfinite(first_measure("baseline"))
+
+
+def test_a_model_with_no_inputs_runs_with_no_learner(room, command, tmp_path):
+    result = command("init", room(changes=only("T")), "--out", "scenarios/s.toml")
+    assert "nothing to learn" in result.output
+    (tmp_path / "moved").mkdir()
+    for name in ("scenarios", "Room.fmu"):
+        (tmp_path / name).rename(tmp_path / "moved" / name)
+    cosim.run("moved/scenarios/s.toml", out="run", quiet=True)
+    assert pd.read_csv("run/summary.csv")["controller"].tolist() == ["free"]
+
+
+def test_a_bundled_plant_gets_its_own_scenario_and_no_file_is_lost(command):
+    Path("s.toml").write_text("mine")
+    with pytest.raises(cosim.InputError, match=r"s.toml exists.*--force"):
+        command("init", "multizone", "--out", "s.toml")
+    assert Path("s.toml").read_text() == "mine"
+    command("init", "multizone", "--fidelity", "low", "--out", "s.toml", "--force")
+    ours, bundled = load_scenario("s.toml"), load_scenario("multizone")
+    assert (ours.task, ours.plants["building"].fidelity) == (bundled.task, "low")
+    assert ours.controllers.keys() > bundled.controllers.keys()
+
+
+@given(st.text(), st.floats(-1e30, 1e30))
+def test_a_models_words_stay_text(words, number):
+    line = noted(f"key = {toml({words: [words, number]})}", words)
+    assert tomllib.loads(line) == {"key": {words: [words, pytest.approx(number, rel=1e-11, abs=0)]}}
+
+
+@given(st.floats(1e-6, 1e8))
+def test_durations_read_back(seconds):
+    assert parse_duration(as_duration(seconds)) == pytest.approx(seconds, rel=1e-14)
+
+
+def test_the_tutorial_as_it_is_written(command):
+    blocks = dict(re.findall(r"(?s)```(modelica|sh)\n(.*?)```", TUTORIAL.read_text()))
+    assert len(blocks["modelica"].splitlines()) == 20
+    Path("House.mo").write_text(blocks["modelica"])
+    for line in blocks["sh"].splitlines():
+        result = command(*shlex.split(line)[1:])
+        assert result.exit_code == 0, result.output
+    assert pd.read_csv("week.csv")["energy"].iloc[-1] == pytest.approx(3000 * 7 * 86_400)
+    summary = pd.read_csv("first-run/summary.csv").set_index("controller")
+    assert (summary.loc[["baseline", "ppo"], "discomfort"] < 0.1 * 8 * 24).all()  # under 0.1 K on average
+    assert "room_temperature" in Path("first-run/report.html").read_text()
