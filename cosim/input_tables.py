@@ -10,6 +10,7 @@ from typing import Any
 import numpy as np
 
 from cosim.data import Table, read_table, read_weather
+from cosim.data.names import fold
 from cosim.errors import InputError, suggest
 from cosim.ports import Port
 from cosim.units import conversion
@@ -23,10 +24,8 @@ def from_file(inputs: Sequence[Port], file: Path, reading: Mapping[str, Any]) ->
         raise InputError(f"--read has no option '{option}'. {suggest(option, usual)}")
     read = partial(read_table, file, **{**usual, **reading})
     found = read()
-    folded = {name.casefold(): name for name in found.names}
-    columns = {
-        port.name: port.name if port.name in found.names else folded.get(port.name.casefold()) for port in inputs
-    }
+    folded = {fold(name): name for name in found.names}
+    columns = {port.name: port.name if port.name in found.names else folded.get(fold(port.name)) for port in inputs}
     missing = [name for name, column in columns.items() if column is None]
     for name in missing:  # a column with a faulty cell is not among the numeric ones
         try:

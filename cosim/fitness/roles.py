@@ -110,9 +110,15 @@ def sort_inputs(inputs: Sequence[Variable]) -> Inputs:
         levers += [Lever(name, tuple(ports), *_limits(ports[0]))] if alike else free
     movable = [lever for lever in levers if lever.low < lever.high]
     wanted = [lever for lever in movable if not _DISTURBANCE.search(lever.name)]
-    # Beside other inputs, a temperature that is no set point is most often a boundary condition.
-    likely = [lever for lever in wanted if not lever.is_temperature or "set" in lever.name.lower()] or wanted or movable
+    likely = [lever for lever in wanted if not _is_boundary_condition(lever)] or wanted or movable
     return Inputs(likely, weather, [lever for lever in levers if lever not in likely])
+
+
+def _is_boundary_condition(lever: Lever) -> bool:
+    """A temperature, or a quantity with an operating point, that is no set point."""
+    port = lever.ports[0]
+    physical = lever.is_temperature or (port.unit not in ("", "1", "%") and bool(port.default))
+    return physical and "set" not in lever.name.lower()
 
 
 def _as_weather(port: Variable) -> WeatherInput | None:

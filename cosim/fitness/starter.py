@@ -192,7 +192,8 @@ class Starter:
         """The middle of what the strongest lever reaches, and that range."""
         place = self._target.places[0]
         if not self._levers:
-            return digits(self._response.rest[-1, place], 3), float(np.ptp(self._response.rest[:, place])) or 1.0
+            seen = self._response.rest[:, place]
+            return digits(np.mean(seen), 3), float(np.ptp(seen)) or 1.0
         lever = self._strongest()[0]
         row = np.abs(self._response.change[:, lever, place]).argmax()
         low, high = self._response.low[row, lever, place], self._response.high[row, lever, place]
@@ -280,7 +281,7 @@ class Starter:
                 error.lane = None
                 self.warnings.append(f"Narrow the actions' limits, or training will fail. With random ones, {error}")
                 return learner(TRAINING_STEPS, LANES, self.warnings[-1])
-            affordable = _SIMULATING_SECONDS * survey.steps / (time.process_time() - began)
+            affordable = _SIMULATING_SECONDS * survey.steps / max(time.process_time() - began, 1e-6)
         steps = int(round_down(min(TRAINING_STEPS, max(affordable, 100))))
         return learner(steps, max(1, min(LANES, steps // 2000)))
 
