@@ -24,7 +24,7 @@ class Forecasts:
     def __init__(self, model: Model, known: Sequence[str] = ()) -> None:
         self._model, time = model, model.env.scenario.time
         self._tick, self._ticks = time.tick, round(time.step / time.tick)
-        self._real, self._columns = model.env.system, model.env.system.storage.columns_of(model.sources)
+        self._real, self.columns = model.env.system, model.env.system.storage.columns_of(model.sources)
         named = {signal.key for name in known for signal in model.real.find(name, "known: ")}
         components = [model.real.nodes[signal.node].component for signal in model.sources]
         tabled = np.array([isinstance(component, Series | Clock) for component in components], dtype=bool)
@@ -42,7 +42,7 @@ class Forecasts:
 
     def present(self) -> np.ndarray:
         """The sources as they are measured now: (lanes, sources)."""
-        return self._real.storage.values.take(self._columns, axis=1)
+        return self._real.storage.values.take(self.columns, axis=1)
 
     def expected(self, lane: int, steps: int) -> np.ndarray:
         """Each source's mean over each of the coming control steps."""

@@ -90,7 +90,7 @@ class Model:
         component = self.real.nodes[name].component
         if component.role in ("block", "memory") and _remembers(component):
             raise InputError(
-                f"a plan cannot pass through '{name}', which has a state of its own. Make the plant's inputs the actions."
+                f"a plan cannot pass through '{name}', which has a state. Make the plant's inputs the actions."
             )
         self._inner.add(name)
         for source in (wire.source for wire in self.real.wires[name]):
@@ -120,7 +120,7 @@ class Model:
 
     def band_wires(self, network: Network) -> list[tuple[str, float, Sequence[Wire]]]:
         """For each element of each band: its measure, its factor, and the wires of signal, limits and weight."""
-        elements = []
+        elements: list[tuple[str, float, Sequence[Wire]]] = []
         for name in self.bands:
             copies, tracks = network.copies[name], isinstance(network.nodes[name].component, TrackingError)
             for copy in range(copies):

@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from contextlib import closing
 
+import numba
 import numpy as np
 
 from agents.mpc.forecasts import Forecasts
@@ -11,6 +12,35 @@ from agents.mpc.planner import Situation
 from agents.mpc.predictor import Predictor, nudges
 from cosim.errors import InputError
 from cosim.ports import positions
+
+
+# A protector runs these at every step, where NumPy's calls would cost several times the plant's own step.
+@numba.njit(cache=True)
+def _set_drive(drive: np.ndarray, actions: np.ndarray, values: np.ndarray, columns: np.ndarray) -> None:
+    count = actions.shape[1]
+    for lane in range(len(drive)):
+        for index in range(drive.shape[1]):
+            drive[lane, index] = actions[lane, index] if index < count else values[lane, columns[index - count]]
+
+
+@numba.njit(cache=True)
+def _correct(
+    states: np.ndarray,
+    drift: np.ndarray,
+    share: float,
+    gain: np.ndarray,
+    observations: np.ndarray,
+    readings: np.ndarray,
+    columns: np.ndarray,
+) -> None:
+    for lane in range(len(states)):
+        for state in range(states.shape[1]):
+            change = 0.0
+            for output in range(len(gain)):
+                error = observations[lane, columns[0, output]] - readings[lane, columns[1, output]]
+                change += error * gain[output, state]
+            states[lane, state] += change
+            drift[lane, state] += share * (change - drift[lane, state])
 
 
 class Observer:
@@ -33,10 +63,11 @@ class Observer:
         if len(self._observed) != shadow.measured.stop - shadow.measured.start:
             raise InputError("measured: each output needs an observation with as many elements.")
         self.states, self.drift = np.zeros((2, env.num_envs, len(shadow.state_names)))
-        self._effects: np.ndarray | None = None
+        self._columns = np.array([self._observed, np.arange(shadow.measured.start, shadow.measured.stop)])
+        self._real_values, self._calibrated = env.system.storage.values, False
 
-    def _find_effects(self) -> np.ndarray:
-        """How the readings follow each state at one instant: (states, readings)."""
+    def _calibrate(self) -> None:
+        """Finds how the measured outputs and the bands' signals follow each state at one instant."""
         shadow, first = self.shadow, self.shadow.read_states()[0]
         changes = np.diag(nudges(first))
         with closing(Predictor(self._model, len(first) + 1, list(self._outputs), keep_going=False)) as probe:
@@ -50,42 +81,36 @@ class Observer:
                 'or name its sensor, as in measured = { zone_temperature = "sensor" }.'
             )
         self._gain = np.linalg.pinv(effects[:, shadow.measured], rcond=1e-6)
-        self._to_signals = effects[:, shadow.signals].copy()
-        return effects
+        self.to_signals, self._calibrated = effects[:, shadow.signals].copy(), True
 
     def start(self, observations: np.ndarray, lanes: np.ndarray | None = None) -> None:
         """After a reset of `lanes`. What is not measured starts as the model would start it."""
         shadow, chosen = self.shadow, self.shadow.system.lane_numbers(lanes)
         shadow.actions[:], shadow.sources[:] = self._model.env.system.drive, self._forecasts.present()
         shadow.start(self._model.env.system.times[chosen], lanes=chosen)
-        if self._effects is None:
-            self._effects = self._find_effects()
+        if not self._calibrated:
+            self._calibrate()
         errors = observations[:, self._observed] - shadow.readings[:, shadow.measured]
         self.states[chosen], self.drift[chosen] = (shadow.read_states() + errors @ self._gain)[chosen], 0
 
-    def predict(self, actions: np.ndarray, again: bool = False) -> np.ndarray:
-        """Takes the coming step in the model, `again` if it was taken with other actions. Returns the bands' signals."""
+    def predict(self, actions: np.ndarray, again: bool = False) -> None:
+        """Takes the coming step in the model, without the drift. `again` if it has been taken with other actions."""
         shadow = self.shadow
-        shadow.actions[:], shadow.sources[:] = actions, self._forecasts.present()
+        _set_drive(shadow.system.drive, actions, self._real_values, self._forecasts.columns)
         if again:
             shadow.start(self._model.env.system.times, self.states)
         else:
             shadow.move_states(self.states)
         shadow.system.step()
-        return shadow.readings[:, shadow.signals] + self.drift @ self._to_signals
 
     def update(self, observations: np.ndarray) -> None:
         """After the plant has taken the step that was last predicted."""
-        shadow = self.shadow
-        change = (observations.take(self._observed, axis=1) - shadow.readings[:, shadow.measured]) @ self._gain
-        self.states = shadow.read_states() + change
-        self.drift += self._correction * (change - self.drift)
+        self.states, readings = self.shadow.read_states(), self.shadow.readings
+        _correct(self.states, self.drift, self._correction, self._gain, observations, readings, self._columns)
 
     def situation(self, lane: int, steps: int) -> Situation:
         time, drift = self._model.env.system.times[lane], self.drift[lane]
-        return Situation(
-            time, self.states[lane], self._forecasts.expected(lane, steps), drift, drift @ self._to_signals
-        )
+        return Situation(time, self.states[lane], self._forecasts.expected(lane, steps), drift, drift @ self.to_signals)
 
     def close(self) -> None:
         self.shadow.close()

@@ -119,11 +119,8 @@ class Learner:
         self.take_over(previous.export(), chosen, "The stage before")
         if chosen.transitions:
             own, other = (getattr(learner.model, "replay_buffer", None) for learner in (self, previous))
-            if not (isinstance(own, Replay) and isinstance(other, Replay) and own.holds_like(other)):
-                raise InputError(
-                    "carry: `transitions` needs an off-policy learner, and the same signals, limits and reward terms "
-                    "in both stages."
-                )
+            if not (isinstance(own, Replay) and isinstance(other, Replay) and own.meaning == other.meaning):
+                raise InputError("carry: `transitions` needs an off-policy learner, and the same signals and limits.")
             own.fill_from(other)
 
     def take_over(self, donor: Policy, carry: Carry, source: str = "The donor") -> None:

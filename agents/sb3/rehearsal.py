@@ -86,7 +86,8 @@ class Rehearser(LaneWrapper):
         for _ in range(settings.steps):
             actions = 2 * (policy.act(observations) - env.low) / (env.high - env.low) - 1
             actions = np.clip(actions + self._random.normal(0, settings.exploration, actions.shape), -1, 1)
-            following, rewards, ended, infos = env.step(actions)
+            env.step_async(actions)
+            following, rewards, ended, infos = env.step_wait()
             reached = np.array(
                 [info.get("terminal_observation", row) for info, row in zip(infos, following, strict=True)]
             )

@@ -37,26 +37,25 @@ class Replay(ReplayBuffer):
         self.rewards[: self.size()] += self._terms[: self.size()] @ change
         self._weights = dict(weights)
 
-    def holds_like(self, other: "Replay") -> bool:
-        """Whether the transitions of `other` mean the same here."""
-        mine, theirs = (
-            (own._lanes.lanes.observation_names, own._lanes.lanes.action_names, list(own._weights))
-            + (own._lanes.low.tolist(), own._lanes.high.tolist(), own.action_space)
-            for own in (self, other)
-        )
-        return mine == theirs
+    @property
+    def meaning(self) -> tuple[Any, ...]:
+        """Equal for buffers that can share transitions."""
+        env, limits = self._lanes.lanes, (self._lanes.low.tolist(), self._lanes.high.tolist())
+        return env.observation_names, env.action_names, limits, self.action_space
 
     def fill_from(self, other: "Replay") -> None:
         """Takes the newest transitions that fit, however many lanes each buffer has."""
         rows = (other.pos + np.arange(-other.size(), 0)) % other.buffer_size
         count = min(len(rows) * other.n_envs // self.n_envs, self.buffer_size)
+        # A term that is gone counts for nothing now, and one that is new was zero then.
+        shared = np.equal.outer(np.array(list(other._weights)), np.array(list(self._weights))).astype(np.float32)
+        change = shared @ list(self._weights.values()) - list(other._weights.values())
+        renewed = {"rewards": other.rewards[rows] + other._terms[rows] @ change, "_terms": other._terms[rows] @ shared}
         for name in ("observations", "next_observations", "actions", "rewards", "dones", "timeouts", "_terms"):
-            own, given = getattr(self, name), getattr(other, name)[rows]
+            own, given = getattr(self, name), renewed.get(name, getattr(other, name)[rows])
             given = given.reshape(len(rows) * other.n_envs, *own.shape[2:])
             own[:count] = given[len(given) - count * self.n_envs :].reshape(own[:count].shape)
         self.pos, self.full = count % self.buffer_size, count == self.buffer_size
-        weights, self._weights = self._weights, other._weights
-        self._reweigh(weights)
 
 
 class MultiStepReplay(Replay, NStepReplayBuffer):

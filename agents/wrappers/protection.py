@@ -3,6 +3,7 @@
 from collections.abc import Mapping
 from typing import Any, Literal
 
+import numba
 import numpy as np
 from pydantic import FiniteFloat, NonNegativeFloat
 
@@ -16,6 +17,26 @@ from cosim.environment.lanes import Step
 from cosim.errors import InputError
 
 _BLEND_ITERATIONS = 3
+
+
+@numba.njit(cache=True)
+def _violations(
+    readings: np.ndarray, drift: np.ndarray, to_signals: np.ndarray, lower: int, margin: float, excess: np.ndarray
+) -> float:
+    """Fills `excess` for each lane and band, and returns the largest sum of a lane. Limits start at column `lower`."""
+    count, largest = excess.shape[1], 0.0
+    for lane in range(len(excess)):
+        total = 0.0
+        for band in range(count):
+            signal = readings[lane, band]
+            for state in range(len(to_signals)):
+                signal += drift[lane, state] * to_signals[state, band]
+            low, high = readings[lane, lower + band], readings[lane, lower + count + band]
+            outside = max(low - signal, signal - high) + min(margin, (high - low) / 2)
+            excess[lane, band] = max(outside, 0.0) if readings[lane, lower + 2 * count + band] > 0 else 0.0
+            total += excess[lane, band]
+        largest = max(largest, total)
+    return largest
 
 
 class Protection(AddedTerm):
@@ -56,22 +77,26 @@ class Protection(AddedTerm):
         self._forecasts = Forecasts(model)
         self._observer = Observer(model, self._forecasts, measured, correction)
         self._planner = Planner(model, 1, margin=margin)
+        self._excess = np.zeros((env.num_envs, self._observer.shadow.signals.stop))
+        self._untouched = np.zeros(env.num_envs)
+        self._untouched.flags.writeable = False
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observations, info = self.env.reset(seed=seed, options=options)
         self._observer.start(observations, (options or {}).get("reset_mask"))
         return observations, info
 
-    def _unsafe(self, actions: np.ndarray) -> np.ndarray:
-        shadow = self._observer.shadow
+    def _unsafe_lanes(self, actions: np.ndarray) -> list[int]:
+        observer, shadow, excess = self._observer, self._observer.shadow, self._excess
         before = 0.0 if self._least_reward is None else shadow.cost(shadow.readings)
-        signals, readings = self._observer.predict(actions), shadow.readings
-        outside = np.maximum(readings[:, shadow.lower] - signals, signals - readings[:, shadow.upper])
+        observer.predict(actions)
+        readings = shadow.readings
+        worst = _violations(readings, observer.drift, observer.to_signals, shadow.lower.start, self._margin, excess)
         if self._least_reward is None:
-            excess = np.maximum(outside + self._margin, 0)
-            return np.vecdot(excess, readings[:, shadow.weight] > 0) > self._most_violation
-        excess = np.maximum(outside + self._margin, 0) ** (1 + shadow.squared)
-        return before - shadow.cost(readings) - np.vecdot(excess, shadow.penalties(readings)) < self._least_reward
+            most = self._most_violation
+            return np.flatnonzero(excess.sum(axis=1) > most).tolist() if worst > most else []
+        rewards = before - shadow.cost(readings) - np.vecdot(excess ** (1 + shadow.squared), shadow.penalties(readings))
+        return np.flatnonzero(rewards < self._least_reward).tolist()
 
     def _corrected(self, lane: int, action: np.ndarray) -> np.ndarray:
         planner, situation = self._planner, self._observer.situation(lane, 1)
@@ -85,17 +110,17 @@ class Protection(AddedTerm):
         proposed = applied = np.array(actions, dtype=float)
         if proposed.shape != self._observer.shadow.actions.shape:
             return self.env.step(actions)  # which refuses them
-        unsafe, size = self._unsafe(proposed), np.zeros(len(proposed))
-        if intervenes := np.count_nonzero(unsafe):
-            applied, model = proposed.copy(), self._planner.model
-            for lane in np.flatnonzero(unsafe):
-                applied[lane] = self._corrected(lane, proposed[lane])
+        protected = size = self._untouched
+        if unsafe := self._unsafe_lanes(proposed):
+            applied, protected, model = proposed.copy(), protected.copy(), self._planner.model
+            for lane in unsafe:
+                applied[lane], protected[lane] = self._corrected(lane, proposed[lane]), 1
             size = (np.abs(applied - proposed) / (model.high - model.low)).sum(axis=1)
             self._observer.predict(applied, again=True)
         observations, rewards, terminated, truncated, info = self.env.step(applied)
         self._observer.update(observations)
-        info.update({"proposed_action": proposed, "applied_action": applied, "protected": unsafe, CORRECTION: size})
-        return observations, rewards + self.weight * size if intervenes else rewards, terminated, truncated, info
+        info.update({"proposed_action": proposed, "applied_action": applied, "protected": protected, CORRECTION: size})
+        return observations, rewards + self.weight * size if unsafe else rewards, terminated, truncated, info
 
     def close(self, **options: Any) -> None:
         for part in (self._planner, self._observer, self._forecasts):
