@@ -66,7 +66,7 @@ class Thermostats:
         return Totals(*(self.read(field.name) for field in fields(Totals)))
 
     def outdoors(self) -> tuple[np.ndarray, np.ndarray]:
-        """(operations, homes): the temperature, and that felt by the house. The forecasts' first half is for transit."""
+        """(operations, homes): the temperature, and what the house feels. A forecast's first half is the transit's."""
         temperature, sun = (
             np.array([half.mean(axis=1) for half in np.array_split(self.read(name), 2, axis=1)])
             for name in ("outdoor_ahead", "sun_ahead")
@@ -94,10 +94,11 @@ class FleetAgent:
         seed: int,
         strategy: Literal["schedule", "local", "gradlearn", "neural", "hybrid"] = "hybrid",
         fixed: tuple[Effort, Effort] = (1.4, 0.65),
-        caution: Annotated[float, Field(ge=0, le=1)] = 0.1,
-        model_gain: Positive = 1.0,
-        model_doubt: Positive = 0.2,
+        model_gain: Positive = 1.15,
+        model_doubt: Positive = 1.0,
+        model_caution: Effort = 0.4,
         advice_doubt: Positive = 1.0,
+        advice_caution: Effort = 0.15,
         capacity: Annotated[int, Field(ge=100)] = CAPACITY,
         clusters: Annotated[int, Field(ge=1, le=100)] = CLUSTERS,
         server: str | None = None,
@@ -105,7 +106,11 @@ class FleetAgent:
         authority: Path | None = None,
     ) -> None:
         self.env, self.thermostats, homes = env, Thermostats(env), env.num_envs
-        self.learns, self._model_gain, self._caution = strategy != "schedule", model_gain, caution
+        self.learns, self._model_gain, self._cautions = (
+            strategy != "schedule",
+            model_gain,
+            (model_caution, advice_caution),
+        )
         self._fixed = np.array([fixed, (_FIXED_SUSTAIN, _FIXED_SUSTAIN)])
         self.strategy = Strategy[strategy.upper()] if self.learns else Strategy.LOCAL
         self.client: Client | None = None
@@ -160,8 +165,10 @@ class FleetAgent:
         modelled = [modelled_effort(*operation, setback) for operation in zip(requests, rates, strict=True)]
         self._modelled = self._model_gain * np.array(modelled)
         efforts = self._with_advice(self._of_model[period % 2].adapt(self._modelled), period)
+        self._expected = np.clip(efforts, 0, top_stage(requests))
         # Arriving late costs more than arriving early, and no plan is exact.
-        efforts[TRANSIT] += self._caution * np.sqrt(np.maximum(efforts[TRANSIT], 0))
+        caution = np.where(self._sources[TRANSIT] == Strategy.LOCAL, *self._cautions)
+        efforts[TRANSIT] += caution * np.sqrt(self._expected[TRANSIT])
         efforts = np.where(self.ready, efforts, self._fixed[:, requests["cooling"][0]])
         self.efforts = np.clip(efforts, 0, top_stage(requests))
         return self.thermostats.actions(self.efforts, (period == self._installed) & self.learns)
@@ -204,7 +211,7 @@ class FleetAgent:
         shares = np.bincount(self._sources[ready], minlength=Strategy.HYBRID) / ready.sum()
         self._log.append(
             {"day": (period * PERIOD - self.env.scenario.time.warmup) / DAY, "operations": ready.sum()}
-            | {"plan_error": np.abs(self.efforts - best)[ready].mean()}
+            | {"plan_error": np.abs(self._expected - best)[ready].mean()}
             | {Strategy(source).name.lower(): share for source, share in enumerate(shares)}
         )
 

@@ -45,7 +45,7 @@ class FleetLearning:
         if not {ENERGY, DISCOMFORT} <= outcome.job.scenario.measures.keys():
             raise InputError(f"'fleet_learning' needs the measures {ENERGY} and {DISCOMFORT}. Add them.")
         homes, days = agent.env, _by_day(outcome)
-        areas = homes.home_parameters["house.area"]
+        areas = outcome.evaluation.trajectory.groupby("episode")["floor_area"].first().to_numpy()
         figures = {"energy_per_day": (days[..., 0] * areas).mean(), "discomfort_per_day": days[..., 1].mean()}
         if agent.reports:
             outcome.tables["homes"] = _homes_table(agent)

@@ -40,6 +40,7 @@ class Homes(LaneWrapper):
     """Each repeat of the test episodes is one home. It depends on the seed and its number, not on the fleet's size.
 
     A share `late` of the homes, spread evenly, get their thermostat within the days `joining`; the rest on day 0.
+    A value that the scenario gives holds in every home.
     """
 
     def __init__(
@@ -64,6 +65,10 @@ class Homes(LaneWrapper):
             values = low + shares * (high - low)
             # People set their schedules by the quarter, of an hour or of a degree.
             self.home_parameters[name] = np.round(values * 4) / 4 if name.startswith("household") else values
+        plants, components = env.scenario.plants, env.scenario.components | env.controller.components
+        given = {f"{node}.{name}" for node, plant in plants.items() for name in plant.parameters}
+        given |= {f"{node}.{name}" for node, part in components.items() for name in part.settings}
+        self.home_parameters = {name: values for name, values in self.home_parameters.items() if name not in given}
         self.joins_late = np.floor((numbers + 1) * late) > np.floor(numbers * late)
         self.joining_days = self.joins_late * (joining[0] + draws[:, 4] * (joining[1] - joining[0] + 1)).astype(int)
 

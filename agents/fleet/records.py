@@ -50,7 +50,7 @@ REQUEST, PLAN, REPORT = (
     np.dtype([(name, kind[0]) for name, kind in part.items()]) for part in (_REQUEST, _PLAN, _REPORT)
 )
 ADVICE = np.dtype([*PLAN.descr, ("strategy", "i8"), ("mark", "i8")])
-# What a node keeps: a report, and how far off each strategy was before it knew the report; negative if it had no answer.
+# What a node keeps: a report, and each strategy's error before it knew the report; negative if it had no answer.
 ENTRY = np.dtype([*REPORT.descr, ("gradlearn_error", "f8"), ("neural_error", "f8")])
 RECEIPT = np.dtype([("accepted", "i8")])
 

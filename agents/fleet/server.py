@@ -2,6 +2,7 @@
 
 import secrets
 import socket
+import ssl
 from collections.abc import Callable
 from contextlib import ExitStack, closing
 from http import HTTPStatus
@@ -137,7 +138,7 @@ def _add_keeper(app: FastAPI, keeper: MapKeeper) -> None:
         return MapMessage.of(keeper.enrol(message.name, checked_address(message.address)))
 
 
-def check_exposure(
+def _check_exposure(
     interface: str, certificate: Path | None, key: Path | None, join: str | None, address: str | None
 ) -> None:
     if key and not certificate:
@@ -148,6 +149,13 @@ def check_exposure(
         raise InputError("The other servers need to know where this one is. Give --address https://NAME:PORT.")
     for url in filter(None, (join, address)):
         checked_address(url)
+    try:
+        if certificate:
+            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
+    except OSError as error:
+        raise InputError(
+            f"Cannot use {certificate} and its key: {error.strerror}. Give matching PEM files with no passphrase."
+        ) from None
 
 
 def serve(
@@ -165,26 +173,9 @@ def serve(
     clusters: int,
 ) -> None:
     """Runs until it is interrupted. Its one line of output names its address."""
-    check_exposure(interface, certificate, key, join, address)
+    _check_exposure(interface, certificate, key, join, address)
     token = read_token(token_file)
     reach = connector(token, authority)
-    config = uvicorn.Config(
-        lambda *_: None,
-        interface="asgi3",
-        ssl_certfile=certificate,
-        ssl_keyfile=key,
-        log_level="warning",
-        access_log=False,
-        lifespan="off",
-        ws="none",
-        server_header=False,
-    )
-    try:
-        config.load()
-    except OSError as error:
-        raise InputError(
-            f"Cannot use {certificate} and its key: {error.strerror}. Give a matching pair of PEM files."
-        ) from None
     with ExitStack() as stack:
         listener = stack.enter_context(_listen(interface, port))
         name = f"[{interface}]" if ":" in interface else interface
@@ -197,7 +188,16 @@ def serve(
         except UnreachableError as error:
             raise InputError(f"{error}. --join takes the cluster's first server, which must be running.") from None
         host.hand_over()
-        config.loaded_app = application(host, token)
+        config = uvicorn.Config(
+            application(host, token),
+            ssl_certfile=certificate,
+            ssl_keyfile=key,
+            log_level="warning",
+            access_log=False,
+            lifespan="off",
+            ws="none",
+            server_header=False,
+        )
         print(f"Serving at {address}", flush=True)
         uvicorn.Server(config).run([listener])
 

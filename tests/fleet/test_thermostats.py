@@ -1,0 +1,114 @@
+"""Thermostats on real houses, alone and as a scenario."""
+
+from contextlib import closing
+
+import numpy as np
+import pandas as pd
+import pytest
+
+import cosim
+from agents.fleet.agent import FleetAgent
+from agents.fleet.analysis import FleetLearning, since
+from agents.fleet.hindsight import Hindsight
+from cosim.errors import InputError
+
+
+def homes(count, days, **changes):
+    periods = [["01-01", f"01-{days + 1:02}"], ["07-01", f"07-{days + 1:02}"]]
+    changes = {"time.repeats": count, "time.episode": f"{days}d", "time.test": periods} | changes
+    env = cosim.make_lanes("thermostat-fleet", 2 * count, controller="local", split="test", changes=changes, threads=1)
+    env.reset(seed=0, options={"start": env.scenario.time.test_starts()})
+    return closing(env)
+
+
+def test_a_home_is_the_same_in_both_months_and_in_any_fleet():
+    with homes(3, 1) as few, homes(8, 1) as more, homes(3, 1, seed=1) as other:
+        areas = few.signal("floor_area")[:, 0]
+        assert (areas[::2] == areas[1::2]).all()
+        assert (areas == more.signal("floor_area")[:6, 0]).all()
+        assert len({*areas, *other.signal("floor_area")[:, 0]}) == 6
+        assert more.joins_late.mean() == 0.25
+
+
+def test_a_value_in_the_scenario_holds_in_every_home():
+    with homes(3, 1, **{"plants.house.parameters.area": 99, "components.household.coolest": 18}) as env:
+        assert (env.signal("floor_area") == 99).all()
+        assert (env.signal("lower") == 14).all()
+
+
+def test_a_new_season_brings_a_new_probe():
+    with homes(1, 6, **{"components.household.cooling_from": 4}) as env:
+        agent, probes = FleetAgent(env, 0, "local"), []
+        for _ in range(env.scenario.time.steps):
+            actions = agent.act(None)
+            probes.append(actions[0, 0])
+            env.step(actions)
+        assert np.flatnonzero(probes).tolist() == [2, 8]
+
+
+def test_the_probe_finds_the_ecus_of_the_house():
+    with homes(20, 3, **{"controllers.local.wrappers": [{"kind": "homes", "late": 0}]}) as env:
+        agent = FleetAgent(env, 0, "local")
+        for _ in range(env.scenario.time.steps):
+            env.step(agent.act(None))
+        house = {name.partition(".")[2]: values[::2] for name, values in env.home_parameters.items()}
+        capacity = house["air_capacity"] * house["area"]
+        active = capacity / house["heating_cop"] / 3.6e6
+        passive = house["heat_loss"] * house["area"] / capacity * 3600
+        for found, true in [(agent.ecus.active[::2], active), (agent.ecus.passive[::2], passive)]:
+            assert np.corrcoef(found, true)[0, 1] > 0.95
+            assert np.median(found / true) == pytest.approx(1, abs=0.3)
+
+
+def test_a_transit_follows_its_plan_and_no_stage_is_shorter_than_five_minutes():
+    with homes(4, 1, **{"time.step": "1min", "time.base_step": "1min"}) as env:
+        plan, stages = np.tile([0, 1, 3, 0.5, 1, 0.25, 0.25], (8, 1)), []
+        for _ in range(36 * 60):
+            env.step(plan)
+            stages.append(env.signal("stage")[:, 0])
+        stages = np.array(stages)
+        assert (stages[:, ::2] >= 0).all()
+        assert (stages[:, 1::2] <= 0).all()
+        assert np.concatenate([np.diff(np.flatnonzero(np.diff(lane))) for lane in stages.T]).min() == 5
+        # On the second morning of January: the rest, half an hour at stage 1, then stage 2.
+        starts = ((24 + env.home_parameters["household.wake"] - 3) * 60).astype(int)
+        runs = [stages[starts[lane] + np.array([-1, 0, 29, 30]), lane].tolist() for lane in range(0, 8, 2)]
+        assert runs.count([0, 1, 1, 2]) >= 3
+
+
+def test_no_nearby_plan_beats_the_best_in_hindsight():
+    with homes(8, 8) as env:
+        env.joining_days = 0 * env.joining_days
+        hindsight = Hindsight(env, env.scenario.time.test_starts())
+        energy, discomfort = hindsight.best().mean(axis=(0, 1))
+        for factors in [(0.7, 1), (1.3, 1), (1, 0.3), (1, 1.5)]:
+            other = hindsight.replay(hindsight.efforts * np.array(factors)[:, None])[0].mean(axis=(0, 1))
+            assert other[0] > 0.99 * energy or other[1] > discomfort + 0.05
+
+
+def test_days_to_learn_count_from_joining_and_need_comfort_too():
+    best, own = np.ones((8, 3, 2)), np.ones((8, 3, 2))
+    own[:4, 0, 0], own[:3, 1, 1], own[:, 2, 0] = 2, 2, 1.06
+    joined = np.array([2, 0, 3])
+    days, reached = FleetLearning().days_to_learn(since(own, joined), since(best, joined))
+    assert (days.tolist(), reached.tolist()) == ([2, 3, 5], [True, True, False])
+
+
+def test_a_step_that_misses_noon_is_refused():
+    with homes(1, 1, **{"time.step": "8h"}) as env, pytest.raises(InputError, match="divide 12h"):
+        FleetAgent(env, 0)
+
+
+def test_the_scenario_runs_and_advice_beats_learning_alone(tmp_path):
+    changes = {"time.repeats": 24, "time.episode": "9d", "time.test": [["01-01", "01-10"]]}
+    changes["controllers"] = {
+        name: {"agent": {"kind": "fleet", "strategy": name}, "wrappers": [{"kind": "homes", "joining": [3, 5]}]}
+        for name in ("schedule", "local", "hybrid")
+    }
+    folder = cosim.run("thermostat-fleet", changes=changes, out=tmp_path, quiet=True, workers=1)
+    summary = pd.read_csv(folder.summary, index_col="controller")
+    assert summary[["days_to_learn", "energy_per_day", "discomfort_per_day"]].notna().all(axis=None)
+    assert summary.loc["hybrid", "plan_error"] < summary.loc["local", "plan_error"]
+    assert summary.loc["hybrid", "advised_share"] > 0.8
+    page = folder.report.read_text(encoding="utf-8")
+    assert all(title in page for title in ("ECU clusters", "Learning by day", "Error against the number of reports"))
