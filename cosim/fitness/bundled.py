@@ -1,14 +1,18 @@
 """A scenario of one's own for a bundled plant: it extends the plant's, and shows what there is to change."""
 
+import time
 from collections.abc import Mapping
+from contextlib import closing
 from typing import Any
 
+from cosim.environment.making import make_lanes
 from cosim.fitness.rounding import as_duration
-from cosim.fitness.starter import LANES, TRAINING_STEPS, learner, toml
+from cosim.fitness.starter import learner, toml
 from cosim.folders import SCENARIOS
-from cosim.scenario.assembly import resolved
 from cosim.scenario.loading import load_scenario
-from cosim.scenario.schema import FORMAT
+from cosim.scenario.schema import FORMAT, Scenario
+
+_TRIAL_STEPS = 200
 
 
 def extension_of(plant: Mapping[str, Any], step: float | None) -> str:
@@ -17,11 +21,11 @@ def extension_of(plant: Mapping[str, Any], step: float | None) -> str:
     changes = {f"plants.{node}.{key}": value for key, value in plant.items() if key != "model"}
     changes |= {"time.step": as_duration(step)} if step else {}
     scenario = load_scenario(name, changes)
-    resolved(scenario, scenario.plants[node])  # refuses a wrong fidelity or setting now
+    seconds_per_step = _try_out(scenario)
     lines = [f"format = {FORMAT}", f"extends = {toml(name)}"]
     lines += [f"{key} = {toml(value)}" for key, value in changes.items()]
     if not any(controller.stages for controller in scenario.controllers.values()):
-        lines += ["", *learner(TRAINING_STEPS, LANES)]
+        lines += ["", *learner(seconds_per_step)]
     inherited = (SCENARIOS / f"{name}.toml").read_text(encoding="utf-8").splitlines()
     lines += [
         "",
@@ -29,3 +33,15 @@ def extension_of(plant: Mapping[str, Any], step: float | None) -> str:
         "#",
     ]
     return "\n".join([*lines, *(f"# {line}".rstrip() for line in inherited)]) + "\n"
+
+
+def _try_out(scenario: Scenario) -> float:
+    """Seconds for a step with random actions. A wrong fidelity or setting shows here."""
+    with closing(make_lanes(scenario, 1)) as env:
+        env.reset(seed=0)
+        env.action_space.seed(0)
+        actions = [env.action_space.sample() for _ in range(_TRIAL_STEPS)]
+        began = time.process_time()
+        for action in actions:
+            env.step(action)
+        return (time.process_time() - began) / _TRIAL_STEPS

@@ -20,7 +20,7 @@ from cosim.fitness.survey import Survey
 from cosim.ports import Port, array_name
 from cosim.scenario.schema import FORMAT
 
-TRAINING_STEPS, LANES = 100_000, 32
+_TRAINING_STEPS, _LANES = 100_000, 32
 MOST_OBSERVATIONS = 64
 _TRAIN_EPISODES, _TEST_EPISODES = 10, 4
 _SIMULATING_SECONDS = 15.0
@@ -51,7 +51,10 @@ def _about(port: Port) -> str:
     return f"{port.description} [{port.unit}]".strip() if port.unit not in ("", "1") else port.description
 
 
-def learner(steps: int, lanes: int, *notes: str) -> list[str]:
+def learner(seconds_per_step: float, *notes: str) -> list[str]:
+    """Trains for as long as the model's speed allows within a first run's minute."""
+    steps = int(round_down(np.clip(_SIMULATING_SECONDS / max(seconds_per_step, 1e-9), 100, _TRAINING_STEPS)))
+    lanes = max(1, min(_LANES, steps // 2000))
     return [
         "[controllers.ppo]",
         'description = "A PPO agent"',
@@ -280,10 +283,8 @@ class Starter:
             except SimulationError as error:
                 error.lane = None
                 self.warnings.append(f"Narrow the actions' limits, or training will fail. With random ones, {error}")
-                return learner(TRAINING_STEPS, LANES, self.warnings[-1])
-            affordable = _SIMULATING_SECONDS * survey.steps / max(time.process_time() - began, 1e-6)
-        steps = int(round_down(min(TRAINING_STEPS, max(affordable, 100))))
-        return learner(steps, max(1, min(LANES, steps // 2000)))
+                return learner(0, self.warnings[-1])
+            return learner((time.process_time() - began) / survey.steps)
 
     def _report(self, measures: list[str]) -> list[str]:
         chart: dict[str, Any] = {"title": self._target.name, "signals": [self._signal(self._target.name)]}
