@@ -31,13 +31,15 @@ class Network:
         # A home that reports more often than most gets no more say for it.
         _, homes, counts = np.unique(entries["home"], return_inverse=True, return_counts=True)
         say = np.minimum(np.median(counts) / counts, 1)[homes]
-        arguments = (conditions - self._centre, scaled_usual(conditions), efforts, say)
+        # Single precision is ample, and its tanh is several times faster.
+        data = ((conditions - self._centre).T, scaled_usual(conditions), efforts, say)
+        arguments = tuple(np.ascontiguousarray(part, np.float32) for part in data)
         self._weights = minimize(self.loss, start, arguments, "L-BFGS-B", True, options={"maxiter": _ITERATIONS}).x
 
     def advise(self, requests: np.ndarray) -> np.ndarray:
         """Efforts; NaN where the request is unlike anything that it was trained on."""
         conditions = conditions_of(requests)
-        efforts = _forward(self._layers(self._weights), conditions - self._centre)[-1][:, 0] + scaled_usual(conditions)
+        efforts = _forward(self._layers(self._weights), (conditions - self._centre).T)[-1][0] + scaled_usual(conditions)
         known = ((self._low <= conditions) & (conditions <= self._high)).all(axis=1)
         return np.where(known, np.maximum(efforts, 0), np.nan)
 
@@ -52,20 +54,21 @@ class Network:
     def loss(
         self, weights: np.ndarray, inputs: np.ndarray, usual: np.ndarray, efforts: np.ndarray, say: np.ndarray
     ) -> tuple[float, np.ndarray]:
-        """The pseudo-Huber loss with weight decay, and its gradient."""
-        layers, gradient = self._layers(weights), _DECAY * weights
+        """The pseudo-Huber loss with weight decay, and its gradient. `inputs` has a column for each report."""
+        layers, gradient = self._layers(weights.astype(inputs.dtype)), _DECAY * weights
         *activations, output = _forward(layers, inputs)
-        errors = output[:, 0] + usual - efforts
+        errors = output[0] + usual - efforts
         # No effort is as little as there can be, so any answer below zero is right for it.
         errors[(efforts <= 0) & (errors < 0)] = 0
         softened = np.sqrt(1 + (errors / _QUADRATIC_WITHIN) ** 2)
         loss = _QUADRATIC_WITHIN**2 * say @ (softened - 1) + _DECAY / 2 * weights @ weights
         slopes = self._layers(gradient)
-        blame = (say * errors / softened)[:, None]
+        blame = (say * errors / softened)[None]
         for depth in reversed(range(len(slopes))):
-            slopes[depth] += np.vstack([activations[depth].T @ blame, np.ones(len(blame)) @ blame])
+            slopes[depth][:-1] += activations[depth] @ blame.T
+            slopes[depth][-1] += blame.sum(axis=1)
             if depth:
-                blame = blame @ layers[depth][:-1].T * (1 - activations[depth] ** 2)
+                blame = np.dot(layers[depth][:-1], blame) * (1 - activations[depth] ** 2)
         return loss, gradient
 
 
@@ -73,5 +76,5 @@ def _forward(layers: list[np.ndarray], inputs: np.ndarray) -> list[np.ndarray]:
     *hidden, last = layers
     activations = [inputs]
     for layer in hidden:
-        activations.append(np.tanh(activations[-1] @ layer[:-1] + layer[-1]))
-    return [*activations, activations[-1] @ last[:-1] + last[-1]]
+        activations.append(np.tanh(layer[:-1].T @ activations[-1] + layer[-1:].T))
+    return [*activations, last[:-1].T @ activations[-1] + last[-1]]

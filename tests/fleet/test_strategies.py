@@ -93,7 +93,7 @@ def test_one_faulty_home_cannot_spoil_the_advice(made_up_reports, error_of, firs
 def test_the_gradient_is_that_of_the_loss(made_up_reports):
     reports, random = made_up_reports(10, 4), np.random.default_rng(0)
     network = Network(reports)
-    data = (conditions_of(reports) / 3, random.random(40), random.random(40).round(), random.random(40))
+    data = (conditions_of(reports).T / 3, random.random(40), random.random(40).round(), random.random(40))
     weights = random.normal(0, 0.2, network._weights.shape)
     numeric = approx_fprime(weights, lambda at: network.loss(at, *data)[0], 1e-7)
     assert network.loss(weights, *data)[1] == pytest.approx(numeric, abs=1e-4)
