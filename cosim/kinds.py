@@ -25,6 +25,12 @@ _MARKS = {
 }
 _SUPPLIED = ("env", "seed", "random")
 
+# What scenarios have named in this process, which tells a run what its results depend on.
+located: set[Path] = set()
+named_modules: set[str] = set()
+# On a cluster's node, one of these fetches each file in place of looking for it.
+file_suppliers: list[Callable[[str | Path, Sequence[Path]], Path]] = []
+
 
 @cache
 def _installed(group: str) -> dict[str, EntryPoint]:
@@ -46,6 +52,7 @@ def find_kind(group: str, name: str, folders: Sequence[Path] = ()) -> type:
         raise InputError(f"Cannot load '{name}': {error}. Put its module beside the scenario, or install it.") from None
     if not (isinstance(kind, type) and any(hasattr(kind, mark) for mark in _MARKS[group])):
         raise InputError(f"'{name}' is not one of the {group}: it must be a class with a method '{_MARKS[group][-1]}'.")
+    named_modules.add(name.partition(":")[0])
     return kind
 
 
@@ -89,8 +96,11 @@ def _construct(kind: type, settings: Mapping[str, Any], wanted: set[str], **supp
 
 def locate(path: str | Path, folders: Sequence[Path]) -> Path:
     """A file that a scenario names: beside the scenario, or else where the command runs."""
+    if file_suppliers:
+        return file_suppliers[-1](path, folders)
     places = [folder / Path(path).expanduser() for folder in (*folders, Path.cwd())]
-    return next((place for place in places if place.exists()), places[0])
+    located.add(found := next((place for place in places if place.exists()), places[0]))
+    return found
 
 
 def _located(value: Any, folders: Sequence[Path]) -> Any:

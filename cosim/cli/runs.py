@@ -2,37 +2,78 @@
 
 from pathlib import Path
 from statistics import fmean
-from typing import Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
 from cosim.cli import options
 from cosim.cli.tables import print_table
 
+if TYPE_CHECKING:
+    from cosim.runs.folder import RunFolder
+
+Fidelities = Annotated[str | None, typer.Option(help="Such as low; low,high to compare; chiller=low for one plant.")]
+Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario.")]
+Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The new run's folder. Default: under runs/.")]
+Workers = Annotated[int | None, typer.Option(min=1, help="Jobs at a time. Default: one per core.")]
+
 
 def run(
     scenario: Annotated[str, typer.Argument(help="A bundled scenario's name, or a .toml file.")],
-    fidelity: Annotated[
-        str | None, typer.Option(help="Such as low; low,high to compare; chiller=low for one plant.")
-    ] = None,
+    fidelity: Fidelities = None,
     seeds: Annotated[int | None, typer.Option(help="How many seeds to run.")] = None,
-    changes: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario.")
+    changes: Changes = None,
+    out: Out = None,
+    workers: Workers = None,
+    cluster: Annotated[
+        str | None, typer.Option(metavar="HOST:PORT", help="Run the jobs on the Ray cluster at this address.")
     ] = None,
-    out: Annotated[Path | None, typer.Option(metavar="DIR", help="The run's folder. Default: under runs/.")] = None,
-    workers: Annotated[int | None, typer.Option(min=1, help="Jobs at a time. Default: one per core.")] = None,
+    tensorboard: Annotated[bool, typer.Option("--tensorboard", help="Write TensorBoard logs too.")] = False,
 ) -> None:
-    """Train and compare a scenario's controllers, and write a report."""
+    """Train and compare a scenario's controllers, and write a report. The same command resumes a stopped run."""
     from cosim.runs.runner import run as run_scenario
 
     folder = run_scenario(
-        scenario, fidelity=fidelity, seeds=seeds, changes=options.assignments(changes), out=out, workers=workers
+        scenario,
+        fidelity=fidelity,
+        seeds=seeds,
+        changes=options.assignments(changes),
+        out=out,
+        workers=workers,
+        cluster=cluster,
+        tensorboard=tensorboard,
     )
-    _print_means(folder.finished_jobs())
-    print(f"Report: {folder.report}")
+    _print_results(folder)
 
 
-def _print_means(jobs: list[dict[str, Any]]) -> None:
+def evaluate(
+    run: Annotated[Path, typer.Argument(metavar="RUN", help="A run's folder.")],
+    period: Annotated[
+        tuple[str, str] | None, typer.Option(metavar="FROM TO", help="The test period, such as 09-10 09-30.")
+    ] = None,
+    fidelity: Fidelities = None,
+    jobs: Annotated[
+        str, typer.Option(metavar="PATTERN", help="Which of the run's jobs, such as '*_low_*' or 'ppo_low_seed0'.")
+    ] = "*",
+    changes: Changes = None,
+    out: Out = None,
+    workers: Workers = None,
+) -> None:
+    """Try a run's controllers, as they were trained and tuned, on another period or fidelity."""
+    from cosim.runs.runner import run as run_scenario
+    from cosim.runs.saved import as_trained
+
+    tested = {"time.test": [list(period)]} if period else {}
+    scenario = as_trained(run, jobs)
+    _print_results(
+        run_scenario(
+            scenario, fidelity=fidelity, changes=tested | options.assignments(changes), out=out, workers=workers
+        )
+    )
+
+
+def _print_results(folder: "RunFolder") -> None:
+    jobs = folder.finished_jobs()
     groups: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for job in jobs:
         groups.setdefault((job["controller"], job["fidelity"], *map(str, job["point"].values())), []).append(
@@ -46,3 +87,4 @@ def _print_means(jobs: list[dict[str, Any]]) -> None:
 
     rows = [(*key, *(mean(group, name) for name in names)) for key, group in groups.items()]
     print_table(["controller", "fidelity", *jobs[0]["point"], *names], rows)
+    print(f"Report: {folder.report}")

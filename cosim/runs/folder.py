@@ -5,12 +5,15 @@ import hashlib
 import itertools
 import json
 import math
-from collections.abc import Mapping, Sequence
+import shutil
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
 from typing import Any
 
 import tomli_w
+from filelock import FileLock, Timeout
 
 from cosim.errors import InputError
 from cosim.files import as_cell, replacing
@@ -19,6 +22,7 @@ from cosim.scenario.schema import Scenario
 
 FORMAT = 1
 _PACKAGES = ("building-cosim", "numpy", "numba", "fmpy", "gymnasium", "stable-baselines3", "torch")
+_LOCK, _DRAFTS = ".lock", ".*.draft"
 
 
 class RunFolder:
@@ -32,6 +36,12 @@ class RunFolder:
 
     def policy(self, key: str) -> Path:
         return self.path / "policies" / key
+
+    def checkpoint(self, key: str) -> Path:
+        return self.path / "checkpoints" / f"{key}.safetensors"
+
+    def tensorboard(self, key: str) -> Path:
+        return self.path / "tensorboard" / key
 
     def _job(self, key: str) -> Path:
         return self.path / "jobs" / f"{key}.json"
@@ -49,7 +59,7 @@ class RunFolder:
 
     def is_empty(self) -> bool:
         return not self.path.exists() or (
-            self.path.is_dir() and all(file.name == ".lock" for file in self.path.iterdir())
+            self.path.is_dir() and all(file.name == _LOCK or file.match(_DRAFTS) for file in self.path.iterdir())
         )
 
     def is_unfinished(self, fingerprint: str) -> bool:
@@ -64,20 +74,31 @@ class RunFolder:
             "name": scenario.name,
             "fingerprint": fingerprint,
             "finished": False,
-            "versions": {package: version(package) for package in _PACKAGES},
+            "versions": versions(),
             "fmus": fmus,
             "jobs": [job.key for job in jobs],
         }
         _write(self._record, json.dumps(record, indent=1))
         facts = [f"# {name} {detail}\n" for part in ("versions", "fmus") for name, detail in record[part].items()]  # type: ignore[attr-defined]
         _write(
-            self.scenario, "".join(line for line in facts if line[:-1].isprintable()) + tomli_w.dumps(scenario.document)
+            self.scenario,
+            "".join(line for line in facts if line[:-1].isprintable()) + tomli_w.dumps(_plain(scenario.document)),
         )
+
+    def discard_leftovers(self, unfinished: Sequence[Job]) -> None:
+        """Removes drafts, and all that these jobs have written but their checkpoints."""
+        names = {name for job in unfinished for name in (job.key, f"{job.key}.parquet")}
+        for path in [*self.path.glob(_DRAFTS), *self.path.glob("*/*")]:
+            if path.name in names or path.match(_DRAFTS):
+                shutil.rmtree(path) if path.is_dir() else path.unlink()
 
     def has_finished(self, job: Job) -> bool:
         return self._job(job.key).exists()
 
-    def finish_job(self, job: Job, figures: Mapping[str, float], units: Mapping[str, str]) -> None:
+    def finish_job(
+        self, job: Job, figures: Mapping[str, float], units: Mapping[str, str], tuned: Mapping[str, Any] | None = None
+    ) -> None:
+        """Marks the job as finished. `tuned` are the changes that its tuner made to the scenario."""
         identity = {
             "key": job.key,
             "controller": job.name,
@@ -86,7 +107,9 @@ class RunFolder:
             "point": job.point,
         }
         numbers = {name: value if math.isfinite(value) else None for name, value in figures.items()}
-        _write(self._job(job.key), json.dumps(identity | {"figures": numbers, "units": units}, indent=1, default=str))
+        results = {"figures": numbers, "units": units, "tuned": tuned or {}}
+        _write(self._job(job.key), json.dumps(identity | results, indent=1, default=str))
+        self.checkpoint(job.key).unlink(missing_ok=True)
 
     def finished_jobs(self) -> list[dict[str, Any]]:
         files = [self._job(key) for key in self.record()["jobs"]]
@@ -105,25 +128,54 @@ class RunFolder:
             writer.writerows(rows)
 
     def finish(self) -> None:
+        shutil.rmtree(self.checkpoint("").parent, ignore_errors=True)
         _write(self._record, json.dumps(self.record() | {"finished": True}, indent=1))
 
 
+def versions() -> dict[str, str]:
+    return {package: version(package) for package in _PACKAGES}
+
+
 def fingerprint_of(scenario: Scenario, jobs: Sequence[Job], sources: Mapping[str, str]) -> str:
-    """Equal only for runs whose jobs would give equal results. `sources` are the hashes of FMUs and data."""
-    facts = [scenario.document, [job.key for job in jobs], sources, [version(package) for package in _PACKAGES]]
-    return hashlib.sha256(json.dumps(facts, sort_keys=True, default=str).encode()).hexdigest()
+    """Equal only for runs whose jobs would give equal results. `sources` are the hashes of FMUs, data and modules."""
+    facts = [scenario.document, [job.key for job in jobs], sorted(sources.items()), versions()]
+    return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()
 
 
-def choose_folder(out: Path | None, name: str, fingerprint: str) -> RunFolder:
-    """A folder that is new, or that holds this very run unfinished."""
+@contextmanager
+def claim_folder(out: Path | None, name: str, fingerprint: str) -> Iterator[RunFolder]:
+    """A folder that is new, or that holds this very run unfinished. No other command can have it meanwhile."""
     paths = [out] if out else (Path("runs", name if n == 1 else f"{name}-{n}") for n in itertools.count(1))
-    for path in paths:
-        folder = RunFolder(path.expanduser().absolute())
-        if folder.is_empty() or folder.is_unfinished(fingerprint):
-            return folder
+
+    def suits(folder: RunFolder) -> bool:
+        return folder.is_empty() or folder.is_unfinished(fingerprint)
+
+    for folder in filter(suits, (RunFolder(path.expanduser().absolute()) for path in paths)):
+        with ExitStack() as stack:
+            try:
+                stack.enter_context(FileLock(folder.path / _LOCK, timeout=0))
+            except Timeout:
+                raise InputError(
+                    f"Another command is writing to {folder.path}. Wait for it, or choose another --out."
+                ) from None
+            except OSError as error:
+                raise InputError(f"Cannot write to {folder.path}: {error.strerror}.") from None
+            if suits(folder):  # another command may have come and gone
+                yield folder
+                return
     raise InputError(
-        f"{out} already holds a finished run, a different one or other files. Choose another --out, or delete it."
+        f"{out} already holds a finished run, a run with other settings, data or code, or other files. "
+        "Choose another --out, or delete it."
     )
+
+
+def _plain(value: Any) -> Any:
+    """What TOML can hold, since changes made from Python may bring paths and None."""
+    if isinstance(value, dict):
+        return {key: _plain(item) for key, item in value.items() if item is not None}
+    if isinstance(value, list | tuple):
+        return [_plain(item) for item in value]
+    return str(value) if isinstance(value, Path) else value
 
 
 def _cell(value: Any) -> Any:

@@ -2,8 +2,9 @@
 
 import itertools
 import math
+import re
 import zlib
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -26,7 +27,8 @@ class Job:
     @property
     def key(self) -> str:
         """Names the job's files."""
-        fidelity = self.fidelity if len(self.fidelity) < 80 else f"mixed{zlib.crc32(self.fidelity.encode()):x}"
+        suits_a_file = re.fullmatch(r"[\w.=+-]{1,79}", self.fidelity)
+        fidelity = self.fidelity if suits_a_file else f"mixed{zlib.crc32(self.fidelity.encode()):x}"
         return f"{self.name}_{fidelity}_seed{self.seed}" + (f"_point{self.point_number}" if self.point_number else "")
 
     @property
@@ -46,20 +48,40 @@ class Job:
 def plan(scenario: Scenario, fidelities: Sequence[str | None]) -> list[Job]:
     if not scenario.controllers:
         raise InputError(f"{scenario.place} has no controllers to run. Add a table [controllers.NAME].")
+    too_many = InputError(f"{scenario.place}: a run holds 1 to {MOST_JOBS:,} jobs. Change the sweep or the seeds.")
     points = math.prod(map(len, scenario.sweep.values()))
     if not 0 < points * len(fidelities) * len(scenario.controllers) * scenario.seeds <= MOST_JOBS:
-        raise InputError(f"{scenario.place}: a run holds 1 to {MOST_JOBS:,} jobs. Change the sweep or the seeds.")
-    jobs = {}
-    for number, values in enumerate(itertools.product(*scenario.sweep.values()), bool(scenario.sweep)):
-        point = dict(zip(scenario.sweep, values, strict=True))
-        together = point.pop("variables", {})
-        if not isinstance(together, dict):
-            raise InputError(f"{scenario.place}: sweep.variables takes tables, each with values that go together.")
-        point |= {f"variables.{name}": value for name, value in together.items()}
+        raise too_many
+    # Without the sweep, which would otherwise be copied for each of its own points.
+    base = load_scenario(scenario, {"sweep": False} if scenario.sweep else {})
+    jobs: dict[str, Job] = {}
+    numbers: dict[str, int] = {}
+    for changes in _combinations(scenario):
+        # Seeds are repeats of one point, however they are given.
+        point = {key: value for key, value in changes.items() if key not in ("seed", "seeds")}
+        number = numbers.setdefault(repr(point), len(numbers) + 1) if point else 0
         for fidelity in fidelities:
-            variant = at_fidelity(load_scenario(scenario, point), fidelity)
+            variant = at_fidelity(load_scenario(base, changes), fidelity)
             label = fidelity_of(variant)
             for name, seed in itertools.product(variant.controllers, range(variant.seed, variant.seed + variant.seeds)):
                 job = Job(variant, name, label, seed, point, number)
-                jobs[job.key] = job
+                first = jobs.setdefault(job.key.casefold(), job)  # some disks ignore case
+                if (first.name, first.fidelity) != (name, label):
+                    raise InputError(
+                        f"{scenario.place}: '{first.name}' at {first.fidelity} and '{name}' at {label} would share "
+                        f"the files named {job.key}. Rename one of them."
+                    )
+            if len(jobs) > MOST_JOBS:
+                raise too_many
     return list(jobs.values())
+
+
+def _combinations(scenario: Scenario) -> Iterator[dict[str, Any]]:
+    if "fidelities" in scenario.sweep:
+        raise InputError(f"{scenario.place}: `fidelities` is a sweep of its own. Move it to the top of the file.")
+    for values in itertools.product(*scenario.sweep.values()):
+        changes = dict(zip(scenario.sweep, values, strict=True))
+        together = changes.pop("variables", {})
+        if not isinstance(together, dict):
+            raise InputError(f"{scenario.place}: sweep.variables takes tables, each with values that go together.")
+        yield changes | {f"variables.{name}": value for name, value in together.items()}

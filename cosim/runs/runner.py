@@ -1,25 +1,30 @@
-"""A whole run: check everything, share the jobs among supervised workers, then summarise."""
+"""Running a scenario's jobs, each in a worker process, into a folder that the same command can resume."""
 
-import queue
-from collections.abc import Callable, Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor, as_completed
-from contextlib import ExitStack
+import sys
+import threading
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import ExitStack, closing, contextmanager
+from functools import partial
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from filelock import FileLock, Timeout
-
 from cosim.cores import usable_cores
 from cosim.errors import InputError, SimulationError
-from cosim.isolation.worker import Worker
-from cosim.runs.folder import RunFolder, choose_folder, fingerprint_of
+from cosim.runs.checking import check
+from cosim.runs.checkpoints import checkpoint_interval
+from cosim.runs.cluster import Cluster
+from cosim.runs.failures import Failures
+from cosim.runs.folder import RunFolder, claim_folder, fingerprint_of
+from cosim.runs.inputs import Inputs
 from cosim.runs.jobs import Job, plan
+from cosim.runs.pool import LocalSeat, Seat, share_out
 from cosim.runs.progress import RunProgress
+from cosim.runs.tensorboard import TensorBoardLogs
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Scenario
 
-_WORK = "cosim.runs.work"
+Round = tuple[Sequence[Job], Sequence[Seat], int]  # jobs, where they run, and the threads of each
 
 
 def run(
@@ -30,92 +35,141 @@ def run(
     changes: Mapping[str, Any] | None = None,
     out: str | Path | None = None,
     workers: int | None = None,
+    cluster: str | None = None,
+    tensorboard: bool = False,
     quiet: bool = False,
 ) -> RunFolder:
     """Runs every controller and writes the run's folder. `fidelity` may list several, with commas.
 
     If a job fails, the others still finish and are kept; then its error is raised.
     """
-    loaded = load_scenario(scenario, {**(changes or {}), **({} if seeds is None else {"seeds": seeds})})
-    jobs = plan(loaded, fidelity.split(",") if fidelity else [*loaded.fidelities] or [None])
+    asked = {"seeds": seeds, "fidelities": fidelity.split(",") if fidelity else None}
+    loaded = load_scenario(
+        scenario, {**(changes or {}), **{key: value for key, value in asked.items() if value is not None}}
+    )
+    jobs, interval = plan(loaded, [*loaded.fidelities] or [None]), checkpoint_interval()
     with ExitStack() as stack:
-        pool = [stack.enter_context(Worker([_WORK])) for _ in range(min(workers or usable_cores(), len(jobs)))]
-        distinct = list({(job.name, job.fidelity, job.point_number): job for job in jobs}.values())
-        for job in distinct:
-            pool[0].call(_work, "check_settings", job)
-        fmus = {name: digest for job in distinct for name, digest in pool[0].call(_work, "check_systems", job).items()}
-        fingerprint = fingerprint_of(loaded, jobs, fmus)
-        folder = choose_folder(None if out is None else Path(out), loaded.name, fingerprint)
-        _claim(folder, stack)
-        folder.begin(loaded, jobs, fmus, fingerprint)
-        waiting = [job for job in jobs if not folder.has_finished(job)]
+        logs = stack.enter_context(closing(TensorBoardLogs())) if tensorboard else None
+        nodes = None if cluster is None else stack.enter_context(closing(Cluster(cluster)))
+        count = min(usable_cores() if nodes else workers or usable_cores(), len(jobs))
+        seats = [stack.enter_context(LocalSeat()) for _ in range(count)]
+        inputs = check(jobs, seats)
+        loaded = _self_contained(loaded, inputs)
+        fingerprint = fingerprint_of(loaded, jobs, inputs.hashes())
+        folder = stack.enter_context(claim_folder(None if out is None else Path(out), loaded.name, fingerprint))
+        stack.enter_context(_saying_how_to_resume(folder, jobs, quiet))
+        # The longest first, so that no core waits at the end.
+        waiting = sorted((job for job in jobs if not folder.has_finished(job)), key=_training_steps, reverse=True)
+        folder.discard_leftovers(waiting)
+        folder.begin(loaded, jobs, inputs.fmus, fingerprint)
+        if nodes:
+            for seat in seats[1:]:
+                seat.close()
+            rounds: list[Round] = [(waiting, nodes.seats(min(workers or len(jobs), len(waiting)), inputs, seats[0]), 1)]
+        else:
+            rounds = _local_rounds(waiting, seats)
+        failures = Failures(filter(folder.has_finished, jobs))
         with RunProgress(jobs, waiting, quiet) as progress:
-            failures = _share_out(waiting, pool, folder, progress.update)
-        if len(failures) < len(jobs):
-            from cosim.report.page import write_report
-
-            folder.write_summary()
-            write_report([folder], folder.report)
-        for job, error in failures[:1]:
-            kept = len(jobs) - len(failures)
-            error.__notes__ = [
-                f"That was job {job.key}. {kept} of {len(jobs)} jobs finished, and are kept in {folder.path}."
-            ]
-            raise error
-        folder.finish()
+            foreman = _Foreman(folder, interval, failures, progress, logs)
+            for chosen, places, threads in filter(all, rounds):
+                last = chosen is rounds[-1][0]
+                meanwhile = partial(import_module, "cosim.report.page") if last else lambda: None
+                share_out(chosen, places, partial(foreman.carry_out, threads), meanwhile)
+        for seat in seats:
+            seat.close()
+        _conclude(folder, jobs, failures)
     return folder
 
 
-def _work(name: str, *arguments: Any) -> Any:
-    """Runs in a worker, which spares the supervisor the heavy imports."""
-    return getattr(import_module(_WORK), name)(*arguments)
+def _self_contained(scenario: Scenario, inputs: Inputs) -> Scenario:
+    """So that its copy in the run's folder also finds what was found where the command ran."""
+    if Path.cwd() in scenario.folders or not inputs.lie_under(Path.cwd()):
+        return scenario
+    return load_scenario(scenario, {"folders": [*map(str, scenario.folders), str(Path.cwd())]})
 
 
-def _claim(folder: RunFolder, stack: ExitStack) -> None:
-    try:
-        stack.enter_context(FileLock(folder.path / ".lock", timeout=0))
-    except Timeout:
-        raise InputError(
-            f"Another command is writing to {folder.path}. Wait for it, or choose another --out."
-        ) from None
-    except OSError as error:
-        raise InputError(f"Cannot write to {folder.path}: {error.strerror}.") from None
+def _training_steps(job: Job) -> int:
+    return sum(stage.steps for stage in job.controller.stages)
 
 
-def _share_out(
-    jobs: Sequence[Job], pool: list[Worker], folder: RunFolder, report: Callable[[Job, float], None]
-) -> list[tuple[Job, Exception]]:
-    idle: queue.SimpleQueue[int] = queue.SimpleQueue()
-    for number in range(len(pool)):
-        idle.put(number)
-    training = sum(bool(job.controller.stages) for job in jobs)
-    threads = max(1, usable_cores() // max(1, min(len(pool), training or len(jobs))))
+def _local_rounds(jobs: Sequence[Job], seats: Sequence[Seat]) -> list[Round]:
+    """If the long jobs are too few to fill the seats, they get every core once the compiled controllers are done."""
+    long = [job for job in jobs if job.controller.agent or job.controller.tuner]
+    short = [job for job in jobs if not (job.controller.agent or job.controller.tuner)]
+    groups = [short, long] if 0 < len(long) <= len(seats) // 2 else [long + short]
+    return [
+        (group, seats[: len(group)], max(1, usable_cores() // len(seats[: len(group)]))) for group in groups if group
+    ]
 
-    def carry_out(job: Job) -> None:
-        number = idle.get()
+
+class _Foreman:
+    """Sees each job through, and alone marks it as finished."""
+
+    def __init__(
+        self,
+        folder: RunFolder,
+        interval: float,
+        failures: Failures,
+        progress: RunProgress,
+        logs: TensorBoardLogs | None,
+    ) -> None:
+        self._folder, self._interval, self._failures = folder, interval, failures
+        self._progress, self._logs, self._lock = progress, logs, threading.Lock()
+
+    def carry_out(self, threads: int, seat: Seat, job: Job) -> None:
+        if self._failures.is_hopeless(job):
+            return
         try:
-            if not pool[number].alive:
-                pool[number].close()
-                pool[number] = Worker()
-            pool[number].call(_work, "carry_out", job, folder.path, threads, on_news=lambda share: report(job, share))
-        finally:
-            idle.put(number)
+            figures, *rest = seat.carry_out(job, self._folder.path, threads, self._interval, partial(self._hear, job))
+            if self._logs:
+                self._logs.finish(self._folder.tensorboard(job.key), figures)
+            self._folder.finish_job(job, figures, *rest)
+        except (InputError, SimulationError) as error:
+            with self._lock:
+                self._failures.note(job, error)
+        else:
+            self._failures.note_success(job)
+            self._progress.update(job, 1.0)
 
-    failures: list[tuple[Job, Exception]] = []
-    executor = ThreadPoolExecutor(len(pool))
+    def _hear(self, job: Job, news: Any) -> None:
+        if isinstance(news, float):
+            self._progress.update(job, news)
+        elif isinstance(news, dict) and self._logs:
+            self._logs.add_point(self._folder.tensorboard(job.key), news)
+
+
+def _conclude(folder: RunFolder, jobs: Sequence[Job], failures: Failures) -> None:
+    from cosim.report.page import write_report
+
     try:
-        # The longest first, so that no core waits at the end.
-        ordered = sorted(jobs, key=lambda job: -sum(stage.steps for stage in job.controller.stages))
-        futures = {executor.submit(carry_out, job): job for job in ordered}
-        import_module("cosim.report.page")  # while there is nothing else to do
-        for future in as_completed(futures):
-            try:
-                future.result()
-                report(futures[future], 1.0)
-            except (InputError, SimulationError, RuntimeError) as error:
-                failures.append((futures[future], error))
-    finally:
-        executor.shutdown(wait=False, cancel_futures=True)
-        for worker in pool:
-            worker.close()
-    return failures
+        if any(map(folder.has_finished, jobs)):
+            folder.write_summary()
+            write_report([folder], folder.report)
+        if not failures.errors:
+            folder.finish()
+            return
+        cause = failures.errors[0][1]
+    except InputError as error:
+        cause = failures.errors[0][1] if failures.errors else error
+    notes = []
+    if failed := [job.key for job, _ in failures.errors]:
+        others = f" Also failed: {', '.join(failed[1:6])}{', ...' if failed[6:] else '.'}" if failed[1:] else ""
+        skipped = sum(not folder.has_finished(job) for job in jobs) - len(failed)
+        notes = [f"That was job {failed[0]}.{others}" + f" {skipped} more were not tried." * bool(skipped)]
+    cause.__notes__ = [*notes, _what_is_kept(folder, jobs)]
+    raise cause
+
+
+def _what_is_kept(folder: RunFolder, jobs: Sequence[Job]) -> str:
+    finished = sum(map(folder.has_finished, jobs))
+    return f"{finished} of {len(jobs)} jobs are finished and kept in {folder.path}. The same command resumes the run."
+
+
+@contextmanager
+def _saying_how_to_resume(folder: RunFolder, jobs: Sequence[Job], quiet: bool) -> Iterator[None]:
+    try:
+        yield
+    except (KeyboardInterrupt, SystemExit):
+        if not quiet:
+            print(f"Stopped. {_what_is_kept(folder, jobs)}", file=sys.stderr)
+        raise

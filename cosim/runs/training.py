@@ -1,9 +1,10 @@
 """Taking an agent through its stages, and recording how it fares meanwhile."""
 
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
 from contextlib import closing
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -13,6 +14,7 @@ from cosim.environment.making import wrap
 from cosim.errors import InputError, within
 from cosim.isolation.news import tell
 from cosim.kinds import find_kind, prepare
+from cosim.runs.checkpoints import Checkpoints, State
 from cosim.runs.jobs import Job
 from cosim.scenario.schema import Stage
 
@@ -27,6 +29,7 @@ class Training:
     online: dict[str, float] = field(default_factory=dict)  # each measure's total over the stages on the run's plant
     steps: int = 0
     seconds: float = 0.0
+    resumes: int = 0  # from the middle of a stage, which changes the result
 
 
 class _Monitor(LaneWrapper):
@@ -45,8 +48,10 @@ class _Monitor(LaneWrapper):
         self._weights = np.array([job.scenario.reward.get(term, 0.0) for term in env.term_names])
         self._sums: dict[str, np.ndarray] = {}
         self._count, self._told, self._began = 0, 0.0, time.perf_counter() - training.seconds
+        self.before_step: Callable[[], None] = lambda: None
 
     def step(self, actions: np.ndarray) -> Step:
+        self.before_step()
         result = self.env.step(actions)
         for key, value in result[4].items():
             self._sums[key] = self._sums.get(key, 0.0) + value
@@ -58,6 +63,14 @@ class _Monitor(LaneWrapper):
             self._told = now
             tell(min(self._training.steps / self._budget, 0.99))
         return result
+
+    def stretch_so_far(self) -> State:
+        self._training.seconds = time.perf_counter() - self._began
+        return {f"sum {key}": sums for key, sums in self._sums.items()} | {"count": self._count}
+
+    def take_up_stretch(self, state: State) -> None:
+        self._count = state.pop("count")
+        self._sums = {key.removeprefix("sum "): sums for key, sums in state.items()}
 
     def flush(self) -> None:
         training = self._training
@@ -76,6 +89,7 @@ class _Monitor(LaneWrapper):
             | dict(zip(self.term_names, terms, strict=True))
             | {key: sums.mean() / self._count for key, sums in self._sums.items() if sums.ndim == 1}
         )
+        tell(training.curve[-1])
         for term, total in zip(self.term_names, totals, strict=True) if self._online else ():
             training.online[term] = training.online.get(term, 0.0) + total
         self._sums, self._count = {}, 0
@@ -94,24 +108,85 @@ def agent_maker(job: Job, stage: Stage | None = None) -> Callable[..., Any]:
         return prepare(kind, part.settings | (stage.agent if stage else {}), job.scenario.folders)
 
 
-def train(job: Job, threads: int | None) -> Training:
+def train(job: Job, threads: int | None, checkpoints: Checkpoints | None = None) -> Training:
     """An agent with `inherit` is made anew for each stage and takes over from the last; any other just goes on."""
-    training = Training()
-    for number, stage in enumerate(job.controller.stages, 1):
+    saved = checkpoints.read() if checkpoints else {}
+    position = saved.get("position", {"stage": 1, "done": 0, "finished": False})
+    training = Training(**saved.get("training", {}))
+    for point in training.curve:
+        tell(point)
+    for number, stage in list(enumerate(job.controller.stages, 1))[position["stage"] - 1 :]:
         scenario, controller = job.stage_setting(stage)
         # Counted from the end, so that controllers meet the same episodes in their last stage.
-        seed = int(np.random.SeedSequence([job.seed, len(controller.stages) - number]).generate_state(1)[0]) // 2
+        seed = _seed(job.seed, len(controller.stages) - number)
+        done, finished = (position["done"], position["finished"]) if saved else (0, False)
+        episodes_seed = _seed(seed, done) if done else seed  # lest a resumed stage meet its first episodes again
         with closing(LaneEnv(scenario, stage.lanes, controller, threads=threads)) as lanes:
-            lanes.reset(seed=seed)
+            lanes.reset(seed=episodes_seed)
             with closing(
                 _Monitor(wrap(lanes, controller.wrappers, scenario, seed), job, stage, number, training)
             ) as env:
-                previous = training.agent
+                previous, keeper = training.agent, _Keeper(checkpoints, training, env, number, training.steps - done)
                 with within(f"{scenario.place}: controllers.{job.name}"):
                     if previous is None or hasattr(previous, "inherit"):
-                        training.agent = agent_maker(job, stage)(env=env, seed=seed)
+                        training.agent = agent_maker(job, stage)(env=env, seed=episodes_seed)
                         if previous is not None:
                             training.agent.inherit(previous, **stage.carry)
-                    training.agent.learn(env, stage.steps)
-                env.flush()
+                    if saved:
+                        keeper.restore(saved)
+                        training.resumes += not finished
+                        saved = {}
+                    if not finished:
+                        env.before_step = keeper.save_if_due
+                        training.agent.learn(env, max(0, stage.steps - done))
+                        env.flush()
+                        keeper.save(finished=True)
     return training
+
+
+def _seed(*sources: int) -> int:
+    return int(np.random.SeedSequence(sources).generate_state(1)[0]) // 2
+
+
+@dataclass(frozen=True)
+class _Keeper:
+    """Takes a stage's checkpoints: the agent's state, that of any wrapper which has one, and the record so far."""
+
+    checkpoints: Checkpoints | None
+    training: Training
+    env: _Monitor
+    stage: int
+    earlier_steps: int
+
+    def _holders(self) -> Iterator[tuple[str, Any]]:
+        yield "agent", self.training.agent
+        env: Any = self.env
+        depth = 0
+        while env := getattr(env, "env", None):
+            if hasattr(type(env), "checkpoint"):  # of the type, since a wrapper passes on what it lacks
+                yield f"wrapper{(depth := depth + 1)}", env
+
+    def save_if_due(self) -> None:
+        if self.checkpoints and self.checkpoints.is_due():
+            self.save(finished=False)
+
+    def save(self, finished: bool) -> None:
+        if self.checkpoints:
+            self.checkpoints.write(partial(self._states, finished))
+
+    def _states(self, finished: bool) -> dict[str, State] | None:
+        agent = self.training.agent
+        if not (hasattr(agent, "checkpoint") and hasattr(agent, "restore")):
+            return None
+        if not (finished or getattr(agent, "resumes_within_stage", True)):
+            return None
+        return {name: holder.checkpoint() for name, holder in self._holders()} | {
+            "position": {"stage": self.stage, "done": self.training.steps - self.earlier_steps, "finished": finished},
+            "monitor": self.env.stretch_so_far(),
+            "training": {name: value for name, value in vars(self.training).items() if name != "agent"},
+        }
+
+    def restore(self, saved: dict[str, State]) -> None:
+        self.env.take_up_stretch(saved["monitor"])
+        for name, holder in self._holders():
+            holder.restore(saved[name])

@@ -1,5 +1,6 @@
 """What a worker does: checking a job before the run starts, and carrying one out."""
 
+import os
 from contextlib import closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
@@ -9,14 +10,17 @@ import pandas as pd
 
 from cosim.environment.lanes import LaneEnv
 from cosim.environment.making import wrap
-from cosim.errors import within
+from cosim.errors import InputError, within
 from cosim.files import replacing
 from cosim.fmi.component import Fmu
 from cosim.kinds import find_kind, prepare
 from cosim.learned.reporting import keep_models, models_of
+from cosim.runs.checkpoints import Checkpoints
 from cosim.runs.evaluation import Evaluation, evaluate, open_test_lanes
 from cosim.runs.folder import RunFolder
+from cosim.runs.inputs import add_hashes
 from cosim.runs.jobs import Job
+from cosim.runs.saved import SAVED
 from cosim.runs.training import Training, agent_maker, train
 from cosim.scenario.assembly import component_nodes
 from cosim.scenario.loading import load_scenario
@@ -45,6 +49,8 @@ def check_settings(job: Job) -> None:
         component_nodes(scenario, controller)
     if controller.agent:
         agent_maker(job)
+        if controller.agent.kind == SAVED:
+            _maker(job, "agents", Part.model_validate(controller.agent.settings["original"]))
     for stage in controller.stages:
         agent_maker(job, stage)
     wrappers = [*controller.wrappers, *(part for stage in controller.stages for part in stage.wrappers or ())]
@@ -66,21 +72,21 @@ def check_systems(job: Job) -> dict[str, str]:
         lanes = LaneEnv(setting[0], 1, setting[1]) if setting else open_test_lanes(job, 1)
         with closing(wrap(lanes, lanes.controller.wrappers, lanes.scenario, job.seed)):
             components = [node.component for node in lanes.assembly.network.nodes.values()]
-            hashes |= {fmu.model.path.name: fmu.model.sha256 for fmu in components if isinstance(fmu, Fmu)}
+            add_hashes(hashes, [(fmu.model.path.name, fmu.model.sha256) for fmu in components if isinstance(fmu, Fmu)])
     return hashes | {f"{name}-{model.digest[:8]}": model.digest for name, model in models_of(job)}
 
 
-def carry_out(job: Job, path: Path, threads: int) -> None:
-    """Trains, evaluates and stores. The job's record is written last, and marks it as finished."""
+def carry_out(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> tuple[Any, ...]:
+    """Trains, evaluates, and stores the tables and the policy. Returns what `RunFolder.finish_job` takes."""
+    os.environ["COSIM_THREADS"] = str(threads)  # for the systems that agents and analyses make themselves
     folder = RunFolder(path)
-    tuned_figures, tuned_tables = {}, {}
+    changes, tuned_figures, tuned_tables = {}, {}, {}
     if job.controller.tuner:
         changes, tuned_figures, tuned_tables = _maker(job, "tuners", job.controller.tuner)().tune(job, threads)
         job = replace(job, scenario=load_scenario(job.scenario, changes))
-    training = train(job, threads)
+    training = train(job, threads, Checkpoints(folder.checkpoint(job.key), checkpoint_seconds))
     if hasattr(training.agent, "save"):
-        folder.policy(job.key).mkdir(parents=True, exist_ok=True)
-        training.agent.save(folder.policy(job.key))
+        _save_policy(training.agent, folder.policy(job.key))
     evaluation = evaluate(job, training.agent, threads)
     outcome = Outcome(
         job, training, evaluation, {"trajectories": evaluation.trajectory, "episodes": evaluation.episodes}
@@ -92,6 +98,7 @@ def carry_out(job: Job, path: Path, threads: int) -> None:
     if job.controller.stages:
         outcome.tables["learning"] = pd.DataFrame(training.curve)
         figures |= {"train_steps": training.steps, "train_seconds": training.seconds}
+        figures |= {"train_resumes": training.resumes} if training.resumes else {}
         summed = [term for term in training.online if term in job.scenario.reward | job.controller.reward]
         figures |= {f"online_{term.removesuffix('_tot')}": training.online[term] for term in summed}
     figures |= getattr(evaluation.agent, "summary", dict)()
@@ -101,4 +108,15 @@ def carry_out(job: Job, path: Path, threads: int) -> None:
     for name, table in outcome.tables.items():
         with replacing(folder.table(name, job.key)) as draft:
             table.to_parquet(draft, index=False)
-    folder.finish_job(job, {name: float(value) for name, value in figures.items()}, evaluation.units)
+    return {name: float(value) for name, value in figures.items()}, evaluation.units, changes
+
+
+def _save_policy(agent: Any, folder: Path) -> None:
+    """The folder appears whole or not at all, however the agent writes."""
+    draft = folder.with_name(f".{folder.name}.draft")
+    try:
+        draft.mkdir(parents=True)
+        agent.save(draft)
+        draft.rename(folder)
+    except OSError as error:
+        raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from None

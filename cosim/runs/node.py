@@ -1,0 +1,144 @@
+"""What runs on a cluster's node: a station, and its worker, which asks for every file and FMU that it needs."""
+
+import json
+import queue
+import shutil
+import sys
+import tempfile
+import threading
+import time
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+from cosim import kinds
+from cosim.errors import InputError
+from cosim.files import replacing
+from cosim.isolation.news import tell
+from cosim.models import ResolvedModel
+from cosim.runs.folder import RunFolder, versions
+from cosim.runs.inputs import files_at
+from cosim.runs.jobs import Job
+from cosim.runs.pool import LocalSeat, work
+from cosim.scenario.schema import PlantSpec, Scenario
+
+Files = Mapping[str, bytes]  # by their paths within some folder
+# Within a worker's temporary folder.
+_RESULTS, _COPIES, _MODULES, _ANSWER = "run", "copies", "modules", "answer.json"
+_WAIT_SECONDS = 0.5
+
+_answers: dict[str, dict[str, Any]] = {}
+
+
+@dataclass(frozen=True)
+class FileWanted:
+    path: str | Path
+    folders: Sequence[Path]
+
+
+@dataclass(frozen=True)
+class ModelWanted:
+    scenario: Scenario
+    plant: PlantSpec
+
+
+def write_files(folder: Path, files: Files) -> None:
+    for name, content in files.items():
+        with replacing(folder / name) as draft:
+            draft.write_bytes(content)
+
+
+def read_files(folder: Path, files: Sequence[Path]) -> Files:
+    return {str(file.relative_to(folder)): file.read_bytes() for file in files}
+
+
+class Station:
+    """A Ray actor. Its job runs in a worker, so that an FMU's crash is the same error as on one machine."""
+
+    def __init__(self, modules: Files) -> None:
+        self._modules, self._seat = modules, LocalSeat()
+        self._messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+
+    def versions(self) -> dict[str, str]:
+        return versions()
+
+    def begin(self, job: Job, checkpoint: Files, threads: int, checkpoint_seconds: float) -> None:
+        self._worker = self._seat.worker()
+        self._results = self._worker.folder / _RESULTS
+        shutil.rmtree(self._results, ignore_errors=True)
+        write_files(self._results, checkpoint)
+        write_files(self._worker.folder / _MODULES, self._modules)
+        threading.Thread(target=self._carry_out, args=(job, threads, checkpoint_seconds), daemon=True).start()
+
+    def _carry_out(self, job: Job, *options: Any) -> None:
+        try:
+            result = self._worker.call(_work_supplied, job, *options, on_news=self._hear)
+            RunFolder(self._results).checkpoint(job.key).unlink(missing_ok=True)
+            self._messages.put(("files", read_files(self._results, files_at(self._results))))
+            self._messages.put(("result", result))
+        except Exception as error:
+            self._messages.put(("error", error))
+
+    def _hear(self, news: Any) -> None:
+        if isinstance(news, Path):  # a checkpoint, which must outlive this node
+            self._messages.put(("files", read_files(self._results, [news])))
+        else:
+            self._messages.put(("question" if isinstance(news, FileWanted | ModelWanted) else "news", news))
+
+    def messages(self) -> list[tuple[str, Any]]:
+        """Waits a moment for the first."""
+        messages = []
+        with suppress(queue.Empty):
+            messages.append(self._messages.get(timeout=_WAIT_SECONDS))
+            while True:
+                messages.append(self._messages.get_nowait())
+        return messages
+
+    def answer(self, facts: Mapping[str, Any], files: Files) -> None:
+        write_files(self._worker.folder / _COPIES, files)
+        write_files(self._worker.folder, {_ANSWER: json.dumps(facts).encode()})
+
+    def close(self) -> None:
+        self._seat.close()
+
+
+def _home() -> Path:
+    return Path(tempfile.gettempdir())
+
+
+def _work_supplied(job: Job, *options: Any) -> Any:
+    from cosim.scenario.assembly import model_suppliers
+
+    if not model_suppliers:
+        model_suppliers.append(_supplied_model)
+        kinds.file_suppliers.append(_supplied_file)
+        sys.path.insert(0, str(_home() / _MODULES))
+    return work("carry_out", job, _home() / _RESULTS, *options)
+
+
+def _ask(question: FileWanted | ModelWanted, key: str) -> dict[str, Any]:
+    """The connection to the station is taken by the job, so the answer comes as a file."""
+    if key not in _answers:
+        tell(question)
+        while not (file := _home() / _ANSWER).exists():
+            time.sleep(0.01)
+        _answers[key] = json.loads(file.read_bytes())
+        file.unlink()
+    if "error" in (answer := _answers[key]):
+        raise InputError(answer["error"])
+    return answer | {"path": _home() / _COPIES / answer["path"]}
+
+
+def _supplied_file(path: str | Path, folders: Sequence[Path]) -> Path:
+    if Path(path).is_relative_to(_home()):
+        return Path(path)
+    answer = _ask(FileWanted(path, folders), repr([path, folders]))
+    (answer["path"] if answer["is_folder"] else answer["path"].parent).mkdir(parents=True, exist_ok=True)
+    return answer["path"]
+
+
+def _supplied_model(scenario: Scenario, plant: PlantSpec) -> ResolvedModel:
+    source = plant.model_dump(include={"model", "model_name", "fidelity", "settings", "libraries", "parameter_set"})
+    return ResolvedModel(**_ask(ModelWanted(scenario, plant), repr([source, scenario.folders])))

@@ -1,0 +1,113 @@
+"""Sharing jobs out among worker processes."""
+
+import threading
+from collections import deque
+from collections.abc import Callable, Iterable, Sequence
+from concurrent.futures import ThreadPoolExecutor, as_completed
+from importlib import import_module
+from pathlib import Path
+from typing import Any, Protocol, Self, TypeVar
+
+from cosim.errors import SimulationError
+from cosim.isolation.worker import Worker
+from cosim.runs.failures import explained
+from cosim.runs.inputs import Inputs, seen_while_checking
+from cosim.runs.jobs import Job
+
+WORK = "cosim.runs.work"
+Listener = Callable[[Any], None]
+
+
+class Seat(Protocol):
+    """A place where one job at a time is carried out."""
+
+    def is_ready(self) -> bool:
+        """May wait a moment for it."""
+
+    def carry_out(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_news: Listener) -> Any: ...
+
+    def close(self) -> None:
+        """For good, from any thread."""
+
+
+AnySeat = TypeVar("AnySeat", bound=Seat)
+
+
+class LocalSeat:
+    """A worker, which is replaced when it dies."""
+
+    def __init__(self, preload: Sequence[str] = (WORK,)) -> None:
+        self._lock, self._closed = threading.Lock(), False
+        self._worker = Worker(preload)
+
+    def is_ready(self) -> bool:
+        return True
+
+    def worker(self) -> Worker:
+        with self._lock:
+            if self._closed:
+                raise SimulationError("A worker process", "the run has stopped")
+            if not self._worker.alive:
+                self._worker.close()
+                self._worker = Worker()
+            return self._worker
+
+    def check(self, name: str, job: Job) -> Inputs:
+        return self.worker().call(_check, name, job)
+
+    def carry_out(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_news: Listener) -> Any:
+        return self.worker().call(work, "carry_out", job, folder, threads, checkpoint_seconds, on_news=on_news)
+
+    def close(self) -> None:
+        with self._lock:
+            self._closed = True
+            self._worker.close()
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+def work(name: str, job: Job, *arguments: Any) -> Any:
+    """Runs in a worker, which spares the supervisor the heavy imports."""
+    with explained(job):
+        return getattr(import_module(WORK), name)(job, *arguments)
+
+
+def _check(name: str, job: Job) -> Inputs:
+    fmus = work(name, job)
+    return seen_while_checking(job, fmus or {})
+
+
+def share_out(
+    jobs: Iterable[Job],
+    seats: Sequence[AnySeat],
+    do: Callable[[AnySeat, Job], None],
+    meanwhile: Callable[[], object] = lambda: None,
+) -> None:
+    """Each seat takes the next job until none is left. An exception, Ctrl-C too, closes them all."""
+    waiting, lock = deque(jobs), threading.Lock()
+
+    def serve(seat: AnySeat) -> None:
+        while waiting:
+            if seat.is_ready():
+                with lock:
+                    job = waiting.popleft() if waiting else None
+                if job:
+                    do(seat, job)
+
+    with ThreadPoolExecutor(len(seats)) as executor:
+        try:
+            futures = [executor.submit(serve, seat) for seat in seats]
+            meanwhile()
+            for future in as_completed(futures):
+                future.result()
+        except BaseException:
+            with lock:
+                waiting.clear()
+            with ThreadPoolExecutor(len(seats)) as closers:  # each may take a few seconds
+                for seat in seats:
+                    closers.submit(seat.close)
+            raise
