@@ -35,7 +35,8 @@ def best_fixed_slopes(job: Job, name: str, slope_sets: Sequence[Sequence[float]]
     scenario = job.scenario
     parts = scenario.components | job.controller.components
     kept = {key: value for key, value in parts[name].model_dump().items() if key not in (*LEARNING_KEYS, "slopes")}
-    parts[name] = Part(**kept | {"slope": 0})
+    # Sorted, so that controllers which differ only in how they learn share one search.
+    parts[name] = Part(**dict(sorted((kept | {"slope": 0}).items())))
     own = {key: parts[key] for key in job.controller.components}
     controller = job.controller.model_copy(update={"components": own, "agent": None, "stages": []})
     task = scenario.task.model_copy(update={"record": [f"{name}_rewards", f"{name}_cycles"]})

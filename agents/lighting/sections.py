@@ -41,12 +41,12 @@ def _by_case(rows: pd.DataFrame, draw: Callable[..., Figure], **style: Any) -> l
 def _heat_maps(rows: pd.DataFrame) -> Figure:
     learners = dict(list(rows.groupby("controller", sort=False)))
     height, width = -(-len(learners) // _MAPS_IN_A_ROW), min(len(learners), _MAPS_IN_A_ROW)
-    figure = make_subplots(height, width, shared_yaxes=True, subplot_titles=list(learners), x_title="slope (°)")
+    figure = make_subplots(height, width, shared_yaxes=True, subplot_titles=list(learners))
     for number, runs in enumerate(learners.values()):
         grid = runs.pivot(index=["seed", "episode"], columns="slope", values="probability")
         heat_map = Heatmap(z=grid.round(3), x=grid.columns, y0=1, coloraxis="coloraxis")
         figure.add_trace(heat_map, number // width + 1, number % width + 1)
-    figure.update_yaxes(title="run", col=1)
+    figure.update_xaxes(title="slope (°)").update_yaxes(title="run", col=1)
     return figure.update_layout(coloraxis={"colorscale": "Blues", "cmin": 0, "cmax": 1})
 
 
@@ -85,6 +85,7 @@ class LightingSections:
             times = convergence(bins, ["case", "controller"], THRESHOLDS)
             reached = times[times["steps"] < math.inf]
             figures = _by_case(reached, px.line, x="threshold", y="steps", color="controller", markers=True, log_y=True)
+            figures = [figure.update_yaxes(dtick="D2") for figure in figures]
         text = (
             f"{_SHARE} The figures leave out thresholds that are not reached in {bins['step'].max():,} steps. "
             "Regret is how far the reward lies below that of the best fixed slope, as a mean over the whole run."
