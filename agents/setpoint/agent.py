@@ -21,9 +21,11 @@ from cosim.scenario.schema import Reading
 ACTIONS = {"hold": 0, "raise": 1, "lower": -1}  # a tie goes to the first
 REWARD_SCALE = 10.0
 _BATCH = 32
+_COLD_START, _WARM_START = (0.01, 0.1), (0.001, 0.0)  # learning rate and exploration, from chiller-transfer-search
 _TOLERATED_UNMET = 0.01  # of the load; beyond it the set point goes down, whatever the critic says
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
+Share = Annotated[float, Field(ge=0, le=1)]
 Transfer = Literal["matched", "core", "shuffled"]
 
 _donors: dict[str, Donor] = {}  # by content, since a run's jobs share them
@@ -45,15 +47,15 @@ class SetpointAgent:
         reading: Reading | None = None,
         guarded: bool = True,
         start: FiniteFloat = 7.3,
-        step: Positive = 0.25,
+        step: Positive = 1.0,
         low: FiniteFloat = 4.5,
         high: FiniteFloat = 10.0,
         load: str | None = None,
         power: str | None = None,
         unmet: str = "unmet_load",
         hidden: Annotated[int, Field(ge=1, le=1024)] = 32,
-        learning_rate: Annotated[float, Field(ge=0, le=1)] = 1e-3,
-        exploration: Annotated[float, Field(ge=0, le=1)] = 0.0,
+        learning_rate: Share | None = None,
+        exploration: Share | None = None,
         move_unit: Positive = 0.1,
     ) -> None:
         if len(env.action_names) != 1 or not env.observation_names:
@@ -69,7 +71,9 @@ class SetpointAgent:
         )
         self.first_setpoint, self.moves = start, step * np.array([*ACTIONS.values()])
         self.hidden, self.move_unit, self.transfer, self._seed = hidden, move_unit, transfer, seed
-        self.learning_rate, self.exploration = learning_rate, exploration
+        usual_rate, usual_exploration = _COLD_START if donor is None or transfer == "core" else _WARM_START
+        self.learning_rate = usual_rate if learning_rate is None else learning_rate
+        self.exploration = usual_exploration if exploration is None else exploration
         self.donor, self._figures = None, dict[str, float]()
         if donor is not None:
             with within(f"donor {donor}"):

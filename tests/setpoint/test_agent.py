@@ -62,7 +62,7 @@ def test_the_critic_s_gradient_is_that_of_its_loss():
 
 def test_the_set_point_moves_by_steps_within_its_limits():
     with lanes(2) as env:
-        choices = drive(env, 100, exploration=1, low=6.8, high=7.8)
+        choices = drive(env, 100, exploration=1, step=0.25, low=6.8, high=7.8)
     for _, own in choices.groupby("episode"):
         moves = np.diff(own["setpoint"], prepend=7.3)
         assert moves == pytest.approx(own["action"].map({"hold": 0, "raise": 0.25, "lower": -0.25}))
@@ -72,8 +72,8 @@ def test_the_set_point_moves_by_steps_within_its_limits():
 def test_only_the_guarded_agent_backs_off_from_unmet_load():
     wide = {"task.actions": [SETPOINT], "variables.target": "hospital"}
     with lanes(**wide) as env:
-        guarded = drive(env, 6, start=15, high=15, exploration=1)
-        unguarded = drive(env, 6, start=15, guarded=False, exploration=1)
+        guarded = drive(env, 6, step=0.25, start=15, high=15, exploration=1)
+        unguarded = drive(env, 6, step=0.25, start=15, guarded=False, exploration=1)
     assert set(guarded["action"][2:]) == {"lower"}
     assert set(unguarded["action"][2:]) != {"lower"}
 
