@@ -135,9 +135,7 @@ class Fmu(Component):
         group, old = int(self._groups[lane]), self._lane_library.pop(lane, None)
         with board().inside(self.label, lane):
             if old:
-                old.free(int(self.instances["handle"][lane]))
-                if old.dead or self.flags.canBeInstantiatedOnlyOncePerProcess:
-                    self._retire(old, group)
+                self._leave(old, lane)
             if group not in self._group_library:
                 keep = partial(_keep_for_running_lane, self._logs, self._frames[lane])
                 self._libraries.append(Library(self.description, self.interface, self._folder, keep))
@@ -145,14 +143,22 @@ class Fmu(Component):
             library = self._group_library[group]
             handle = library.instantiate(self._logs[lane])
         self._lane_library[lane] = library
+        library.lanes.add(lane)
         instance = self.instances[lane]
         for field, value in (library.fields | {"handle": handle, "used": 0}).items():
             instance[field] = value
 
-    def _retire(self, library: Library, group: int) -> None:
+    def _leave(self, library: Library, lane: int) -> None:
+        """A library that takes no more instances is closed when its last lane leaves."""
+        group = int(self._groups[lane])
+        if not self.description.from_openmodelica:
+            library.free(int(self.instances["handle"][lane]))
         if self._group_library.get(group) is library:
+            if not (library.is_worn or self.flags.canBeInstantiatedOnlyOncePerProcess):
+                return
             del self._group_library[group]
-        if not library.dead or library not in self._lane_library.values():
+        library.lanes.discard(lane)
+        if not library.lanes:
             self._libraries.remove(library)
             library.close()
 
@@ -167,10 +173,10 @@ class Fmu(Component):
         self._arrays["given_x"][lanes] = np.nan
         # Many exporters reset badly or not at all. OpenModelica's reset is sound, while its free is not.
         spent = (self.instances["used"][lanes] * (not self.description.from_openmodelica)).tolist()
-        dead = [library for library in self._libraries if library.dead]
+        worn = {library for library in self._libraries if library.is_worn}
         for lane, is_spent in zip(lanes.tolist(), spent, strict=True):
             self._logs[lane].messages.clear()
-            if is_spent or lane not in self._lane_library or self._lane_library[lane] in dead:
+            if is_spent or lane not in self._lane_library or self._lane_library[lane] in worn:
                 self._instantiate(lane)
 
     @property

@@ -13,11 +13,19 @@ import numpy as np
 from cosim.errors import InputError, SimulationError
 from cosim.fmi.description import Description, Interface
 from cosim.fmi.messages import Log, fmi2_callbacks, fmi3_logger
-from cosim.fmi.openmodelica import capture_messages, catch_terminate, release_thread_key, thread_key
+from cosim.fmi.openmodelica import (
+    capture_messages,
+    catch_terminate,
+    pool_bytes,
+    pool_of,
+    release_thread_key,
+    thread_key,
+)
 from cosim.fmi.transfers import accessor_names
 from cosim.native.memory import function_address
 
 _Address = ctypes.c_void_p
+_SPARE_POOL_BYTES, _POOL_BYTES_PER_LANE = 2**20, 2**16
 
 # The instance's fields, and the FMI 2 and FMI 3 functions that fill them.
 _COMMON = {
@@ -70,6 +78,8 @@ class Library:
         self._prefix = f"fmi{description.version}"
         self._dll = self._load(binary_of(description, interface, folder))
         self._instances: dict[int, object] = {}  # with what each needs kept alive
+        self.lanes: set[int] = set()
+        self._pool = 0
         self._dead = np.zeros(1, np.int64)
         self._terminating = terminating = np.zeros(1, np.int64)
         self._accessors = np.array([self._address(name, False) for name in accessor_names(description.version)])
@@ -87,12 +97,21 @@ class Library:
 
             self._printer = capture_messages(self._dll, description.tool, keep)
             self._terminator = catch_terminate(self._dll, description.tool, notice)
+            self._pool = pool_of(self._dll, description.tool)
+            # Text that the model makes while it runs lives in the pool, which then cannot be emptied after each step.
+            makes_text = any(v.type == "String" and v.variability == "discrete" for v in description.variables)
+            self.fields["pool"] = 0 if makes_text else self._pool
             # Its first instance owns the runtime's thread data, and behaves unlike the others.
             self.instantiate(Log())
 
     @property
     def dead(self) -> bool:
         return bool(self._dead[0])
+
+    @property
+    def is_worn(self) -> bool:
+        """Whether new episodes need a new copy. Only unloading frees what OpenModelica's resets leave behind."""
+        return self.dead or pool_bytes(self._pool) > _SPARE_POOL_BYTES + _POOL_BYTES_PER_LANE * len(self._instances)
 
     def _load(self, binary: Path) -> ctypes.CDLL:
         # Beside the original, so that it finds the libraries that the FMU carries.

@@ -21,9 +21,13 @@ _Printer = ctypes.CFUNCTYPE(None, _Int, _Int, _Place, _Int, ctypes.c_char_p, _In
 _Terminator = ctypes.CFUNCTYPE(None, _Place, ctypes.c_char_p, ctypes.c_void_p)
 
 
-def _replace(dll: ctypes.CDLL, tool: str, pointer: str, function: Any) -> object:
+def _has(dll: ctypes.CDLL, tool: str, symbol: str) -> bool:
     version = re.search(r"(\d+)\.(\d+)", tool)
-    if version and tuple(map(int, version.groups())) >= _OLDEST_KNOWN_LAYOUT and hasattr(dll, pointer):
+    return bool(version and tuple(map(int, version.groups())) >= _OLDEST_KNOWN_LAYOUT and hasattr(dll, symbol))
+
+
+def _replace(dll: ctypes.CDLL, tool: str, pointer: str, function: Any) -> object:
+    if _has(dll, tool, pointer):
         ctypes.c_void_p.in_dll(dll, pointer).value = ctypes.cast(function, ctypes.c_void_p).value
     return function
 
@@ -59,3 +63,16 @@ def thread_key(dll: ctypes.CDLL) -> int:
 def release_thread_key(key: int) -> None:
     if key:
         _LIBC.pthread_key_delete(key)
+
+
+def pool_of(dll: ctypes.CDLL, tool: str) -> int:
+    """The address of the pointer to the newest block of the runtime's memory pool, or 0 if it is not known."""
+    return ctypes.addressof(ctypes.c_size_t.in_dll(dll, "memory_pools")) if _has(dll, tool, "memory_pools") else 0
+
+
+def pool_bytes(pool: int) -> int:
+    total, block = 0, pool and ctypes.c_size_t.from_address(pool).value
+    while block:
+        _, used, _, block = (ctypes.c_size_t * 4).from_address(block)
+        total += used
+    return total

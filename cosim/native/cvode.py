@@ -137,8 +137,9 @@ def cvode_step(fmu: Record, stop: float) -> bool:
     fmu.time = stop if reached >= local_stop else fmu.cvode_origin + reached
     if fmu.indicators_lag and fmu.indicator_count:
         return True  # the search for events moves it there
-    # OpenModelica's FMUs bring their variables up to date only when asked for derivatives.
-    return move_to(fmu, fmu.time, fmu.x) and read_derivatives(fmu, fmu.slopes)
+    # OpenModelica's FMUs bring their variables up to date only when asked for derivatives. Before the stop, those of
+    # Newton's last iterate will do.
+    return move_to(fmu, fmu.time, fmu.x) and (fmu.time < stop or read_derivatives(fmu, fmu.slopes))
 
 
 @compiled

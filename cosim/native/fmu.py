@@ -5,7 +5,7 @@ import math
 from cosim.native.compiler import compiled
 from cosim.native.cvode import release_cvode
 from cosim.native.events import iterate_event, mark_discontinuity
-from cosim.native.frames import RELEASE, RESET, SETTLE, START, beacon_at, component_kernel
+from cosim.native.frames import RELEASE, RESET, SETTLE, START, STEP, beacon_at, component_kernel
 from cosim.native.instance import (
     DOING_STEP,
     ENTERING_EVENT,
@@ -149,7 +149,12 @@ def operate_fmu(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
     beacon.time = frame.time if frame.operation == RESET else fmu.time
     beacon.beats += 1
     beacon.inside = True
+    # A step of OpenModelica's leaves arrays in the runtime's pool, a block of which counts its use in its second word.
+    block = words(fmu.pool)[0] if fmu.pool and frame.operation == STEP else 0
+    used = words(block)[1] if block else 0
     worked = _operate(fmu, frame)
+    if block and words(fmu.pool)[0] == block:
+        words(block)[1] = used
     # OpenModelica's terminate() tells the library, not the caller.
     if words(fmu.terminating)[0]:
         words(fmu.terminating)[0] = False

@@ -54,7 +54,7 @@ INSTANCE = layout(
     words="""handle version model_exchange used model
         reset setup_experiment enter_initialization exit_initialization do_step set_time set_states get_states
         get_nominals get_derivatives get_indicators completed_step enter_event update_discrete enter_continuous
-        accessors library_is_dead terminating
+        accessors library_is_dead terminating pool
         set_inputs get_outputs get_start_outputs set_parameters get_parameters
         parameters parameters_read last_inputs scratch
         inputs_cause_events may_retry indicators_lag state_count indicator_count

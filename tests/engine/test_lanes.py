@@ -129,3 +129,19 @@ def test_a_process_can_make_more_instances_than_it_has_thread_keys_and_leaves_no
     del plant
     gc.collect()
     assert (list(tmp_path.iterdir()), threading.active_count()) == ([], threads)
+
+
+def test_a_worn_library_is_replaced_as_its_lanes_reset(case, monkeypatch):
+    monkeypatch.setattr("cosim.fmi.library._SPARE_POOL_BYTES", 5000)
+    monkeypatch.setattr("cosim.fmi.library._POOL_BYTES_PER_LANE", 0)
+    pushes = np.random.default_rng(0).uniform(0, 2, (200, 1))
+    with cosim.load(case("Allocating"), 2, step=10, threads=1) as plant:
+        plant.reset()
+        first, expected = plant.fmu._libraries[0], plant.run(pushes)
+        assert not first.is_worn
+        for _ in range(100):
+            plant.reset(0)
+        assert len(plant.fmu._libraries) == 2
+        plant.reset()
+        assert first not in plant.fmu._libraries
+        np.testing.assert_array_equal(plant.run(pushes), expected)
