@@ -8,7 +8,7 @@ from typing import Any, Literal
 
 import numpy as np
 from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
+from safetensors.numpy import load_file, save
 
 from cosim.errors import InputError
 from cosim.files import replacing
@@ -61,7 +61,7 @@ class Policy:
 
     def save(self, folder: Path) -> None:
         with replacing(folder / _WEIGHTS) as draft:
-            save_file({name: np.ascontiguousarray(array) for name, array in self.arrays.items()}, draft)
+            draft.write_bytes(save({name: np.ascontiguousarray(array) for name, array in self.arrays.items()}))
         description = {"format": FORMAT} | {name: value for name, value in vars(self).items() if name != "arrays"}
         with replacing(folder / _DESCRIPTION) as draft:
             draft.write_text(json.dumps(description, indent=1, default=str), encoding="utf-8")

@@ -14,6 +14,7 @@ from stable_baselines3.common.vec_env import VecNormalize
 
 from agents.policy import OBSERVATION_LIMIT, Head, Policy, load_policy
 from agents.sb3 import updates
+from agents.sb3.checkpoint import Resumable
 from agents.sb3.rehearsal import Rehearsal, Rehearser
 from agents.sb3.replay import MultiStepReplay, Replay
 from agents.sb3.vec_env import LaneVecEnv
@@ -25,7 +26,7 @@ _NOT_SETTINGS = ("verbose", "seed", "device", "stats_window_size", "optimize_mem
 _SETTLED = 1e15  # so many samples that no more move a running mean
 
 
-class Learner:
+class Learner(Resumable):
     """Scales observations and rewards as it learns. Further settings go to the algorithm under SB3's own names.
 
     With `decay`, the learning rate falls evenly to zero over each stage. `start_from` is a saved policy's folder,
@@ -100,7 +101,8 @@ class Learner:
 
     def learn(self, env: Any, steps: int) -> None:
         if steps:
-            self.model.learn(steps, self._rehearse if self._rehearser else None, log_interval=None)
+            rehearse = self._rehearse if self._rehearser else None
+            self.model.learn(steps, rehearse, log_interval=None, reset_num_timesteps=not self.picks_up())
         self.policy = self.export()
 
     def _rehearse(self, *_: Any) -> bool:

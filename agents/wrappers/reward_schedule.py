@@ -34,6 +34,12 @@ class RewardSchedule(LaneWrapper):
             _, term, weight = self._changes.pop()
             self.env.set_weights({term: weight})
 
+    def checkpoint(self) -> dict[str, Any]:
+        return {"steps": self._steps}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        self._steps = state["steps"]
+
     def step(self, actions: np.ndarray) -> Step:
         # Before the step, so that `weights` afterwards are those that its reward was made with.
         self._catch_up()

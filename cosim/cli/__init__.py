@@ -27,6 +27,7 @@ def application() -> typer.Typer:
         "inspect": models.inspect,
         "simulate": simulate.simulate,
         "run": runs.run,
+        "evaluate": runs.evaluate,
         "init": fitness.init,
         "check": fitness.check,
         "report": reports.report,

@@ -1,7 +1,7 @@
 """From a scenario and one of its controllers to a network of components."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
 from cosim.components.meters import Meter, Peak, Reward
@@ -21,6 +21,8 @@ from cosim.scenario.schema import LEARNED, Action, Controller, Part, PlantSpec, 
 REWARD = "reward"
 SENSORS = "sensors"  # among observations, stands for the sensors of the plants' parameter sets
 MOST_TRACED_OUTPUTS = 200
+# On a cluster's node, one of these provides the FMUs in place of the compiler.
+model_suppliers: list[Callable[[Scenario, PlantSpec], ResolvedModel]] = []
 
 
 class Assembly:
@@ -81,6 +83,8 @@ def _sensors(scenario: Scenario) -> list[str]:
 
 
 def resolved(scenario: Scenario, plant: PlantSpec) -> ResolvedModel:
+    if model_suppliers:
+        return model_suppliers[-1](scenario, plant)
     libraries = [path if (path := locate(name, scenario.folders)).exists() else name for name in plant.libraries]
     return resolve_model(
         model_of(scenario, plant),
