@@ -1,5 +1,6 @@
 """The routes that users take without this project, each stepping an FMI 2 FMU as lightly as its library allows."""
 
+import os
 import tempfile
 from collections.abc import Sequence
 from pathlib import Path
@@ -117,7 +118,7 @@ class PyfmiCoSimulation(Peer):
         else:
             from pyfmi import load_fmu
 
-            self.model = load_fmu(str(self.fmu), kind=self.kind, log_level=0)
+            self.model = load_fmu(str(self.fmu), kind=self.kind, log_level=0, log_file_name=os.devnull)
             self.inputs, self.outputs = np.array(self.inputs, np.uint32), np.array(self.outputs, np.uint32)
         self.time = start
         self.model.setup_experiment(tolerance=self.tolerance, start_time=start)
