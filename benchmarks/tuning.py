@@ -11,7 +11,7 @@ from agents.tuning.stages import Tuning
 from agents.tuning.tuner import PidTuner
 from cosim.scenario.loading import load_scenario
 
-GRID, SEARCHES = 41, 5
+GRID, SEARCHES = 21, 5
 
 
 def _begin() -> Tuning:
@@ -32,17 +32,25 @@ def measure() -> list[tuple[str, str]]:
     return figures
 
 
+def _grid(centre: np.ndarray, reach: float) -> np.ndarray:
+    axes = [np.linspace(max(middle - reach, 0), min(middle + reach, 1), GRID) for middle in centre]
+    return np.stack(np.meshgrid(*axes), axis=-1)
+
+
 def against_grid() -> list[tuple[str, str]]:
-    """Each search balances its own weights, so the grid is scored anew for each."""
-    tuning, axis, figures = _begin(), np.linspace(0, 1, GRID), []
-    textbook = tuning.run([])[0].gains
+    """A grid over the whole box, and one five times finer around its best point. Each search has its own weights."""
+    tuning, figures = _begin(), []
+    box, textbook = tuning.box, tuning.run([])[0].gains
     with tuning.profile_cost(generic_profile(tuning.limits, tuning.loop.steps)) as cost:
-        grid = np.vstack([cost.terms(tuning.box.gains(np.column_stack([np.full(GRID, row), axis]))) for row in axis])
+        coarse = _grid(np.full(2, 0.5), 0.5)
+        terms = np.vstack([cost.terms(box.gains(row)) for row in coarse])
+        cost.balance(terms)
+        fine = _grid(coarse.reshape(-1, 2)[np.nanargmin(terms @ cost.weights)], 2 / (GRID - 1))
+        terms = np.vstack([terms, *(cost.terms(box.gains(row)) for row in fine)])
         for seed in range(SEARCHES):
-            costs = search(cost, tuning.box, textbook, tuning.options.trials, seed)[1].cost
-            best = np.nanmin(grid @ cost.weights)
-            text = f"{costs.min() / best - 1:+.1%} against the grid's best; the textbook's gains {costs[0] / best - 1:+.0%}"
-            figures.append((f"Search with seed {seed}", text))
+            costs = search(cost, box, textbook, tuning.options.trials, seed)[1].cost
+            found, rule = np.array([costs.min(), costs[0]]) / np.nanmin(terms @ cost.weights) - 1
+            figures.append((f"Seed {seed}", f"{found:+.1%} against the grid's best; the textbook's gains {rule:+.0%}"))
     return figures
 
 

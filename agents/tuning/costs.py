@@ -11,7 +11,7 @@ from agents.tuning.meters import Oscillation, TimeWeightedError
 from cosim.components.meters import Reversals, Travel
 from cosim.environment.lanes import LaneEnv
 from cosim.errors import InputError
-from cosim.master.network import Node
+from cosim.master.network import Feed, Node
 from cosim.master.system import System
 
 TERMS = ("error", "travel", "oscillation", "reversals")
@@ -56,7 +56,7 @@ class ProfileCost(Cost):
         loop, span = self._loop, self._span
         output, error = f"{loop.name}.{loop.name}", f"{loop.name}.{loop.name}_error"
         detector = {"amplitude": _AMPLITUDE * span, "cycle": self._cycle, "longest": _LONGEST_HALF_CYCLE * self._cycle}
-        timed = {"error": error, "setpoint": SETPOINT, "restart": _RESTART * span}
+        timed: dict[str, Feed] = {"error": error, "setpoint": SETPOINT, "restart": _RESTART * span}
         return [
             Node("tuning_oscillating", Oscillation(), {"error": error, **detector}),
             Node("tuning_error", TimeWeightedError(), {**timed, "dead_zone": loop.dead_zone}),

@@ -74,7 +74,7 @@ def read_days(path: Path, column: str | None = None, **reading: Any) -> Days:
 
 
 def synthetic_year(seed: int) -> Days:
-    """A heating valve's demand, set every two hours: it follows the season, with an office's hours and a morning boost."""
+    """A heating valve's demand, set every two hours: by the season and an office's hours, with a morning boost."""
     random, day, hour = np.random.default_rng(seed), np.arange(365)[:, None], _HOURS // 2 * 2
     cold = 0.55 + 0.35 * np.cos(2 * np.pi * (day - 15) / 365) + random.normal(0, 0.05, day.shape)
     occupied = (day % 7 < 5) & (hour >= 6) & (hour < 18)

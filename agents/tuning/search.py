@@ -73,7 +73,7 @@ class _Trials:
 
 
 def search(cost: Cost, box: Box, start: Gains, trials: int, seed: int) -> tuple[Gains, pd.DataFrame]:
-    """The best gains, and a row for each trial. A fifth of them spread over the box, and two fifths go to each method."""
+    """The best gains, and a row for each trial. A fifth of the trials spread out, and each method gets two fifths."""
     random, tried = np.random.default_rng(seed), _Trials(cost, box)
     spread = qmc.Halton(len(box.free), seed=random).random(trials // 5)
     tried.add(np.vstack([box.point(start), spread]), "spread")

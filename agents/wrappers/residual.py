@@ -39,7 +39,9 @@ class Residual(LaneWrapper):
         # Read at the PID's inputs: it waits for the action, so its own error is a sample old.
         inputs = [wires[name] for name in ("setpoint", "measurement", "dead_zone")]
         self._columns = np.array([storage.columns_of([wire.source for wire in row]) for row in inputs])
-        self._scales, self._offsets = np.moveaxis([[(w.scale, w.offset) for w in row] for row in inputs], 2, 0)
+        self._scales, self._offsets = np.array([[(w.scale, w.offset) for w in row] for row in inputs]).transpose(
+            2, 0, 1
+        )
         self._feedback = storage.columns_of(network.find(f"{loop}.{loop}_feedback"))
 
         low, high = env.single_action_space.low.copy(), env.single_action_space.high.copy()
