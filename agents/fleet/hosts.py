@@ -91,7 +91,10 @@ class Host:
         self._nodes: dict[int, Node] = {}
         self._leaving = np.zeros(0, ENTRY)
         self._routes = self._join(address)
-        self._place(self._store.entries())
+        entries = self._store.entries()
+        if NOWHERE in self._routes.locate(entries):
+            raise InputError(f"{self._store.path} is newer than the routing map. Restore the first server's own store.")
+        self._place(entries)
 
     def _join(self, address: str) -> RoutingMap:
         """A cluster goes by the name of the host that keeps its map."""

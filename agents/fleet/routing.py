@@ -16,7 +16,8 @@ _CHUNK = 2048
 
 
 def points_of(rows: np.ndarray) -> np.ndarray:
-    return conditions_of(rows)[:, _AXES]
+    # Rounded, since a range may end exactly at a point, and machines' logarithms differ in the last bit.
+    return conditions_of(rows)[:, _AXES].round(9)
 
 
 @dataclass(frozen=True)
