@@ -51,7 +51,7 @@ class Tuning:
         self.loop, self.options, self.test = loop, options, step_test(loop)
         response = self.test.response
         gains = response.textbook()
-        self.box = Box(gains._replace(kd=gains.kp * response.delay / 3 * options.derivative), BOX_FACTOR)
+        self.box = Box(gains._replace(kd=gains.kp * response.delay / 3 if options.derivative else 0.0), BOX_FACTOR)
         self.limits = options.setpoints or self.test.usual
         note = (
             f"SIMC rule, from a step test: gain {response.gain:.3g}, lag {response.lag:.3g} s, "

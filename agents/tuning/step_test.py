@@ -61,8 +61,8 @@ def step_test(loop: Loop) -> StepTest:
     responses = [_fit(times, change / (_STEP * span), loop.sample_time) for change in changes[noticeable]]
     if not responses:
         raise InputError(
-            f"'{loop.measured[0].port.name}' does not respond to '{loop.name}'. "
-            "Check the PID's measurement and limits, or lengthen time.episode."
+            f"'{loop.measured[0].port.name}' does not respond to '{loop.name}' by the end of an episode. "
+            "Check the PID's measurement and limits, and that no schedule turns the plant off."
         )
     if len({response.gain > 0 for response in responses}) > 1:
         raise InputError(f"raising '{loop.name}' moves its measurement up or down by turns. Narrow the PID's limits.")
