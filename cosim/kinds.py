@@ -28,6 +28,7 @@ _SUPPLIED = ("env", "seed", "random")
 # What scenarios have named in this process, which tells a run what its results depend on.
 located: set[Path] = set()
 named_modules: set[str] = set()
+_searched: set[str] = set()  # the folders that were added to the import path
 # On a cluster's node, one of these fetches each file in place of looking for it.
 file_suppliers: list[Callable[[str | Path, Sequence[Path]], Path]] = []
 
@@ -45,7 +46,10 @@ def find_kind(group: str, name: str, folders: Sequence[Path] = ()) -> type:
         return _installed(group)[name].load()
     if not all(part.isidentifier() for part in name.replace(":", ".", 1).split(".")):
         raise InputError(f"'{name}' is not a kind. Write module:Class, with no folder or .py.")
-    sys.path += [str(folder) for folder in (*folders, Path.cwd()) if str(folder) not in sys.path]
+    for folder in map(str, (*folders, Path.cwd())):
+        if folder not in sys.path:
+            sys.path.append(folder)
+            _searched.add(folder)
     try:
         kind = EntryPoint(name, name, group).load()
     except (ImportError, AttributeError, SyntaxError) as error:
@@ -56,12 +60,22 @@ def find_kind(group: str, name: str, folders: Sequence[Path] = ()) -> type:
     return kind
 
 
-def setting_types(kind: type) -> dict[str, Any]:
+def forget_folders() -> None:
+    """So that new workers do not take an earlier scenario's module for one of the same name."""
+    sys.path[:] = [entry for entry in sys.path if entry not in _searched]
+    _searched.clear()
+
+
+_signature = cache(inspect.signature)
+
+
+@cache
+def setting_types(kind: type) -> Mapping[str, Any]:
     """The constructor's own arguments, and those that `further_settings()` says it passes on."""
     hints = typing.get_type_hints(kind.__init__, include_extras=True)  # type: ignore[misc]
     types = {
         name: hints.get(name, Any)
-        for name, parameter in inspect.signature(kind).parameters.items()
+        for name, parameter in _signature(kind).parameters.items()
         if name not in _SUPPLIED and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
     }
     return getattr(kind, "further_settings", dict)() | types
@@ -69,7 +83,7 @@ def setting_types(kind: type) -> dict[str, Any]:
 
 def prepare(kind: type, settings: Mapping[str, Any], folders: Sequence[Path] = ()) -> Callable[..., Any]:
     """The constructor with its settings checked and converted. It takes `env` and `seed` if the kind wants them."""
-    types, parameters = setting_types(kind), inspect.signature(kind).parameters
+    types, parameters = setting_types(kind), _signature(kind).parameters
     open_ended = any(p.kind == p.VAR_KEYWORD for p in parameters.values()) and not hasattr(kind, "further_settings")
     checked = {}
     for name, value in settings.items():

@@ -66,7 +66,7 @@ class _Supplier:
     """Answers the nodes. Of files, it hands out only those that the scenario names."""
 
     def __init__(self, inputs: Inputs, local: LocalSeat) -> None:
-        self._data, self.local, self._lock = inputs.data - inputs.models, local, threading.Lock()
+        self._data, self.local, self._lock = inputs.data, local, threading.Lock()
         self.modules = {str(place): file.read_bytes() for file, place in inputs.modules.items()}
 
     def answer(self, question: FileWanted | ModelWanted) -> tuple[dict[str, Any], Files]:
@@ -124,10 +124,17 @@ class NodeSeat:
                 raise InputError(f"A node has {package} {theirs.get(package)}, and this machine {version}. {cure}")
 
     def carry_out(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_news: Listener) -> Any:
+        kind, content = self._follow(job, folder, on_news, threads, checkpoint_seconds)
+        if kind == "error":
+            raise content
+        return content
+
+    def _follow(self, job: Job, folder: Path, on_news: Listener, *options: Any) -> tuple[str, Any]:
+        """Serves the station until its last message, the result or the error."""
         get, station = self._ray.get, self._station
         checkpoint = read_files(folder, files_at(RunFolder(folder).checkpoint(job.key)))
         with self._giving_up_on_failure():
-            get(station.begin.remote(job, checkpoint, threads, checkpoint_seconds))
+            get(station.begin.remote(job, checkpoint, *options))
             while True:
                 for kind, content in get(station.messages.remote()):
                     if kind == "news":
@@ -136,10 +143,8 @@ class NodeSeat:
                         write_files(folder, content)
                     elif kind == "question":
                         get(station.answer.remote(*self._supplier.answer(content)))
-                    elif kind == "error":
-                        raise content
                     else:
-                        return content
+                        return kind, content
 
     @contextmanager
     def _giving_up_on_failure(self) -> Iterator[None]:

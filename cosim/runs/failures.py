@@ -58,5 +58,5 @@ class Failures:
         self._disk_is_full |= any(text in way for text in _DISK_FULL)
 
     def is_hopeless(self, job: Job) -> bool:
-        ways = () if job.name in self._proven else self._ways.get(job.name, ())
+        ways = [] if job.name in self._proven else self._ways.get(job.name, [])
         return self._disk_is_full or (len(ways) >= ALIKE_BEFORE_GIVING_UP and all(way == ways[0] for way in ways))

@@ -35,7 +35,7 @@ class Inputs:
         add_hashes(self.fmus, other.fmus.items())
 
     def hashes(self) -> dict[str, str]:
-        files = [file for path in self.data - self.models for file in files_at(path)]
+        files = [file for path in self.data for file in files_at(path)]
         try:
             digests = {str(file): file_digest(file) for file in (*files, *self.modules, *self.installed)}
         except OSError as error:
@@ -71,17 +71,20 @@ def _walk(top: Path) -> Iterator[Path]:
 
 def seen_while_checking(job: Job, fmus: dict[str, str]) -> Inputs:
     """What this process has looked up since it was last asked."""
-    folders, models = job.scenario.folders, set()
+    folders, models, namesakes = job.scenario.folders, set(), set()
     # An agent may look a file up by itself, and only once it runs.
-    for text in _texts(job.scenario.document):
+    for text in map(os.path.expanduser, filter(str.isprintable, _texts(job.scenario.document))):
         if Path(text).suffix and any(os.path.isfile(folder / text) for folder in (*folders, Path.cwd())):  # noqa: PTH113 (it takes any text)
             kinds.locate(text, folders)
     for scenario in (job.scenario, *(job.stage_setting(stage)[0] for stage in job.controller.stages)):
         for plant in scenario.plants.values():
             paths = [kinds.locate(name, scenario.folders) for name in (plant.model, *plant.libraries)]
-            is_manifest = isinstance(model := model_of(scenario, plant), Path) and model.suffix.lower() == ".toml"
-            models.update(paths[is_manifest:])
-    found = {path for path in kinds.located if path.exists()}
+            models.update(paths[1:])
+            if isinstance(model := model_of(scenario, plant), str):
+                namesakes.add(paths[0])  # of a bundled plant, such as the folder given to --out
+            elif model.suffix.lower() != ".toml":
+                models.add(model)
+    found = {path for path in kinds.located - namesakes if path.exists()}
     kinds.located.clear()
     models = {path for path in found if path in models or (path.is_dir() and is_source(path))}
     modules = _modules_in((*folders, Path.cwd()))
@@ -105,7 +108,7 @@ def _modules_in(folders: Sequence[Path]) -> dict[Path, Path]:
     """The loaded modules that were imported from these folders."""
     if not kinds.named_modules:
         return {}
-    modules = {}
+    modules: dict[Path, Path] = {}
     for folder in folders:
         for entry in folder.glob("*"):
             top = entry.name.removesuffix(".py")

@@ -11,6 +11,7 @@ from typing import Any
 
 from cosim.cores import usable_cores
 from cosim.errors import InputError, SimulationError
+from cosim.kinds import forget_folders
 from cosim.runs.checking import check
 from cosim.runs.checkpoints import checkpoint_interval
 from cosim.runs.cluster import Cluster
@@ -48,6 +49,7 @@ def run(
         scenario, {**(changes or {}), **{key: value for key, value in asked.items() if value is not None}}
     )
     jobs, interval = plan(loaded, [*loaded.fidelities] or [None]), checkpoint_interval()
+    forget_folders()
     with ExitStack() as stack:
         logs = stack.enter_context(closing(TensorBoardLogs())) if tensorboard else None
         nodes = None if cluster is None else stack.enter_context(closing(Cluster(cluster)))

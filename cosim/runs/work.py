@@ -1,5 +1,6 @@
 """What a worker does: checking a job before the run starts, and carrying one out."""
 
+import json
 import os
 from contextlib import closing
 from dataclasses import dataclass, field, replace
@@ -7,6 +8,8 @@ from pathlib import Path
 from typing import Any
 
 import pandas as pd
+import pyarrow as pa
+import pyarrow.parquet as pq
 
 from cosim.environment.lanes import LaneEnv
 from cosim.environment.making import wrap
@@ -106,9 +109,16 @@ def carry_out(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> 
     for part in job.scenario.analyses:
         figures |= _maker(job, "analyses", part)().analyse(outcome)
     for name, table in outcome.tables.items():
-        with replacing(folder.table(name, job.key)) as draft:
-            table.to_parquet(draft, index=False)
+        _save_table(table, folder.table(name, job.key))
     return {name: float(value) for name, value in figures.items()}, evaluation.units, changes
+
+
+def _save_table(table: pd.DataFrame, path: Path) -> None:
+    """As `to_parquet` would, but that copies `attrs` for every column, which is slow for a wide trajectory."""
+    columns = pa.Table.from_pandas(pd.DataFrame(table), preserve_index=False, nthreads=1)
+    metadata = columns.schema.metadata | {b"PANDAS_ATTRS": json.dumps(table.attrs)}
+    with replacing(path) as draft:
+        pq.write_table(columns.replace_schema_metadata(metadata), draft)
 
 
 def _save_policy(agent: Any, folder: Path) -> None:
