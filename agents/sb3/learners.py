@@ -229,7 +229,7 @@ class _OffPolicy(Learner):
         rhythm = {"train_freq": every, "gradient_steps": max(1, round(each_step * every))}
         own: dict[str, Any] = {"lanes": self.lanes}
         if several := settings.get("n_steps", 1) > 1:
-            own |= {"n_steps": settings["n_steps"], "gamma": settings.get("gamma", 0.99)}
+            own |= {"n_steps": settings.pop("n_steps"), "gamma": settings.get("gamma", 0.99)}
         replay = {"replay_buffer_class": MultiStepReplay if several else Replay, "replay_buffer_kwargs": own}
         return {"learning_starts": max(100, env.num_envs)} | rhythm | replay | settings
 

@@ -132,3 +132,10 @@ def test_a_rehearsal_adds_updates_from_a_model_that_fits(hall):
 def test_unsound_settings_are_refused(hall, make, message):
     with pytest.raises(InputError, match=message):
         make(hall)
+
+
+@pytest.mark.filterwarnings("error")
+def test_returns_over_several_steps_keep_the_same_buffer(hall):
+    agent = Ddpg(ActionPenalty(hall()), 0, n_steps=3, gamma=0.5, **SMALL)
+    agent.learn(None, 40)
+    assert agent.model.replay_buffer.sample(64).discounts.min() == 0.125
