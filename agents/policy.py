@@ -16,7 +16,7 @@ from cosim.files import replacing
 FORMAT = 1
 OBSERVATION_LIMIT = 10.0  # in standard deviations
 _DESCRIPTION, _WEIGHTS = "policy.json", "weights.safetensors"
-_ACTIVATIONS = {"tanh": np.tanh, "relu": lambda values: np.maximum(values, 0)}
+_ACTIVATIONS: dict[str, Any] = {"tanh": np.tanh, "relu": lambda values: np.maximum(values, 0)}
 
 Head = Literal["clip", "tanh", "argmax"]
 

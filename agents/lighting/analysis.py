@@ -37,7 +37,7 @@ class LightingAnalysis:
         folders, part = job.scenario.folders, (job.scenario.components | job.controller.components).get(self._name)
         if part is None or not issubclass(kind := find_kind("components", part.kind, folders), Dimmer):
             return None
-        return prepare(kind, {key: part.settings[key] for key in part.settings.keys() & setting_types(kind)})()
+        return prepare(kind, {key: part.settings[key] for key in part.settings.keys() & setting_types(kind)})()  # type: ignore[arg-type]
 
     def analyse(self, outcome: Outcome) -> dict[str, float]:
         job, trajectory, name = outcome.job, outcome.evaluation.trajectory, self._name

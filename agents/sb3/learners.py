@@ -203,8 +203,9 @@ class Ppo(_OnPolicy):
     algorithm = updates.PPO
 
     def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
-        steps = settings.get("n_steps", max(16, 2048 // env.num_envs))
-        usual = {"n_steps": steps, "batch_size": max(2, steps * env.num_envs // 4), "learning_rate": 1e-3}
+        steps = settings.get("n_steps", max(16, 1024 // env.num_envs))
+        usual = {"learning_rate": 1e-3, "n_epochs": 5, "gamma": 0.98, "gae_lambda": 0.8}
+        usual |= {"n_steps": steps, "batch_size": max(2, steps * env.num_envs // 4)}
         return usual | super().options(settings, policy, env)
 
 
@@ -243,6 +244,11 @@ class Sac(_OffPolicy):
     algorithm = updates.SAC
     actor = ("actor.latent_pi", "actor.mu")
     head = "tanh"
+
+    def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
+        # Against scaled rewards, SB3's first entropy weight of 1 drowns them for thousands of updates.
+        usual = {"learning_rate": 1e-3, "ent_coef": "auto_0.1", "batch_size": 128, "tau": 0.01}
+        return usual | super().options(settings, policy, env)
 
 
 class Td3(_OffPolicy):

@@ -74,7 +74,8 @@ class SAC(_ActorCritic, sb3.SAC):
     def _bind(self) -> None:
         self._bind_critics()
         self._actor = Parameters(self.actor.parameters())
-        self._choose = Network(self._actor, [self.actor.latent_pi, self.actor.mu, self.actor.log_std], heads=2)
+        modules: list[Any] = [self.actor.latent_pi, self.actor.mu, self.actor.log_std]
+        self._choose = Network(self._actor, modules, heads=2)
         self._log_temperature = None if self.log_ent_coef is None else Parameters([self.log_ent_coef])  # type: ignore[list-item]
 
     def _draw(self, observations: np.ndarray) -> tuple[np.ndarray, ...]:

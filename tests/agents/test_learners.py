@@ -59,7 +59,7 @@ assert "torch" not in sys.modules
 def test_a_learner_finds_that_air_costs_money(env, kind, steps):
     env.set_weights({"tdis_tot": 0})
     observations, _ = env.reset(seed=9)
-    assert trained(env, kind, steps, gamma=0.5, learning_rate=3e-3).act(observations).mean() < 0.25
+    assert trained(env, kind, steps, gamma=0.5).act(observations).mean() < 0.25
 
 
 def test_the_same_seed_trains_the_same_policy(env):

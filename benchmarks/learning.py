@@ -1,0 +1,114 @@
+"""Time to a policy with the same held-out score as Stable-Baselines3's defaults reach on an FMPy environment.
+
+Both get one core and are timed by CPU, without imports or scoring. The peer has the same task: its FMU is stepped by
+FMPy, while weather, observations and rewards cost it less than Python would. It also gets scaled observations and
+actions, without which it hardly learns.
+"""
+
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import closing
+from statistics import median
+from typing import Any
+from unittest.mock import patch
+
+import numpy as np
+import stable_baselines3 as sb3
+from gymnasium.wrappers import RescaleAction
+from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
+
+import cosim
+from benchmarks.peers import FmpyCoSimulation
+from cosim.components.python import CalledBack
+from cosim.cores import usable_cores
+from cosim.fmi.component import Fmu
+from cosim.isolation.worker import Worker
+from cosim.kinds import find_kind, prepare
+from cosim.master.component import Placement
+from cosim.native.frames import RESET, STEP
+from cosim.scenario.loading import load_scenario
+
+PEER_SECONDS, SEEDS = 90, (0, 1, 2)
+TASKS = {"ppo": ("multizone", 64), "sac": ("valve", 16)}  # with our lanes; our other settings are the defaults
+
+
+class _FmpyPlant(CalledBack):
+    role = "plant"
+
+    def __init__(self, _: str, *arguments: Any) -> None:
+        self._fmu = Fmu(*arguments)
+        self.inputs, self.outputs, self.follows = self._fmu.inputs, self._fmu.outputs, self._fmu.follows
+
+    def open(self, placement: Placement) -> None:
+        super().open(placement)
+        names = ([port.name for port in ports] for ports in (self.inputs, placement.outputs))
+        self._peer = FmpyCoSimulation(self._fmu.model.path, *names, placement.period)
+
+    def operate(self, frame: Any, inputs: np.ndarray, outputs: np.ndarray) -> None:
+        if frame["operation"] == STEP:
+            outputs[:] = self._peer.step(inputs.tolist())
+        elif frame["operation"] == RESET:
+            outputs[:] = self._peer.reset(float(frame["time"]))
+
+
+def _curve(name: str, model: Any, actor: Callable[[], Any], goal: float, every: float) -> list[tuple[float, float]]:
+    """Training time and held-out reward, until the goal is reached or the time is up."""
+    timing, points, spent = load_scenario(name).time, [], 0.0
+    starts = timing.test_starts()
+
+    def score_when_due(*_: Any) -> bool:
+        nonlocal spent, began
+        if time.process_time() - began < max(every, spent / 30):
+            return True
+        spent += time.process_time() - began
+        act, (observations, _), rewards = actor(), test.reset(seed=0, options={"start": starts}), []
+        for _step in range(timing.steps):
+            observations, reward, *_ = test.step(act(observations))
+            rewards.append(reward)
+        points.append((spent, float(np.sum(rewards[timing.warmup_steps :]))))
+        began = time.process_time()
+        return spent < PEER_SECONDS and points[-1][1] < goal
+
+    with closing(cosim.make_lanes(name, len(starts), split="test", threads=1)) as test:
+        began = time.process_time()
+        model.learn(10**9, score_when_due)
+    return points
+
+
+def race(algorithm: str, seed: int) -> tuple[float, float, float]:
+    """The peer's best score, when it reached it, and when we did."""
+    name, lanes = TASKS[algorithm]
+    with patch("cosim.scenario.assembly.fmu_component", _FmpyPlant):
+        single = cosim.make(name)
+    low, high = single.action_space.low, single.action_space.high
+    scaled = VecNormalize(DummyVecEnv([lambda: RescaleAction(single, np.float32(-1), np.float32(1))]))
+    peer = getattr(sb3, algorithm.upper())("MlpPolicy", scaled, seed=seed)
+
+    def peer_act(observations: np.ndarray) -> np.ndarray:
+        return low + (high - low) * (peer.predict(scaled.normalize_obs(observations), deterministic=True)[0] + 1) / 2
+
+    peer_seconds, goal = max(_curve(name, peer, lambda: peer_act, np.inf, 3), key=lambda point: point[1])
+    with closing(cosim.make_lanes(name, lanes, threads=1)) as env:
+        agent = prepare(find_kind("agents", algorithm), {})(env=env, seed=seed)
+        seconds, score = _curve(name, agent.model, lambda: agent.export().act, goal, 0.5)[-1]
+    return goal, peer_seconds, seconds if score >= goal else np.inf
+
+
+def _race_apart(task: tuple[str, int]) -> tuple[float, float, float]:
+    with Worker() as worker:
+        return worker.call(race, *task)
+
+
+def measure() -> list[tuple[str, str]]:
+    rows = []
+    for algorithm, (name, _) in TASKS.items():
+        with ThreadPoolExecutor(usable_cores()) as pool:
+            results = list(pool.map(_race_apart, [(algorithm, seed) for seed in SEEDS]))
+        label = f"{algorithm.upper()} on {name}"
+        rows += [
+            (f"{label}, seed {seed}", f"reward {goal:.1f} in {ours:.1f} s against {peer:.0f} s, {peer / ours:.1f}×")
+            for seed, (goal, peer, ours) in zip(SEEDS, results, strict=True)
+        ]
+        rows.append((f"{label}, median", f"{median(peer / ours for _, peer, ours in results):.1f}×"))
+    return rows
