@@ -5,6 +5,7 @@ FMPy, while weather, observations and rewards cost it less than Python would. It
 actions, without which it hardly learns.
 """
 
+import itertools
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
@@ -101,10 +102,11 @@ def _race_apart(task: tuple[str, int]) -> tuple[float, float, float]:
 
 
 def measure() -> list[tuple[str, str]]:
-    rows = []
+    rows, races = [], list(itertools.product(TASKS, SEEDS))
+    with ThreadPoolExecutor(usable_cores()) as pool:
+        outcomes = dict(zip(races, pool.map(_race_apart, races), strict=True))
     for algorithm, (name, _) in TASKS.items():
-        with ThreadPoolExecutor(usable_cores()) as pool:
-            results = list(pool.map(_race_apart, [(algorithm, seed) for seed in SEEDS]))
+        results = [outcomes[algorithm, seed] for seed in SEEDS]
         label = f"{algorithm.upper()} on {name}"
         rows += [
             (f"{label}, seed {seed}", f"reward {goal:.1f} in {ours:.1f} s against {peer:.0f} s, {peer / ours:.1f}×")

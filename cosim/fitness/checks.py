@@ -1,5 +1,6 @@
 """The checks of `cosim check`. Each gives whether the model passes, and what was seen."""
 
+import ctypes
 import mmap
 import time
 from collections.abc import Callable
@@ -92,6 +93,7 @@ def halving_the_step_changes_little(survey: Survey) -> Finding:
 
 
 def _resident_bytes() -> int:
+    ctypes.CDLL(None).malloc_trim(0)  # or a leak would hide in memory that the heap holds in reserve
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
