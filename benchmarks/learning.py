@@ -10,7 +10,6 @@ import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
-from statistics import median
 from typing import Any
 from unittest.mock import patch
 
@@ -31,7 +30,18 @@ from cosim.native.frames import RESET, STEP
 from cosim.scenario.loading import load_scenario
 
 PEER_SECONDS, SEEDS = 90, (0, 1, 2)
-TASKS = {"ppo": ("multizone", 64), "sac": ("valve", 16)}  # with our lanes; our other settings are the defaults
+# Our lanes, steps, settings and changes to the scenario while training, all chosen on the training periods.
+_PPO = {"gamma": 0.95, "gae_lambda": 0.7, "n_epochs": 10, "exploration": 0.4, "learning_rate": 2e-3}
+TASKS = {
+    "ppo": (
+        "multizone",
+        32,
+        250_000,
+        _PPO | {"activation": "relu", "decay": True},
+        {"plants.building.tolerance": 1e-4},
+    ),
+    "sac": ("valve", 16, 250_000, {}, {}),
+}
 
 
 class _FmpyPlant(CalledBack):
@@ -53,7 +63,9 @@ class _FmpyPlant(CalledBack):
             outputs[:] = self._peer.reset(float(frame["time"]))
 
 
-def _curve(name: str, model: Any, actor: Callable[[], Any], goal: float, every: float) -> list[tuple[float, float]]:
+def _curve(
+    name: str, model: Any, actor: Callable[[], Any], goal: float, every: float, steps: int = 10**9
+) -> list[tuple[float, float]]:
     """Training time and held-out reward, until the goal is reached or the time is up."""
     timing, points, spent = load_scenario(name).time, [], 0.0
     starts = timing.test_starts()
@@ -73,13 +85,13 @@ def _curve(name: str, model: Any, actor: Callable[[], Any], goal: float, every: 
 
     with closing(cosim.make_lanes(name, len(starts), split="test", threads=1)) as test:
         began = time.process_time()
-        model.learn(10**9, score_when_due)
+        model.learn(steps, score_when_due)
     return points
 
 
-def race(algorithm: str, seed: int) -> tuple[float, float, float]:
-    """The peer's best score, when it reached it, and when we did."""
-    name, lanes = TASKS[algorithm]
+def race(algorithm: str, seed: int) -> tuple[float, ...]:
+    """The peer's best score, when it reached it, when we stopped gaining or matched it, and our score then."""
+    name, lanes, steps, settings, changes = TASKS[algorithm]
     with patch("cosim.scenario.assembly.fmu_component", _FmpyPlant):
         single = cosim.make(name)
     low, high = single.action_space.low, single.action_space.high
@@ -90,13 +102,13 @@ def race(algorithm: str, seed: int) -> tuple[float, float, float]:
         return low + (high - low) * (peer.predict(scaled.normalize_obs(observations), deterministic=True)[0] + 1) / 2
 
     peer_seconds, goal = max(_curve(name, peer, lambda: peer_act, np.inf, 3), key=lambda point: point[1])
-    with closing(cosim.make_lanes(name, lanes, threads=1)) as env:
-        agent = prepare(find_kind("agents", algorithm), {})(env=env, seed=seed)
-        seconds, score = _curve(name, agent.model, lambda: agent.export().act, goal, 0.5)[-1]
-    return goal, peer_seconds, seconds if score >= goal else np.inf
+    with closing(cosim.make_lanes(name, lanes, changes=changes, threads=1)) as env:
+        agent = prepare(find_kind("agents", algorithm), settings)(env=env, seed=seed)
+        ours = _curve(name, agent.model, lambda: agent.export().act, goal, 0.5, steps)
+    return goal, peer_seconds, *max(ours, key=lambda point: point[1])
 
 
-def _race_apart(task: tuple[str, int]) -> tuple[float, float, float]:
+def _race_apart(task: tuple[str, int]) -> tuple[float, ...]:
     with Worker() as worker:
         return worker.call(race, *task)
 
@@ -105,12 +117,8 @@ def measure() -> list[tuple[str, str]]:
     rows, races = [], list(itertools.product(TASKS, SEEDS))
     with ThreadPoolExecutor(usable_cores()) as pool:
         outcomes = dict(zip(races, pool.map(_race_apart, races), strict=True))
-    for algorithm, (name, _) in TASKS.items():
-        results = [outcomes[algorithm, seed] for seed in SEEDS]
-        label = f"{algorithm.upper()} on {name}"
-        rows += [
-            (f"{label}, seed {seed}", f"reward {goal:.1f} in {ours:.1f} s against {peer:.0f} s, {peer / ours:.1f}×")
-            for seed, (goal, peer, ours) in zip(SEEDS, results, strict=True)
-        ]
-        rows.append((f"{label}, median", f"{median(peer / ours for _, peer, ours in results):.1f}×"))
+    for (algorithm, seed), (goal, peer, ours, score) in outcomes.items():
+        verdict = f"{peer / ours:.1f}×" if score >= goal else "not reached"
+        figure = f"peer {goal:.1f} in {peer:.0f} s; ours {score:.1f} in {ours:.1f} s: {verdict}"
+        rows.append((f"{algorithm.upper()} on {TASKS[algorithm][0]}, seed {seed}", figure))
     return rows

@@ -24,6 +24,7 @@ def list_bundled() -> None:
             for plant in plants
         ],
     )
+    print("Within a scenario, any plant also has the fidelity 'learned'.\n")
     print_table(
         ["Scenario", ""], [(file.stem, read_toml(file)["description"]) for file in sorted(SCENARIOS.glob("*.toml"))]
     )

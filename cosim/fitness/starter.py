@@ -58,7 +58,8 @@ def learner(seconds_per_step: float, *notes: str) -> list[str]:
     return [
         "[controllers.ppo]",
         'description = "A PPO agent"',
-        'agent = { kind = "ppo", gamma = 0.95, decay = true }',
+        'agent = { kind = "ppo", gamma = 0.95, gae_lambda = 0.7, learning_rate = 2e-3, n_epochs = 10, '
+        'activation = "relu", exploration = 0.4, decay = true }',
         noted(f"stages = [{{ steps = {steps:_}, lanes = {lanes} }}]", *notes, "A first look: more steps learn more"),
     ]
 
