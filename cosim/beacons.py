@@ -1,7 +1,9 @@
 """Where each thread is inside an FMU, kept in a file that a supervising process reads after a crash or in a hang."""
 
+import ctypes
 from collections.abc import Iterator
 from contextlib import contextmanager
+from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -45,6 +47,8 @@ class Board:
     @contextmanager
     def inside(self, model: str, lane: int = -1, time: float = np.nan) -> Iterator[None]:
         """Marks a call into an FMU that is made from Python."""
+        if self._folder:
+            _make_exit_immediate()
         beacon = self.take()
         beacon["model"], beacon["lane"], beacon["time"] = self.number(model), lane, time
         beacon["beats"] += 1
@@ -53,6 +57,14 @@ class Board:
             yield
         finally:
             beacon["inside"] = beacon["taken"] = False
+
+
+@cache
+def _make_exit_immediate() -> None:
+    """An FMU's exit() would run destructors under the other threads, whose crash would then take the blame."""
+    libc = ctypes.CDLL(None)
+    for _ in range(_SLOTS):  # each thread that exits uses up one
+        libc.on_exit(libc._exit, None)
 
 
 _board = Board()

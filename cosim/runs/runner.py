@@ -74,8 +74,9 @@ def run(
         with RunProgress(jobs, waiting, quiet) as progress:
             foreman = _Foreman(folder, interval, failures, progress, logs)
             for chosen, places, threads in filter(all, rounds):
-                last = chosen is rounds[-1][0]
-                meanwhile = partial(import_module, "cosim.report.page") if last else lambda: None
+                # A short run gains a second by loading the report's code early. A long one would only hold its memory.
+                nearly_done = chosen is rounds[-1][0] and len(chosen) <= 2 * len(places)
+                meanwhile = partial(import_module, "cosim.report.page") if nearly_done else lambda: None
                 share_out(chosen, places, partial(foreman.carry_out, threads), meanwhile)
         for seat in seats:
             seat.close()
