@@ -1,9 +1,7 @@
 """Where each thread is inside an FMU, kept in a file that a supervising process reads after a crash or in a hang."""
 
-import ctypes
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
-from functools import cache
 from pathlib import Path
 
 import numpy as np
@@ -21,6 +19,7 @@ class Board:
 
     def __init__(self, folder: Path | None = None, create: bool = False) -> None:
         self._folder = folder
+        self.before_first_call: list[Callable[[], None]] = []
         self._numbers: dict[str, int] = {}
         self.beacons = np.zeros(0, BEACON)
         if folder:
@@ -47,8 +46,8 @@ class Board:
     @contextmanager
     def inside(self, model: str, lane: int = -1, time: float = np.nan) -> Iterator[None]:
         """Marks a call into an FMU that is made from Python."""
-        if self._folder:
-            _make_exit_immediate()
+        while self.before_first_call:
+            self.before_first_call.pop()()
         beacon = self.take()
         beacon["model"], beacon["lane"], beacon["time"] = self.number(model), lane, time
         beacon["beats"] += 1
@@ -57,14 +56,6 @@ class Board:
             yield
         finally:
             beacon["inside"] = beacon["taken"] = False
-
-
-@cache
-def _make_exit_immediate() -> None:
-    """An FMU's exit() would run destructors under the other threads, whose crash would then take the blame."""
-    libc = ctypes.CDLL(None)
-    for _ in range(_SLOTS):  # each thread that exits uses up one
-        libc.on_exit(libc._exit, None)
 
 
 _board = Board()

@@ -9,6 +9,7 @@ from cosim.beacons import board
 
 _FATAL_SIGNALS = (signal.SIGSEGV, signal.SIGBUS, signal.SIGFPE, signal.SIGILL, signal.SIGABRT)
 _WAIT_SECONDS = 1.0
+_EXIT_HANDLERS = 64
 _libc = ctypes.CDLL(None)
 
 
@@ -39,6 +40,11 @@ def listen() -> None:
     """As C handlers, since Python's own would run later and in the main thread. The process must end by `_exit`."""
     for number in _FATAL_SIGNALS:
         _libc.signal(number, _on_signal)
+    # The latest exit handlers run first, and ours must come before those that free the compiled loop.
+    board().before_first_call.append(_catch_exit)
+
+
+def _catch_exit() -> None:
     # Threads that exit at once share out the handlers, and one that got past them would unload libraries in use.
-    for _ in range(os.cpu_count() or 1):
+    for _ in range(_EXIT_HANDLERS):
         _libc.__cxa_atexit(_on_exit, None, None)
