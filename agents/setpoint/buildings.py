@@ -16,14 +16,19 @@ from cosim.scenario.assembly import Assembly
 from cosim.scenario.loading import load_scenario, model_of
 from cosim.scenario.schema import Controller, Scenario
 
-METERS = ("cooling_load", "electric_power", "unmet_load")
+_METERS = ("cooling_load", "electric_power", "unmet_load")
 
 
 def plant_of(scenario: Scenario) -> str:
     return next(iter(scenario.plants))
 
 
-def building_log(scenario: Scenario, building: str, meters: Sequence[str] = METERS) -> Table:
+def simulation_key(scenario: Scenario) -> str:
+    """The same for all jobs whose plants would run alike under the same set points."""
+    return repr([scenario.plants, scenario.components, scenario.time, scenario.task.actions, scenario.folders])
+
+
+def building_log(scenario: Scenario, building: str, meters: Sequence[str] = _METERS) -> Table:
     """The set point, the building's sensors and `meters` over the training periods, as the set point wanders."""
     plant = plant_of(scenario)
     sensors = load_manifest(model_of(scenario, scenario.plants[plant])).parameter_set(building).sensors
@@ -42,7 +47,7 @@ _logs: dict[str, Table] = {}
 
 
 def _simulate(scenario: Scenario, plant: str) -> Table:
-    key = repr([scenario.plants, scenario.components, scenario.time, scenario.task.actions, scenario.folders])
+    key = simulation_key(scenario)
     if key not in _logs:
         assembly = Assembly(scenario, Controller())
         parts = [simulate_log(assembly, plant, *period) for period in sorted(scenario.time.train)]

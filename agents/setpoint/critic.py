@@ -4,7 +4,8 @@ from itertools import pairwise
 
 import numpy as np
 
-SEGMENTS = {"input": [0], "adaptation": [1], "core": [2, 3], "output": [4]}
+CORE_LAYERS = (2, 3)  # after the input and adaptation layers, and before the output
+_WIDEST_INPUT = 128  # the first layer is as wide as the features, which costs their square
 _OUTLIER = 0.1  # errors beyond this change in COP count linearly: most are a building that fills or empties
 
 
@@ -15,7 +16,8 @@ class Critic:
     """
 
     def __init__(self, features: int, hidden: int, random: np.random.Generator) -> None:
-        shapes = [(before + 1, after) for before, after in pairwise([features, features, hidden, hidden, hidden, 1])]
+        widths = [features, min(features, _WIDEST_INPUT), hidden, hidden, hidden, 1]
+        shapes = [(before + 1, after) for before, after in pairwise(widths)]
         ends = np.cumsum([rows * columns for rows, columns in shapes])
         self.weights, self._slopes, self._momentum, self._power = np.zeros((4, ends[-1]), np.float32)
         self.layers, self._layer_slopes = (

@@ -1,5 +1,6 @@
 """A donor: another building's log, and a critic that was trained on it offline."""
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
@@ -45,24 +46,24 @@ def lessons_of(log: Table, sensors: Sequence[str], setpoint: str, efficiency: Ef
                 f"there is no column '{name}'. A donor's log needs {', '.join(efficiency.signals)} and {setpoint}."
             )
     refuse_still(setpoint, log.column(setpoint))
-    parts = []
-    for grid in even_grids(log, step):
-        rows, earlier = (np.searchsorted(log.times, grid + shift, side="right") - 1 for shift in (1e-3, -1e-3))
-        setpoints = log.column(setpoint)[np.maximum(earlier, 0)]  # those that led to each row
-        load, *others = (log.column(name)[rows] for name in efficiency.signals)
-        readings = [log.column(name)[rows[:-1]] if name in log.names else 0 * grid[1:] for name in sensors]
-        loads = np.minimum(load[:-1], load[1:])
-        columns = [loads, load_change(load[:-1], load[1:]), np.diff(setpoints), np.diff(efficiency.cop(load, *others))]
-        is_loaded = loads > LOW_LOAD * load.mean()
-        is_loaded[0] = False  # what led to the first row is unknown
-        parts.append(np.column_stack([*readings, *columns])[is_loaded])
-    table = np.vstack([np.empty((0, len(sensors) + 4)), *parts])
-    if (moves := np.count_nonzero(table[:, -2])) < FEWEST_TRANSITIONS:
+    grids = even_grids(log, step)
+    times = np.concatenate([[], *grids])
+    rows, earlier = (np.searchsorted(log.times, times + shift, side="right") - 1 for shift in (1e-3, -1e-3))
+    moves = np.diff(log.column(setpoint)[np.maximum(earlier, 0)])  # between the set points that led to each row
+    load, *others = (log.column(name)[rows] for name in efficiency.signals)
+    loads = np.minimum(load[:-1], load[1:])
+    # No step spans a gap, and what led to the first row after one is unknown.
+    opens = np.isin(times, [grid[0] for grid in grids])
+    kept = (loads > LOW_LOAD * log.column(efficiency.load).mean()) & ~opens[:-1] & ~opens[1:]
+    if (count := np.count_nonzero(moves[kept])) < FEWEST_TRANSITIONS:
         raise InputError(
-            f"'{setpoint}' moves only {moves} times under load, too seldom to learn from. "
+            f"'{setpoint}' moves only {count} times under load, too seldom to learn from. "
             f"Log a period with at least {FEWEST_TRANSITIONS} moves."
         )
-    return Lessons(table[:, :-4], *table[:, -4:].T)
+    columns, rows = dict(zip(log.names, log.values.T, strict=True)), rows[:-1][kept]
+    readings = np.array([columns[name][rows] if name in columns else 0.0 * rows for name in sensors])
+    changes = np.diff(efficiency.cop(load, *others))
+    return Lessons(readings.T, loads[kept], load_change(load[:-1], load[1:])[kept], moves[kept], changes[kept])
 
 
 def resized(lessons: Lessons, units: Sequence[str], size_ratio: float | None) -> Lessons:
@@ -71,7 +72,18 @@ def resized(lessons: Lessons, units: Sequence[str], size_ratio: float | None) ->
     return replace(lessons, sensors=lessons.sensors * factors)
 
 
+_donors: dict[tuple[object, ...], Donor] = {}
+
+
 def train_donor(lessons: Lessons, hidden: int, move_unit: float, seed: int) -> Donor:
+    """Once for the same content, since a run's jobs share their donors."""
+    key = hashlib.sha256(np.column_stack(list(vars(lessons).values())).tobytes()).digest(), hidden, move_unit, seed
+    if key not in _donors:
+        _donors[key] = _train(lessons, hidden, move_unit, seed)
+    return _donors[key]
+
+
+def _train(lessons: Lessons, hidden: int, move_unit: float, seed: int) -> Donor:
     known, mean = np.ptp(lessons.sensors, axis=0) > 0, lessons.sensors.mean(axis=0)
     deviation = np.where(known, lessons.sensors.std(axis=0), np.inf)
     columns = [(lessons.sensors - mean) / deviation, lessons.load_changes, lessons.moves / move_unit]
@@ -79,7 +91,6 @@ def train_donor(lessons: Lessons, hidden: int, move_unit: float, seed: int) -> D
     random = np.random.default_rng([seed, 1])
     critic = Critic(features.shape[1], hidden, random)
     critic.layers[0][np.flatnonzero(~known)] = 0  # so that sensors which only the target has start with no say
-    # Rows are drawn by their load, since that is where the energy is.
     batches = random.choice(len(changes), (_UPDATES, _BATCH), p=lessons.loads / lessons.loads.sum())
     for rate, rows in zip(np.linspace(_RATE, 0, _UPDATES, endpoint=False).tolist(), batches, strict=True):
         critic.update(features[rows], changes[rows], rate)

@@ -29,3 +29,23 @@ class Efficiency:
 def load_change(before: np.ndarray | float, after: np.ndarray | float) -> np.ndarray:
     """The critic is told this afterwards, since it moves the COP far more than the set point does."""
     return _LOAD_GAIN * (after - before) / np.maximum(before + after, 1e-9)
+
+
+class History:
+    """A building's own steps. They are drawn in proportion to their load, since that is where the energy is."""
+
+    def __init__(self, features: int) -> None:
+        self._rows, self._summed_loads, self.count = np.zeros((256, features + 1), np.float32), np.zeros(256), 0
+
+    def add(self, features: np.ndarray, change: float, load: float) -> None:
+        if self.count == len(self._rows):
+            self._rows, self._summed_loads = np.vstack([self._rows] * 2), np.tile(self._summed_loads, 2)
+        self._rows[self.count, :-1], self._rows[self.count, -1] = features, change
+        self._summed_loads[self.count] = self._summed_loads[self.count - 1] + load
+        self.count += 1
+
+    def draw(self, size: int, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
+        """Features, and the changes in COP that followed."""
+        sums = self._summed_loads[: self.count]
+        rows = self._rows[sums.searchsorted(random.random(size) * sums[-1])]
+        return rows[:, :-1], rows[:, -1]

@@ -1,12 +1,14 @@
-"""How long an agent takes to warm up, and what the building pays for it meanwhile."""
+"""The analysis of a job: how long its agent takes to warm up, and what the building pays for it meanwhile."""
 
 from contextlib import closing
+from statistics import fmean
 from typing import Any
 
 import numpy as np
-from numpy.lib.stride_tricks import sliding_window_view
 from pydantic import PositiveInt
 
+from agents.setpoint.buildings import simulation_key
+from agents.setpoint.warmup import WINDOW, catching_up, warm_up
 from cosim.durations import DAY
 from cosim.environment.lanes import LaneEnv
 from cosim.errors import InputError
@@ -16,59 +18,60 @@ from cosim.settings import Duration
 
 _COUNTERS = ["electric_energy", "unmet_energy", "cooling_energy"]
 _FIXED_SETPOINTS = 12
+_WEEK = 7 * DAY
 
-_fixed_runs: dict[str, np.ndarray] = {}  # a run's jobs share them
-
-
-def warm_up(rewards: np.ndarray, window: int) -> dict[str, float]:
-    """ReLBOT's measures. Warm-up ends with the first window whose variance is no more than the mean of all windows."""
-    window = min(window, len(rewards))
-    variances = sliding_window_view(rewards, window).var(axis=1)
-    steps = window + int(np.argmax(variances <= variances.mean() * (1 + 1e-12)))
-    return {"warmup_steps": steps, "warmup_variance": rewards[:steps].var(), "mean_variance": variances.mean()}
+_fixed_runs: dict[str, tuple[np.ndarray, np.ndarray]] = {}  # a run's jobs share them
 
 
 class WarmUp:
-    """The paper's measures of the critic's predictions, and what occupants would feel in the `early` weeks."""
+    """The paper's measures, the time to catch up with the best fixed set point, and the `early` weeks' comfort."""
 
-    def __init__(self, window: PositiveInt = 24, early: Duration = 21 * DAY) -> None:
+    def __init__(self, window: PositiveInt = WINDOW, early: Duration = 21 * DAY) -> None:
         self._window, self._early = window, early
 
     def analyse(self, outcome: Any) -> dict[str, float]:
         scenario, trajectory = outcome.job.scenario, outcome.evaluation.trajectory
         if len(scenario.task.actions) != 1 or not set(_COUNTERS) <= set(trajectory):
             raise InputError(f"'warm_up' needs one action, and a plant with the outputs {', '.join(_COUNTERS)}.")
-        steps = max(1, min(scenario.time.steps, round(self._early / scenario.time.step)))
-        episodes = trajectory.groupby("episode")
-        energy, unmet, served = (episodes[_COUNTERS].nth(steps).sum() - episodes[_COUNTERS].nth(0).sum()).to_numpy()
-        setpoints = episodes[scenario.task.actions[0].name].head(steps)
-        best_setpoint, best_energy = _best_fixed(scenario, steps)
+        time = scenario.time
+        gains = np.diff(trajectory[_COUNTERS].to_numpy().reshape(-1, time.steps + 1, len(_COUNTERS)), axis=1)
+        fixed_setpoints, fixed_gains = _fixed(scenario)
+        costs, fixed_costs = gains[..., :2].sum(axis=-1), fixed_gains[..., :2].sum(axis=-1)
+
+        early = max(1, min(time.steps, round(self._early / time.step)))
+        best = fixed_costs[..., :early].sum(axis=(1, 2)).argmin()
+        energy, unmet, served = gains[:, :early].sum(axis=(0, 1))
+        setpoints = trajectory.groupby("episode")[scenario.task.actions[0].name].head(early)
         figures = {
-            "excursion": (setpoints - best_setpoint).abs().mean(),
+            "excursion": (setpoints - fixed_setpoints[best]).abs().mean(),
             "highest_setpoint": setpoints.max(),
             "early_unmet": 100 * unmet / (unmet + served),
-            "excess_energy": 100 * (energy / best_energy - 1),
+            "excess_energy": 100 * (energy / fixed_gains[best, :, :early, 0].sum() - 1),
         }
+        excesses = costs - fixed_costs[fixed_costs.sum(axis=(1, 2)).argmin()]
+        figures |= _means([catching_up(excess, max(1, round(_WEEK / time.step))) for excess in excesses])
         if "choices" in outcome.tables:
-            for prefix, column in {"": "predicted_reward", "raw_": "predicted_change"}.items():
-                rewards = outcome.tables["choices"].groupby("episode")[column]
-                each = [warm_up(values.to_numpy(float), self._window) for _, values in rewards]
-                figures |= {prefix + name: np.mean([episode[name] for episode in each]) for name in each[0]}
+            rewards = outcome.tables["choices"].groupby("episode")["predicted_change"]
+            figures |= _means([warm_up(values.to_numpy(float), self._window) for _, values in rewards])
         return figures
 
 
-def _best_fixed(scenario: Scenario, steps: int) -> np.ndarray:
-    """The set point that, in hindsight, had the least energy plus unmet load; and its energy."""
-    key = repr([scenario.plants, scenario.components, scenario.time, scenario.task.actions, scenario.folders, steps])
+def _means(episodes: list[dict[str, float]]) -> dict[str, float]:
+    return {name: fmean(episode[name] for episode in episodes) for name in episodes[0]}
+
+
+def _fixed(scenario: Scenario) -> tuple[np.ndarray, np.ndarray]:
+    """Set points over the action's range, and what the counters gain under each: (set points, episodes, steps, 3)."""
+    key = simulation_key(scenario)
     if key not in _fixed_runs:
-        starts = scenario.time.test_starts()
+        starts, steps = scenario.time.test_starts(), scenario.time.steps
         recording = load_scenario(scenario, {"task.record": _COUNTERS})
         with closing(LaneEnv(recording, _FIXED_SETPOINTS * len(starts), split="test")) as env:
             (action,) = env.assembly.actions
             setpoints = np.linspace(action.low, action.high, _FIXED_SETPOINTS)
             env.reset(seed=0, options={"start": np.tile(starts, _FIXED_SETPOINTS)})
             first = env.traced.copy()
-            env.system.run(steps, np.repeat(setpoints, len(starts))[:, None])
-            energy, unmet, _ = (env.traced - first).reshape(_FIXED_SETPOINTS, len(starts), -1).sum(axis=1).T
-        _fixed_runs[key] = np.column_stack([setpoints, energy])[(energy + unmet).argmin()]
+            counted = env.system.run(steps, np.repeat(setpoints, len(starts))[:, None])[..., -len(_COUNTERS) :]
+        gains = np.diff(counted, axis=0, prepend=first[None]).swapaxes(0, 1)
+        _fixed_runs[key] = setpoints, gains.reshape(_FIXED_SETPOINTS, len(starts), steps, -1)
     return _fixed_runs[key]

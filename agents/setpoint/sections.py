@@ -1,10 +1,13 @@
-"""The report of a transfer study: the paper's Table 2, what occupants would feel, traces, and gain by similarity."""
+"""The report of a transfer study: what the building pays, the paper's Table 2, traces, and gain by similarity."""
+
+from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
 from plotly.graph_objects import Bar, Figure, Scatter
 
-from agents.setpoint.agent import ACTIONS
+from agents.setpoint.learner import ACTIONS
+from agents.setpoint.warmup import VARIANCES, WINDOW, warm_up
 from cosim.report.intervals import mean_of
 from cosim.report.results import Results
 from cosim.report.section import Section
@@ -14,6 +17,8 @@ _MEASURES = {
     "warmup_variance": "warm-up variance",
     "mean_variance": "mean variance",
 }
+_PREDICTIONS = {"raw": "predicted_change", "over holding": "predicted_reward"}
+_CATCHING_UP = {"payback_steps": "payback", "settling_steps": "settling"}
 _FELT = {
     "excursion": "excursion (K)",
     "highest_setpoint": "highest set point (°C)",
@@ -29,16 +34,24 @@ _PAPER = pd.DataFrame(
 _FIRST_STEPS, _TRACED_STEPS = 300, 504
 
 
-def gains(summary: pd.DataFrame, controller: str, baseline: str, prefix: str = "") -> pd.DataFrame:
+def _gains(measures: pd.DataFrame, controller: str, baseline: str) -> pd.DataFrame:
     """For each pair, the baseline's mean over the seeds divided by the controller's."""
-    columns = [prefix + name for name in _MEASURES]
-    means = summary.groupby(["controller", "pair"], sort=False)[columns].mean().set_axis(list(_MEASURES), axis=1)
+    means = measures.groupby(["controller", "pair"], sort=False)[[*_MEASURES, "warmup_first_step"]].mean()
     return (means.loc[baseline] / means.loc[controller]).replace(np.inf, np.nan)
 
 
-def with_pairs(summary: pd.DataFrame) -> pd.DataFrame:
-    target, donor = (summary.get(f"variables.{role}", role) for role in ("target", "donor"))
-    return summary.assign(pair=target + " from " + donor)
+def _measures(results: Results, jobs: pd.DataFrame, choices: pd.DataFrame) -> pd.DataFrame:
+    """The paper's measures under each reading of its words, with a row for each episode of each job."""
+    windows = (part.settings.get("window") for part in results.scenario.analyses if part.kind == "warm_up")
+    window = int(next(windows, None) or WINDOW)
+    rows = [
+        {"job": job, "prediction": prediction, "variance": variance}
+        | warm_up(episode[column].to_numpy(float), window, variance)
+        for (job, _), episode in choices.groupby(["job", "episode"], sort=False)
+        for prediction, column in _PREDICTIONS.items()
+        for variance in VARIANCES
+    ]
+    return pd.DataFrame(rows).join(jobs, on="job")
 
 
 class TransferSections:
@@ -48,55 +61,78 @@ class TransferSections:
         self._baseline, self._controller = baseline, controller
 
     def render(self, results: Results) -> list[Section]:
-        if "excursion" not in results.summary:
+        summary = results.summary
+        if "excursion" not in summary:
             return []
-        summary = with_pairs(results.summary)
-        sections = [_felt(summary)]
-        learners = summary[summary.reindex(columns=["warmup_steps"])["warmup_steps"].notna()]
-        compared = {
-            str(fidelity): jobs
-            for fidelity, jobs in learners.groupby("fidelity", sort=False)
-            if {self._baseline, self._controller} <= set(jobs["controller"])
+        target, donor = (summary.get(f"variables.{role}", role) for role in ("target", "donor"))
+        summary = summary.assign(pair=target + " from " + donor)
+        sections = [_felt(summary), *([self._catching_up(summary)] if "payback_steps" in summary else [])]
+        choices = results.table("choices")
+        compared = [
+            own
+            for _, own in choices.groupby("fidelity", sort=False)
+            if {self._baseline, self._controller} <= set(own["controller"].unique())
+        ]
+        if not compared:
+            return sections
+        measures = _measures(results, summary[["fidelity", "controller", "pair"]], pd.concat(compared))
+        headline = measures[(measures["prediction"] == "raw") & (measures["variance"] == next(iter(VARIANCES)))]
+        gains = {
+            str(fidelity): _gains(own, self._controller, self._baseline)[list(_MEASURES)]
+            for fidelity, own in headline.groupby("fidelity", sort=False)
         }
-        if compared:
-            first = next(iter(compared.values()))
-            sections += [self._pairs(compared), self._learners(compared), _traces(results, first)]
-        if compared and "similarity" in summary:
-            sections.append(self._by_similarity(compared))
-        return sections
+        sections += [self._pairs(gains), self._readings(measures), _traces(summary, compared[0])]
+        return [*sections, self._by_similarity(summary, gains)] if "similarity" in summary else sections
 
-    def _pairs(self, compared: dict[str, pd.DataFrame]) -> Section:
-        tables = {fidelity: gains(jobs, self._controller, self._baseline) for fidelity, jobs in compared.items()}
+    def _catching_up(self, summary: pd.DataFrame) -> Section:
+        table = _over_seeds(summary, {key: f"{label} (steps)" for key, label in _CATCHING_UP.items()}, digits=0)
+        means = summary.groupby(["fidelity", "controller"], sort=False)[[*_CATCHING_UP, "paid_back"]].mean()
+        baselines = means.reindex([(fidelity, self._baseline) for fidelity, _ in means.index]).set_axis(means.index)
+        for key, label in _CATCHING_UP.items():
+            table[f"{label}, times shorter"] = (baselines[key] / means[key]).replace(np.inf, np.nan).to_numpy()
+        table["runs paid back (%)"] = 100 * means["paid_back"].to_numpy()
+        text = (
+            "The cost is energy plus unmet load. After payback, the cost so far stays at or below that of the best "
+            "fixed set point; after settling, so does the cost of any seven days. A run that is behind at its end "
+            f"counts with its whole length. The ratios are the mean of {self._baseline} over each controller's."
+        )
+        return Section("Time to catch up with the best fixed set point", text, table=table)
+
+    def _pairs(self, gains: dict[str, pd.DataFrame]) -> Section:
         tables = {
             name: pd.concat([table, table.agg(["mean", "median"])])
-            for name, table in (tables | {"paper": _PAPER}).items()
+            for name, table in (gains | {"paper": _PAPER}).items()
         }
         text = (
             f"How many times smaller each measure is for {self._controller} than for {self._baseline}. The measures "
-            "are of the reward that the critic predicts for its move, so a critic that predicts a constant wins them."
+            "are of the reward that the critic predicts, so a critic that predicts a constant wins them."
         )
         table = pd.concat(tables, names=["plant", "pair"]).rename(columns=_MEASURES).reset_index()
         return Section("Gain from transfer, beside the paper's Table 2", text, table=table)
 
-    def _learners(self, compared: dict[str, pd.DataFrame]) -> Section:
-        tables = {
-            (fidelity, name, reading): gains(jobs, name, self._baseline, prefix).agg(["mean", "median"])
-            for fidelity, jobs in compared.items()
-            for reading, prefix in {"of the move": "", "raw": "raw_"}.items()
-            for name in jobs["controller"].unique()
+    def _readings(self, measures: pd.DataFrame) -> Section:
+        reading = ["fidelity", "prediction", "variance"]
+        rows = {
+            (*key, name): _gains(own, name, self._baseline).mean()
+            for key, own in measures.groupby(reading, sort=False)
+            for name in own["controller"].unique()
             if name != self._baseline
         }
-        table = pd.concat(tables, names=["plant", "controller", "prediction", "over pairs"]).rename(columns=_MEASURES)
-        text = "The same gains for each learner. A raw prediction includes the change that is expected with no move."
-        return Section("Gain of each learner", text, table=table.reset_index())
+        table = pd.DataFrame(rows).T.rename_axis(["plant", *reading[1:], "controller"])
+        table = table.rename(columns=_MEASURES | {"warmup_first_step": "duration to the window's start"})
+        text = (
+            "The same gains for each learner, as means over the pairs. The table above takes the first reading: the "
+            "raw prediction, which includes the change that is expected with no move, and its variance within a window."
+        )
+        return Section("Gain under each reading of the paper", text, table=table.reset_index())
 
-    def _by_similarity(self, compared: dict[str, pd.DataFrame]) -> Section:
+    def _by_similarity(self, summary: pd.DataFrame, gains: dict[str, pd.DataFrame]) -> Section:
         figures = [
             _figure("Similarity", f"Gain in {label} (times)").update_yaxes(type="log") for label in _MEASURES.values()
         ]
         saving = _figure("Similarity", "Energy saved in the first weeks (% of the best fixed set point's)")
-        for fidelity, jobs in compared.items():
-            table = gains(jobs, self._controller, self._baseline)
+        for fidelity, table in gains.items():
+            jobs = summary[summary["fidelity"] == fidelity]
             means = jobs.groupby(["controller", "pair"])[["similarity", "excess_energy"]].mean()
             own, base = (means.loc[name].reindex(table.index) for name in (self._controller, self._baseline))
             columns = [*(table[name] for name in _MEASURES), base["excess_energy"] - own["excess_energy"]]
@@ -106,36 +142,40 @@ class TransferSections:
         return Section("Gain against similarity", "A point for each pair of buildings.", [*figures, saving])
 
 
-def _felt(summary: pd.DataFrame) -> Section:
-    by_seed = summary.groupby(["fidelity", "controller", "seed"], sort=False)[list(_FELT)].mean()
-    rows = [
-        {"plant": fidelity, "controller": name} | {label: _with_interval(seeds[key]) for key, label in _FELT.items()}
+def _over_seeds(summary: pd.DataFrame, labels: dict[str, str], digits: int) -> pd.DataFrame:
+    """A row for each plant and controller: means over the pairs, with their intervals over the seeds."""
+    by_seed = summary.groupby(["fidelity", "controller", "seed"], sort=False)[list(labels)].mean()
+    return pd.DataFrame(
+        {"plant": fidelity, "controller": name}
+        | {label: _with_interval(seeds[key], digits) for key, label in labels.items()}
         for (fidelity, name), seeds in by_seed.groupby(["fidelity", "controller"], sort=False)
-    ]
+    )
+
+
+def _felt(summary: pd.DataFrame) -> Section:
     text = (
         "Means over the pairs, with 95 % intervals over the seeds. The excursion is the mean distance from the best "
         "fixed set point, which is chosen in hindsight."
     )
-    return Section("What occupants would feel in the first weeks", text, table=pd.DataFrame(rows))
+    return Section("What occupants would feel in the first weeks", text, table=_over_seeds(summary, _FELT, digits=3))
 
 
-def _with_interval(values: pd.Series) -> str:
-    mean = mean_of(values.to_numpy())
-    return f"{mean.value:.2f}" + f" ({mean.low:.2f} to {mean.high:.2f})" * bool(mean.high > mean.low)
+def _with_interval(values: pd.Series, digits: int) -> str:
+    value, low, high = (f"{figure:.{digits}f}" for figure in astuple(mean_of(values.to_numpy())))
+    return value + f" ({low} to {high})" * (low != high)
 
 
-def _traces(results: Results, jobs: pd.DataFrame) -> Section:
-    choices = results.table("choices", list(jobs.index))
+def _traces(summary: pd.DataFrame, choices: pd.DataFrame) -> Section:
     setpoints = _figure("Step", "Set point (°C)")
-    rewards = _figure("Step", "Predicted reward of the move")
+    rewards = _figure("Step", "Predicted reward")
     shares = _figure("Action", f"Share of the first {_FIRST_STEPS} steps (%)")
     for name, own in choices.groupby("controller", sort=False):
         shown = own[(own["job"] == own["job"].iloc[0]) & (own["episode"] == 0) & (own["step"] < _TRACED_STEPS)]
-        for figure, column in ((setpoints, "setpoint"), (rewards, "predicted_reward")):
+        for figure, column in ((setpoints, "setpoint"), (rewards, _PREDICTIONS["raw"])):
             figure.add_trace(Scatter(x=shown["step"].tolist(), y=shown[column].round(3).tolist(), name=name))
         counts = own.loc[own["step"] < _FIRST_STEPS, "action"].value_counts(normalize=True)
         shares.add_trace(Bar(x=[*ACTIONS], y=[100 * counts.get(action, 0.0) for action in ACTIONS], name=name))
-    first = jobs.iloc[0]
+    first = summary.loc[choices["job"].iloc[0]]
     text = f"Traces of the first seed for {first['pair']} at {first['fidelity']}; shares over all pairs and seeds."
     return Section("Set points and actions", text, [setpoints, rewards, shares])
 

@@ -37,7 +37,8 @@ def features_of(log: Table) -> list[Feature]:
     for name, unit, values in zip(log.names, log.units, log.values.T, strict=True):
         if "setpoint" not in squeeze(name):
             scaled = (values - values.mean()) / (values.std() if np.ptp(values) else np.inf)
-            skew, kurtosis = np.sign(np.round([np.mean(scaled**3), np.mean(scaled**4) - 3], 9))
+            squares = scaled**2
+            skew, kurtosis = np.sign(np.round([np.mean(squares * scaled), np.mean(squares**2) - 3], 9))
             features.append(Feature(name, unit, values.mean(), values.std(), (skew, kurtosis)))
     if not 0 < len(features) <= MOST_FEATURES:
         raise InputError(f"it has {len(features)} columns beside set points. Keep from 1 to {MOST_FEATURES:,} sensors.")
@@ -46,8 +47,8 @@ def features_of(log: Table) -> list[Feature]:
 
 def compare(target: Sequence[Feature], donor: Sequence[Feature]) -> Likeness:
     """The share of the donor's features that match one to one, less the share for which the target has no room."""
-    distances = np.array([[_distance(own, other) for other in target] for own in donor])
-    renamed = np.array([[squeeze(own.name) != squeeze(other.name) for other in target] for own in donor])
+    distances = _distances(donor, target)
+    renamed = np.not_equal.outer(*([squeeze(feature.name) for feature in side] for side in (donor, target)))
     # As many matches as can be had; among those, the same names, and then the nearest means.
     costs = np.where(distances <= 1, distances + 2 * renamed - 4 * len(donor), 0)
     pairs = zip(*linear_sum_assignment(costs), strict=True)
@@ -55,13 +56,25 @@ def compare(target: Sequence[Feature], donor: Sequence[Feature]) -> Likeness:
     return Likeness(max(0, len(matches) - max(0, len(donor) - len(target))) / len(donor), matches)
 
 
-def _distance(own: Feature, other: Feature) -> float:
-    """Between the means, in sums of the deviations. Infinite if the shapes or the kinds of quantity differ."""
-    if own.shape != other.shape:
-        return np.inf
+def _distances(donor: Sequence[Feature], target: Sequence[Feature]) -> np.ndarray:
+    """Between the means, in sums of the deviations. NaN if the shapes or the kinds of quantity differ."""
+    (own_units, rows), (units, columns) = (
+        np.unique([feature.unit for feature in side], return_inverse=True) for side in (donor, target)
+    )
+    conversions = np.array([[_conversion(own, other) for other in units.tolist()] for own in own_units.tolist()])
+    scale, offset = conversions.transpose(2, 0, 1)[:, rows[:, None], columns]
+    own, other = (
+        np.array([(feature.mean, feature.deviation, *feature.shape) for feature in side]).T for side in (donor, target)
+    )
+    own_mean, own_deviation, own_skew, own_kurtosis = own[:, :, None]
+    mean, deviation, skew, kurtosis = other
+    reach = np.maximum(own_deviation * scale + deviation, np.maximum(1e-9 * np.abs(mean), 1e-100))
+    is_alike = (own_skew == skew) & (own_kurtosis == kurtosis)
+    return np.where(is_alike, np.abs(own_mean * scale + offset - mean) / reach, np.nan)
+
+
+def _conversion(source: str, target: str) -> tuple[float, float]:
     try:
-        scale, offset = conversion(own.unit, other.unit)
+        return conversion(source, target)
     except InputError:
-        return np.inf
-    gap, reach = abs(own.mean * scale + offset - other.mean), own.deviation * scale + other.deviation
-    return gap / max(reach, 1e-9 * abs(other.mean), 1e-100)
+        return np.nan, np.nan

@@ -1,6 +1,5 @@
 """Fitting a model to transitions, and measuring it on those that were held out."""
 
-import warnings
 from collections.abc import Sequence
 from contextlib import closing
 from dataclasses import replace
@@ -10,6 +9,7 @@ import numpy as np
 from cosim.errors import InputError
 from cosim.learned.component import LearnedPlant
 from cosim.learned.model import Model
+from cosim.learned.regression import beyond_limits, regress
 from cosim.learned.transitions import Episode, Signals, Transitions
 from cosim.master.network import DRIVEN, Network, Node
 from cosim.master.system import System
@@ -20,8 +20,6 @@ _MEMORY_STEPS = np.array([4.0, 32.0])  # running means stand for what no output 
 _HELD_OUT_EVERY = 5
 _STRETCH_STEPS = 96
 _MOST_TESTED_STRETCHES = 500
-_LEARNING_RATES = (5e-3, 3e-3, 1e-3, 2e-4)
-_BATCH = 128
 _RESTING_SHARE = 0.02  # an output that spends this long at its extreme has met a limit
 
 
@@ -55,16 +53,17 @@ def fit(
     )
     low, high = _limits(values if actions else values[~held_out], signals)
     base = before * is_state
-    arrays, predictions = _regress(
-        features, values - base, low - base, high - base, ~held_out, checked, hidden, updates
+    signal_count = len(signals.states) + len(used)
+    arrays, predictions = regress(
+        features, signal_count, values - base, low - base, high - base, ~held_out, checked, hidden, updates
     )
     predictions += base
     start = np.median([episode.outputs[0] for episode in episodes], axis=0) * ~is_counter
-    states = np.hstack([before * ~is_counter, features[:, len(signals.states) + len(used) :]])
+    states = np.hstack([before * ~is_counter, features[:, signal_count:]])
     log = {
         "log_inputs": inputs[:, moves],
         "log_states": states,
-        "log_residuals": _beyond_limits(values, predictions, low, high) - predictions,
+        "log_residuals": beyond_limits(values, predictions, low, high) - predictions,
     }
     arrays |= {"rates": 1 / _MEMORY_STEPS, "low": low, "high": high, "start": start}
     model = Model(signals, transitions.step, used, arrays | {name: rows[:0] for name, rows in log.items()})
@@ -122,69 +121,6 @@ def _limits(values: np.ndarray, signals: Signals) -> tuple[np.ndarray, np.ndarra
         np.where(is_counter, high, ceilings),
     )
     return np.maximum(low, np.minimum(floors, least)), np.minimum(high, np.maximum(ceilings, most))
-
-
-def _beyond_limits(values: np.ndarray, predictions: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
-    """Where a value rests at a limit, any prediction past it is right. So a load that is zero comes out as zero."""
-    is_right = ((values <= low) & (predictions < low)) | ((values >= high) & (predictions > high))
-    return np.where(is_right, predictions, values)
-
-
-def _regress(
-    features: np.ndarray,
-    targets: np.ndarray,
-    low: np.ndarray,
-    high: np.ndarray,
-    rows: np.ndarray,
-    checked: np.ndarray,
-    hidden: int,
-    updates: int,
-) -> tuple[dict[str, np.ndarray], np.ndarray]:
-    """The weights from `rows`, and the predictions for all rows.
-
-    The network takes what the linear map leaves. It never sees the `checked` rows, and counts only as far as it
-    helps on them, so that a short or noisy log gives a linear model and not a wild one.
-    """
-    from sklearn.exceptions import ConvergenceWarning
-    from sklearn.linear_model import RidgeCV
-    from sklearn.neural_network import MLPRegressor
-
-    # A running mean is scaled as its signal is, so that one which varied little has little say.
-    present = np.tile(np.split(features[rows], 1 + len(_MEMORY_STEPS), axis=1)[0], 1 + len(_MEMORY_STEPS))
-    mean, scale = present.mean(axis=0), present.std(axis=0)
-    scale[scale <= 1e-9 * np.abs(mean)] = 1
-    scaled = (features - mean) / scale
-    linear = RidgeCV(np.logspace(-2, 4, 7), alpha_per_target=True).fit(scaled[rows], targets[rows])
-    predictions = straight = linear.predict(scaled).reshape(targets.shape)
-    spread = (targets - straight)[rows].std(axis=0)
-    rows = rows & ~checked
-    batch = min(_BATCH, int(rows.sum()))
-    epochs = max(1, round(updates / len(_LEARNING_RATES) / np.ceil(rows.sum() / batch)))
-    network = MLPRegressor(
-        hidden_layer_sizes=(hidden, hidden),
-        activation="tanh",
-        alpha=min(1.0, 30 / rows.sum()),
-        batch_size=batch,
-        max_iter=epochs,
-        n_iter_no_change=epochs,
-        warm_start=True,
-        random_state=np.random.RandomState(0),
-    )
-    single = scaled.astype(np.float32)
-    for rate in _LEARNING_RATES:
-        left = (_beyond_limits(targets, predictions, low, high) - straight) / np.where(spread > 0, spread, np.inf)
-        with warnings.catch_warnings(category=ConvergenceWarning, action="ignore"):
-            network.set_params(learning_rate_init=rate).fit(single[rows], left[rows].astype(np.float32).squeeze())
-        predictions = straight + spread * network.predict(scaled).reshape(targets.shape)
-    added, needed = predictions - straight, _beyond_limits(targets, predictions, low, high) - straight
-    trust = np.clip((added * needed)[checked].sum(axis=0) / np.maximum((added**2)[checked].sum(axis=0), 1e-300), 0, 1)
-    spread *= trust
-    (first, second, last), (first_bias, second_bias, last_bias) = network.coefs_, network.intercepts_
-    arrays = {"mean": mean, "scale": scale, "first": first, "second": second}
-    arrays |= {"first_bias": first_bias, "second_bias": second_bias}
-    arrays["last"] = np.vstack([np.atleast_2d(linear.coef_).T, last * spread])
-    arrays["last_bias"] = linear.intercept_ + last_bias * spread
-    return arrays, straight + trust * added
 
 
 def _run_freely(model: Model, inputs: np.ndarray, states: np.ndarray, stretches: Sequence[np.ndarray]) -> np.ndarray:

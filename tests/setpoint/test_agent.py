@@ -5,14 +5,14 @@ from contextlib import closing
 import numpy as np
 import pandas as pd
 import pytest
-from hypothesis import given
-from hypothesis import strategies as st
 
 import cosim
 from agents.setpoint.agent import SetpointAgent
 from agents.setpoint.buildings import write_log
-from agents.setpoint.critic import SEGMENTS, Critic
-from agents.setpoint.metrics import warm_up
+from agents.setpoint.critic import CORE_LAYERS, Critic
+from agents.setpoint.donors import lessons_of
+from agents.setpoint.experience import Efficiency, History
+from cosim.data import Table
 from cosim.durations import DAY, HOUR
 from cosim.environment.lanes import LaneEnv
 from cosim.errors import InputError
@@ -83,7 +83,7 @@ def test_only_the_core_moves_between_buildings_with_other_sensors(hospital_log):
         agent, fresh = SetpointAgent(env, 0, str(hospital_log), "core"), SetpointAgent(env, 0)
     assert (len(agent.donor.mean), len(env.observation_names)) == (15, 6)
     for index, layer in enumerate(agent.lanes[0].critic.layers):
-        source = agent.donor.critic if index in SEGMENTS["core"] else fresh.lanes[0].critic
+        source = agent.donor.critic if index in CORE_LAYERS else fresh.lanes[0].critic
         assert np.array_equal(layer, source.layers[index])
 
 
@@ -112,31 +112,47 @@ def test_a_donor_that_cannot_teach_is_refused(hospital_log, tmp_path, change, me
         SetpointAgent(env, 0, str(tmp_path / "log.csv"))
 
 
-def test_warm_up_ends_when_the_predictions_calm_down():
-    rewards = np.append(np.tile([3.0, -3.0], 50), np.zeros(900))
-    figures = warm_up(rewards, 10)
-    assert 100 <= figures["warmup_steps"] <= 110
-    assert figures["warmup_variance"] == pytest.approx(900 / figures["warmup_steps"])
+def test_a_history_is_drawn_from_by_load():
+    history = History(1)
+    for step in range(1000):
+        history.add(np.array([step % 2]), step, 1 + 2 * (step % 2))
+    features, changes = history.draw(20_000, np.random.default_rng(0))
+    assert np.array_equal(changes % 2, features[:, 0])
+    assert (features.mean(), changes.mean()) == pytest.approx((0.75, 500), rel=0.02)
 
 
-@given(st.lists(st.floats(-100, 100), min_size=1, max_size=60), st.integers(1, 30))
-def test_warm_up_lies_between_one_window_and_the_whole_run(rewards, window):
-    assert min(window, len(rewards)) <= warm_up(np.array(rewards), window)["warmup_steps"] <= len(rewards)
+def test_a_donor_s_critic_is_hardly_moved_by_the_first_lesson():
+    with lanes() as env:
+        frozen, usual, hasty = (
+            drive(env, 3, donor="hospital", size_ratio=0.812, **settings)["predicted_change"].iloc[-1]
+            for settings in ({"learning_rate": 0}, {}, {"ramp": 1})
+        )
+    assert 0 < abs(usual - frozen) < 0.02 * abs(hasty - frozen)
+
+
+def test_no_lesson_spans_a_gap_in_the_log():
+    hours = np.append(np.arange(30), np.arange(100, 130))
+    values = np.column_stack([hours % 2, hours, np.full(60, 8.0), 8 / (1 + hours)])  # the COP rises by 1 an hour
+    log = Table(HOUR * hours, ("setpoint", "hour", "load", "power"), values)
+    lessons = lessons_of(log, ["hour"], "setpoint", Efficiency("load", "power", None), HOUR)
+    assert lessons.sensors[:, 0].tolist() == [*range(1, 29), *range(101, 129)]
+    assert lessons.changes == pytest.approx(1)
 
 
 def test_the_scenario_shows_what_transfer_saves(tmp_path):
     changes = {"sweep.variables": [{"target": "university", "donor": "hospital", "size_ratio": 0.812}]}
     changes |= {"time.episode": "21d", "time.test": [["07-02", "07-22"]], "controllers.core": False}
-    changes |= {"plants.chiller.learned.updates": 1000}
+    changes |= {"controllers.own_log": False, "plants.chiller.learned.updates": 1000}
     folder = cosim.run("chiller-transfer", seeds=2, changes=changes, out=tmp_path, workers=1, quiet=True)
     summary = pd.read_csv(folder.summary)
     assert set(summary["fidelity"]) == {"high", "learned"}
     assert summary[summary["controller"] != "fixed"][["warmup_steps", "warmup_variance"]].notna().all(axis=None)
-    means = summary[summary["fidelity"] == "high"].groupby("controller")[["excess_energy", "early_unmet"]].mean()
-    assert means.sum(axis=1).drop("fixed").idxmin() == "transfer"
+    means = summary[summary["fidelity"] == "high"].groupby("controller").mean(numeric_only=True)
+    assert (means["excess_energy"] + means["early_unmet"]).drop("fixed").idxmin() == "transfer"
+    assert means["payback_steps"].idxmin() == "transfer"
+    assert means.loc["fixed", ["payback_steps", "paid_back"]].tolist() == [21 * 24, 0]
     assert summary["model_error"].notna().tolist() == (summary["fidelity"] == "learned").tolist()
     assert len(list(tmp_path.glob("models/chiller-*/model.json"))) == 1
     page = folder.report.read_text(encoding="utf-8")
-    assert all(
-        text in page for text in ("Table 2", "Gain against similarity", "Set points and actions", "Learned models")
-    )
+    for title in ("Time to catch up", "Table 2", "each reading", "against similarity", "and actions", "Learned models"):
+        assert title in page
