@@ -53,7 +53,7 @@ class Mpc:
         if not stages:
             raise InputError("the horizon must hold at least one step.")
         model = _whole_reward(Model(env, fidelity, set))
-        self.observer = Observer(model, Forecasts(model, known), measured, correction)
+        self.observer = Observer(model, measured, correction, known)
         self.planner = Planner(model, stages, hold, margin)
         self._iterations, self._failures = iterations, 0
         self.plans: list[Plan] = []
@@ -79,7 +79,7 @@ class Mpc:
             ]
             self._failures += sum(plan.failed for plan in self.plans)
         self._steps += 1
-        actions = planner.actions(np.array([plan.shares[0] for plan in self.plans]))
+        actions = planner.model.actions_at(np.array([plan.shares[0] for plan in self.plans]))
         observer.predict(actions)
         return actions
 
@@ -108,7 +108,7 @@ class Oracle:
                 plan = planner.improve(situation, planner.new_plan(), self._iterations, settled=2e-5)
                 if plan.failed:  # a poor plan would pass for a bound
                     raise SimulationError("The oracle", "its search for a plan failed", lane)
-                plans.append(planner.actions(plan.shares))
+                plans.append(model.actions_at(plan.shares))
         self._actions = iter(np.stack(plans, axis=1))
 
     def act(self, observations: np.ndarray) -> np.ndarray:

@@ -33,8 +33,12 @@ class Forecasts:
             tabled & (np.array(published) | [signal.key in named for signal in model.sources]) if components else tabled
         )
         self._repeating = tabled & ~self._ahead
-        self._expecting = [(column, own.expected) for column, own in enumerate(components) if hasattr(own, "expected")]
-        needed = {name for signal in model.sources for name in model.upstream(signal.node)}
+        self._expecting = [
+            (column, own.expected)
+            for column, (own, signal) in enumerate(zip(components, model.sources, strict=True))
+            if hasattr(own, "expected") and signal.port.name == signal.node
+        ]
+        needed = model.real.upstream(signal.node for signal in model.sources)
         network = Network(
             [node for node in component_nodes(model.env.scenario, model.env.controller) if node.name in needed]
         )
@@ -46,7 +50,8 @@ class Forecasts:
 
     def expected(self, lane: int, steps: int) -> np.ndarray:
         """Each source's mean over each of the coming control steps."""
-        now, present, ticks = self._real.times[lane], self.present()[lane], steps * self._ticks
+        now, ticks = self._real.times[lane], steps * self._ticks
+        present = self._real.storage.values[lane, self.columns]
         leads = self._tick * np.arange(ticks)
         values = np.tile(present, (ticks, 1))
         if self._ahead.any():

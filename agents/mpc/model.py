@@ -69,22 +69,26 @@ class Model:
             if signal.port.name in ports
         ]
 
-    def upstream(self, name: str) -> set[str]:
-        """The node and all that feeds it in the real system."""
-        found, waiting = set(), [name]
-        while waiting:
-            if (node := waiting.pop()) not in found and node != CONSTANT:
-                found.add(node)
-                waiting += [wire.source.node for wire in self.real.wires.get(node, ())]
-        return found
+    def require_bands(self) -> None:
+        if not self.bands:
+            raise InputError(
+                "there is no band to protect. Give a measure of kind 'discomfort' a weight under [reward]."
+            )
+
+    def actions_at(self, shares: np.ndarray) -> np.ndarray:
+        """`shares` run from 0 to 1 over each action's range."""
+        return self.low + shares * (self.high - self.low)
+
+    def shares_of(self, actions: np.ndarray) -> np.ndarray:
+        return ((actions - self.low) / (self.high - self.low)).clip(0, 1)
 
     def _is_source(self, name: str) -> bool:
         """A plain function of other sources is not one, but is computed from their forecasts."""
-        feeders, component = self.upstream(name) - {name}, self.real.nodes[name].component
-        if name in self.scenario.plants or feeders & {DRIVEN, *self.scenario.plants}:
+        behind, component = self.real.upstream([name]), self.real.nodes[name].component
+        if any(node in self.scenario.plants or DRIVEN in self.real.feeders(node) for node in behind):
             return False
         own_course = hasattr(component, "expected") or isinstance(component, Forecast) or _remembers(component)
-        return self._foresight or own_course or not feeders
+        return self._foresight or own_course or behind == {name}
 
     def _include(self, name: str) -> None:
         component = self.real.nodes[name].component

@@ -1,6 +1,6 @@
 """Keeping a model's states in step with the real plant, from the agent's observations alone."""
 
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from contextlib import closing
 
 import numba
@@ -12,6 +12,8 @@ from agents.mpc.planner import Situation
 from agents.mpc.predictor import Predictor, nudges
 from cosim.errors import InputError
 from cosim.ports import positions
+
+_KEPT = 0.5 ** (1 / 48)  # of the largest error, after each step
 
 
 # A protector runs these at every step, where NumPy's calls would cost several times the plant's own step.
@@ -27,20 +29,28 @@ def _set_drive(drive: np.ndarray, actions: np.ndarray, values: np.ndarray, colum
 def _correct(
     states: np.ndarray,
     drift: np.ndarray,
+    errors: np.ndarray,
     share: float,
     gain: np.ndarray,
     observations: np.ndarray,
     readings: np.ndarray,
     columns: np.ndarray,
 ) -> None:
+    count = states.shape[1]
+    change = np.empty(gain.shape[1])
     for lane in range(len(states)):
-        for state in range(states.shape[1]):
-            change = 0.0
-            for output in range(len(gain)):
-                error = observations[lane, columns[0, output]] - readings[lane, columns[1, output]]
-                change += error * gain[output, state]
-            states[lane, state] += change
-            drift[lane, state] += share * (change - drift[lane, state])
+        change[:] = 0
+        for output in range(len(gain)):
+            error = observations[lane, columns[0, output]] - readings[lane, columns[1, output]]
+            for column in range(len(change)):
+                change[column] += error * gain[output, column]
+        for state in range(count):
+            states[lane, state] += change[state]
+            drift[lane, state] += share * (change[state] - drift[lane, state])
+        for band in range(errors.shape[2]):
+            surprise = change[count + band] - errors[0, lane, band]
+            errors[0, lane, band] += share * surprise
+            errors[1, lane, band] = max(abs(surprise), _KEPT * errors[1, lane, band])
 
 
 class Observer:
@@ -48,12 +58,15 @@ class Observer:
 
     A share `correction` of that change is added to `drift`, which all predictions add at each step from then on.
     `measured` gives the observation for each output; by default, observed outputs stand for themselves.
+
+    For each lane and band, `errors[0]` is what the drift adds to the signal, and `errors[1]` the largest error that
+    was left in spite of it, halved for each 48 steps since. That one outlasts a reset.
     """
 
     def __init__(
-        self, model: Model, forecasts: Forecasts, measured: Mapping[str, str] | None, correction: float
+        self, model: Model, measured: Mapping[str, str] | None, correction: float, known: Sequence[str] = ()
     ) -> None:
-        self._model, self._forecasts, self._correction, env = model, forecasts, correction, model.env
+        self._model, self._forecasts, self._correction, env = model, Forecasts(model, known), correction, model.env
         self._outputs = dict(measured or {name: name for name in _observed_outputs(model)})
         missing = "measured: there is no observation"
         self._observed = np.array(
@@ -63,6 +76,7 @@ class Observer:
         if len(self._observed) != shadow.measured.stop - shadow.measured.start:
             raise InputError("measured: each output needs an observation with as many elements.")
         self.states, self.drift = np.zeros((2, env.num_envs, len(shadow.state_names)))
+        self.errors = np.zeros((2, env.num_envs, shadow.signals.stop))
         self._columns = np.array([self._observed, np.arange(shadow.measured.start, shadow.measured.stop)])
         self._real_values, self._calibrated = env.system.storage.values, False
 
@@ -80,8 +94,8 @@ class Observer:
                 "no observation shows the model's state. Observe an output of the plant, "
                 'or name its sensor, as in measured = { zone_temperature = "sensor" }.'
             )
-        self._gain = np.linalg.pinv(effects[:, shadow.measured], rcond=1e-6)
-        self.to_signals, self._calibrated = effects[:, shadow.signals].copy(), True
+        self._to_states = np.linalg.pinv(effects[:, shadow.measured], rcond=1e-6)
+        self._gain, self._calibrated = np.hstack([self._to_states, self._to_states @ effects[:, shadow.signals]]), True
 
     def start(self, observations: np.ndarray, lanes: np.ndarray | None = None) -> None:
         """After a reset of `lanes`. What is not measured starts as the model would start it."""
@@ -91,7 +105,8 @@ class Observer:
         if not self._calibrated:
             self._calibrate()
         errors = observations[:, self._observed] - shadow.readings[:, shadow.measured]
-        self.states[chosen], self.drift[chosen] = (shadow.read_states() + errors @ self._gain)[chosen], 0
+        self.states[chosen] = (shadow.read_states() + errors @ self._to_states)[chosen]
+        self.drift[chosen] = self.errors[0, chosen] = 0
 
     def predict(self, actions: np.ndarray, again: bool = False) -> None:
         """Takes the coming step in the model, without the drift. `again` if it has been taken with other actions."""
@@ -106,14 +121,21 @@ class Observer:
     def update(self, observations: np.ndarray) -> None:
         """After the plant has taken the step that was last predicted."""
         self.states, readings = self.shadow.read_states(), self.shadow.readings
-        _correct(self.states, self.drift, self._correction, self._gain, observations, readings, self._columns)
+        _correct(
+            self.states, self.drift, self.errors, self._correction, self._gain, observations, readings, self._columns
+        )
+
+    def run_free(self) -> None:
+        """In place of `update`: takes the prediction for the truth."""
+        self.states = self.shadow.read_states()
 
     def situation(self, lane: int, steps: int) -> Situation:
-        time, drift = self._model.env.system.times[lane], self.drift[lane]
-        return Situation(time, self.states[lane], self._forecasts.expected(lane, steps), drift, drift @ self.to_signals)
+        time, sources = self._model.env.system.times[lane], self._forecasts.expected(lane, steps)
+        return Situation(time, self.states[lane], sources, self.drift[lane], self.errors[0, lane])
 
     def close(self) -> None:
         self.shadow.close()
+        self._forecasts.close()
 
 
 def _observed_outputs(model: Model) -> list[str]:

@@ -14,7 +14,6 @@ _CURVATURE_LIFE = 4  # plans
 _SLOPE_NUDGE, _CURVATURE_NUDGE = 0.01, 0.1  # of an action's range
 _STRIDES = np.array([1, 0.6, 0.3, 0.1])[:, None, None]
 _SETTLED = 1e-3  # the relative gain at which a plan is good enough
-_STRICT = 1e3  # for a unit outside a band, where moving an action across its range costs 1
 
 
 @dataclass(frozen=True)
@@ -62,34 +61,21 @@ class Planner:
             raise InputError(f"a plan of {stages:,} steps is too large. Shorten it, or lengthen its step.")
         self._probes: dict[int, Predictor] = {}
 
-    def actions(self, shares: np.ndarray) -> np.ndarray:
-        return self.model.low + shares * (self.model.high - self.model.low)
-
     def new_plan(self, shares: np.ndarray | float = 0.5) -> Plan:
         count = len(self.model.actions)
         return Plan(np.zeros((self.stages, count)) + shares, np.zeros((self.stages, count, count)))
 
     def improve(self, situation: Situation, plan: Plan, iterations: int, settled: float = _SETTLED) -> Plan:
         """The plan that costs least. One is only ever replaced by another that the model itself finds better."""
-        return self._search(situation, plan, iterations, settled, None)
-
-    def nearest_safe(self, situation: Situation, shares: np.ndarray, iterations: int = 6) -> Plan:
-        """The plan nearest to `shares` that keeps within the bands, or else leaves them least."""
-        plan = self.new_plan(shares)
-        return self._search(situation, plan, iterations, 0.05, plan.shares)
-
-    def _search(
-        self, situation: Situation, plan: Plan, iterations: int, settled: float, anchor: np.ndarray | None
-    ) -> Plan:
         levels = np.linspace(0, 1, len(_STRIDES) - 1)
-        best = self._best_of(situation, np.stack([plan.shares, *(0 * plan.shares + level for level in levels)]), anchor)
+        best = self._best_of(situation, np.stack([plan.shares, *(0 * plan.shares + level for level in levels)]))
         if best is None:
             return replace(plan, failed=True)
         radius, linear = 1.0, None
-        if anchor is None and plan.age >= min(_CURVATURE_LIFE, self.stages):
+        if plan.age >= min(_CURVATURE_LIFE, self.stages):
             plan = replace(plan, curvature=self._curvature(situation, best), age=0)
         for _ in range(iterations):
-            linear = linear or self._linearise(situation, best, plan.curvature, anchor)
+            linear = linear or self._linearise(situation, best, plan.curvature)
             room = np.maximum(-best.shares, -radius), np.minimum(1 - best.shares, radius)
             usable = all(np.isfinite(array).all() for array in vars(linear).values())
             programme = Programme(linear, best.limits, *room) if usable else None
@@ -97,7 +83,7 @@ class Planner:
                 return replace(plan, shares=best.shares, cost=best.cost, failed=True)
             promised, size = best.limits.cost(best.signals) - programme.expected_cost(), np.abs(change).max()
             enough = settled * abs(best.cost)
-            found = self._stride(situation, best, programme, change, anchor, enough)
+            found = self._stride(situation, best, programme, change, enough)
             moved, gain = np.abs(found.shares - best.shares).max(), best.cost - found.cost
             if gain > 0:
                 best, linear = found, None
@@ -112,22 +98,21 @@ class Planner:
         around: _Rollout,
         programme: Programme,
         change: np.ndarray,
-        anchor: np.ndarray | None,
         enough: float,
     ) -> _Rollout:
         """The best plan along `change`, and along a second one if the signals curve away from the linear model."""
-        found = self._best_of(situation, np.clip(around.shares + _STRIDES * change, 0, 1), anchor)
+        found = self._best_of(situation, np.clip(around.shares + _STRIDES * change, 0, 1))
         if found is None:
             return around
         expected = programme.expected_change()
         surprise = around.limits.cost(found.first_signals) - around.limits.cost(around.signals + expected)
         if not surprise > enough / 10 or (second := programme.solve(found.first_signals - expected)) is None:
             return found
-        again = self._best_of(situation, np.clip(around.shares + _STRIDES * second, 0, 1), anchor)
+        again = self._best_of(situation, np.clip(around.shares + _STRIDES * second, 0, 1))
         return again if again and again.cost < found.cost else found
 
-    def _best_of(self, situation: Situation, shares: np.ndarray, anchor: np.ndarray | None) -> _Rollout | None:
-        lanes, actions = self._candidates, self.actions(shares)
+    def _best_of(self, situation: Situation, shares: np.ndarray) -> _Rollout | None:
+        lanes, actions = self._candidates, self.model.actions_at(shares)
         steps, count = len(situation.sources), len(shares)
         readings = np.empty((count, steps, lanes.readings.shape[1]))
         states = np.empty((count, steps + 1, len(situation.states)))
@@ -144,13 +129,12 @@ class Planner:
         healthy = np.flatnonzero(~lanes.system.failed)
         if not len(healthy):
             return None
-        limits = self._limits(readings[healthy[0]], anchor is not None)
-        costs = lanes.cost(readings[:, -1]) if anchor is None else ((shares - anchor) ** 2).sum(axis=(1, 2))
-        costs = costs + limits.cost(signals)
+        limits = self._limits(readings[healthy[0]])
+        costs = lanes.cost(readings[:, -1]) + limits.cost(signals)
         lane = healthy[costs[healthy].argmin()]
         return _Rollout(shares[lane], states[lane, : -1 : self.hold], signals[lane], limits, costs[lane], signals[0])
 
-    def _limits(self, readings: np.ndarray, strict: bool) -> Limits:
+    def _limits(self, readings: np.ndarray) -> Limits:
         """The end of one step is the start of the next, so both steps' limits hold there, if they can."""
         lanes = self._candidates
         lower, upper, penalty = readings[:, lanes.lower], readings[:, lanes.upper], lanes.penalties(readings)
@@ -161,8 +145,7 @@ class Planner:
             np.where(counts, np.clip(upper[later], lower, upper), upper),
         )
         margin = np.minimum(self._margin, (upper - lower) / 2)
-        penalty = _STRICT * (penalty > 0) if strict else penalty
-        parts = (lower + margin, upper - margin, penalty, np.broadcast_to(lanes.squared & (not strict), penalty.shape))
+        parts = (lower + margin, upper - margin, penalty, np.broadcast_to(lanes.squared, penalty.shape))
         return Limits(*(part.reshape(self.stages, -1) for part in parts))
 
     def _probe(
@@ -172,7 +155,7 @@ class Planner:
 
         Returns the states at its end, the bands' signals and the cost, with the same two axes first.
         """
-        count, actions = shares.shape[1], self.actions(shares)
+        count, actions = shares.shape[1], self.model.actions_at(shares)
         lanes = self._probes[count] = self._probes.get(count) or Predictor(self.model, count)
         ends, readings = np.empty(states.shape), np.empty((self.stages, self.hold, *lanes.readings.shape))
         for step, sources in enumerate(situation.sources):
@@ -190,9 +173,7 @@ class Planner:
         signals = readings[..., lanes.signals].transpose(0, 2, 1, 3).reshape(self.stages, count, -1)
         return ends, signals, np.diff(lanes.cost(readings[:, -1]), axis=0, prepend=0)
 
-    def _linearise(
-        self, situation: Situation, around: _Rollout, curvature: np.ndarray, anchor: np.ndarray | None
-    ) -> Linearised:
+    def _linearise(self, situation: Situation, around: _Rollout, curvature: np.ndarray) -> Linearised:
         count, actions = around.states.shape[1], around.shares.shape[1]
         state_nudges = nudges(np.abs(around.states).max(axis=0))
         action_nudges = np.where(around.shares < 0.5, _SLOPE_NUDGE, -_SLOPE_NUDGE)
@@ -208,9 +189,6 @@ class Planner:
         )
         gradient = (costs[:, 1:] - costs[:, :1]) / steps
         gradient[:, free:] -= action_nudges / 2 * np.diagonal(curvature, axis1=1, axis2=2)
-        if anchor is not None:
-            gradient[:, :free], gradient[:, free:] = 0, 2 * (around.shares - anchor)
-            curvature = 2 * np.eye(actions) + 0 * curvature
         # From nudges to units in which no action moves a state by much more than 1, whatever its own unit.
         units = np.maximum(np.abs(dynamics[..., free:]).max(axis=(0, 2)), 1)
         columns = np.append(units, np.ones(actions))

@@ -36,32 +36,30 @@ class _Movable(System):
         )
         self._refresh = self._job([*blocks, *plants, *blocks, *meters], driven=True)
         self._refresh["ticks"] = 1
-        self._fmus = [own for own in components if isinstance(own, Fmu)]
+        # A protector rewinds several times in a step, and looking these up would cost more than the step.
+        self._refresh_address, lanes = self._refresh.ctypes.data, self.storage.lanes
+        fmus = [own.instances for own in components if isinstance(own, Fmu)]
+        self._clocks = [lanes["start"], lanes["time"], *(fmu[name] for fmu in fmus for name in ("time", "old_time"))]
+        self._ticks, self._failures = lanes["tick"], lanes["failed"]
+        self._events = [(fmu["inputs_cause_events"], fmu["next_event"]) for fmu in fmus]
         totals = [self.network.outputs[name][0] for name, own in self._components.items() if own.role == "meter"]
         self._totals = self.storage.columns_of(totals)
 
     def refresh(self) -> None:
         """Lets the outputs follow moved states, and the meters count on from there. Far cheaper than a reset."""
-        if outcome := self._run_job(self._refresh.ctypes.data):
+        if outcome := self._run_job(self._refresh_address):
             self._handle(outcome, self.drive)
 
     def rewind(self, times: Any) -> None:
         """Sets the clock and zeroes the meters. For plants without events, that and their states make a reset."""
-        lanes = self.storage.lanes
-        lanes["start"] = lanes["time"] = times
-        lanes["tick"], self.storage.values[:, self._totals] = 0, 0
-        for fmu in self._fmus:
-            fmu.instances["time"] = fmu.instances["old_time"] = times
+        for clock in self._clocks:
+            clock[:] = times
+        self._ticks[:] = self.storage.values[:, self._totals] = 0
 
     @property
     def can_rewind(self) -> bool:
-        return (
-            bool(self._step_address)
-            and not self.failed.any()
-            and not any(
-                fmu.instances["inputs_cause_events"][0] or fmu.instances["next_event"][0] < np.inf for fmu in self._fmus
-            )
-        )
+        eventful = any(by_input[0] or next_time[0] < np.inf for by_input, next_time in self._events)
+        return bool(self._step_address) and not (eventful or np.count_nonzero(self._failures))
 
 
 class Predictor:

@@ -15,7 +15,7 @@ from cosim.scenario.timing import Period
 
 MOST_VALUES = 1_000_000
 _SAMPLES = 30  # of the series, for the mean over one period
-_DAYS = layout(words="values changes lowest highest days periods")
+_DAYS = layout(words="values changes mean_changes lowest highest days periods")
 _days_at = record_at(_DAYS)
 
 
@@ -28,6 +28,9 @@ def _random_days(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointe
     elif frame.elapsed > 0:
         value = outputs[0] + reals(table.changes)[int(draw_uniform(frame) * table.days) * table.periods + period]
         outputs[0] = min(max(value, reals(table.lowest)[period]), reals(table.highest)[period])
+    coming = (period + 1) % table.periods
+    expected = outputs[0] + reals(table.mean_changes)[coming]
+    outputs[1] = min(max(expected, reals(table.lowest)[coming]), reals(table.highest)[coming]) - outputs[0]
     return 0
 
 
@@ -35,18 +38,20 @@ class RandomDays(Component):
     """In each period, changes as `signal`, a series, did at that time on a random one of its `days`.
 
     It stays within what the series reached at that time of day. With `mean`, it takes the mean change instead.
+    The output `_change` is the forecast that the mean change gives: from this period's value to the next one's.
     """
 
     kernel = _random_days
+    elementwise = True  # so that both outputs are always written
     inputs = (Port("signal"),)
-    outputs = (Port("", like="signal"),)
+    outputs = (Port("", like="signal"), Port("_change"))
 
     def __init__(self, days: Period | None = None, mean: bool = False) -> None:
         self._days, self._mean = days, mean
 
     def link(self, sources: Sequence[tuple[Component | None, Port]]) -> None:
-        ((source, port),) = sources
-        if not isinstance(source, Series):
+        (source, port), *others = sources
+        if others or not isinstance(source, Series):
             raise InputError(f"'{port.name}' has no days to draw from. Name weather, a tariff, a schedule or a series.")
         self._table, self._column = source.table, source.column_of(port)
 
@@ -61,10 +66,10 @@ class RandomDays(Component):
         # Rolled, so that a column is a time of day whenever the days start.
         values = np.roll(means, round(first % DAY / period)).reshape(days, periods)
         changes = values - np.roll(values, 1)
-        self._mean_changes = changes.mean(axis=0)
         self._arrays = {
             "values": values,
-            "changes": np.tile(self._mean_changes, (days, 1)) if self._mean else changes,
+            "changes": np.tile(changes.mean(axis=0), (days, 1)) if self._mean else changes,
+            "mean_changes": changes.mean(axis=0),
             "lowest": values.min(axis=0),
             "highest": values.max(axis=0),
         }
@@ -84,8 +89,8 @@ class RandomDays(Component):
     def expected(self, value: float, times: np.ndarray) -> np.ndarray:
         """The path that the mean changes give from `value`, which holds at the first of the rising `times`."""
         numbers = (times / self._period + 1e-6).astype(int)
-        periods = np.arange(numbers[0] + 1, numbers[-1] + 1) % len(self._mean_changes)
-        columns = (self._mean_changes, self._arrays["lowest"], self._arrays["highest"])
+        periods = np.arange(numbers[0] + 1, numbers[-1] + 1) % len(self._arrays["lowest"])
+        columns = [self._arrays[name] for name in ("mean_changes", "lowest", "highest")]
         path = [value]
         for change, lowest, highest in zip(*(column[periods].tolist() for column in columns), strict=True):
             path.append(min(max(path[-1] + change, lowest), highest))

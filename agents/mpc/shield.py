@@ -1,0 +1,158 @@
+"""The nearest actions with which a model keeps its bands for one step, in all lanes at once."""
+
+from collections.abc import Mapping
+
+import numba
+import numpy as np
+from scipy.optimize import nnls
+
+from agents.mpc.model import Model
+from agents.mpc.observer import Observer
+
+CAUTION = 1.0
+_MOST_ROUNDS = 8
+_NUDGE = 0.5  # of an action's range: long, so as to reach past a dead zone
+_SETTLED = 1e-5  # like the next two, a share of the most that one action can do to a signal
+_NEGLIGIBLE = 1e-4
+_GIVE = 1e-3  # of the limits, so that some actions always fit them
+_FAR = 1e6  # stands for a missing limit
+
+
+@numba.njit(cache=True)
+def _fill_room(
+    readings: np.ndarray, first_limit: int, errors: np.ndarray, margin: float, caution: float, room: np.ndarray
+) -> float:
+    """Returns the largest violation of any lane, summed over its bands."""
+    count, largest = room.shape[2], 0.0
+    for lane in range(len(room)):
+        total = 0.0
+        for band in range(count):
+            low, high = readings[lane, first_limit + band], readings[lane, first_limit + count + band]
+            signal = readings[lane, band] + errors[0, lane, band]
+            inset = min(margin + caution * errors[1, lane, band], (high - low) / 2)
+            counts = readings[lane, first_limit + 2 * count + band] > 0
+            room[lane, 0, band] = signal - low - inset if counts else np.inf
+            room[lane, 1, band] = high - inset - signal if counts else np.inf
+            total -= min(room[lane, 0, band], room[lane, 1, band], 0.0)
+        largest = max(largest, total)
+    return largest
+
+
+@numba.njit(cache=True)
+def _constraints(slopes: np.ndarray, room: np.ndarray, shares: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+    """A row [g, h] demands g @ x >= h, where x is the change from `wanted`, then how far each band gives way."""
+    bands, count = slopes.shape
+    rows = np.zeros((2 * (bands + count), count + bands + 1))
+    for side in range(2):
+        sign = 1 - 2 * side
+        for band in range(bands):
+            row = rows[2 * band + side]
+            # Inside by the search's own tolerance, so that its result passes as safe.
+            inset = min(_SETTLED, (room[0, band] + room[1, band]) / 2)
+            row[count + band], row[-1] = sign * _GIVE, inset - min(room[side, band], _FAR)
+            for action in range(count):
+                row[action] = sign * slopes[band, action]
+                row[-1] += row[action] * (shares[action] - wanted[action])
+        for action in range(count):
+            row = rows[2 * (bands + action) + side]
+            row[action], row[-1] = sign, sign * (side - wanted[action])
+    return rows
+
+
+def _least_change(rows: np.ndarray) -> np.ndarray:
+    """The shortest x that meets the rows: least-distance programming, after Lawson and Hanson."""
+    target = np.zeros(rows.shape[1])
+    target[-1], scale = 1, max(rows[:, -1].max(), 1)
+    rows[:, -1] /= scale
+    rest = nnls(rows.T, target)[0] @ rows
+    return rest[:-1] * (scale / (1 - rest[-1]))
+
+
+@numba.njit(cache=True)
+def _refine(slopes: np.ndarray, first: np.ndarray, moved: np.ndarray, risen: np.ndarray) -> np.ndarray:
+    """A secant update in which each slope takes its share of the surprise. Returns each lane's largest surprise."""
+    largest = np.zeros(len(slopes))
+    for lane in range(len(slopes)):
+        for band in range(slopes.shape[1]):
+            row, surprise, size = slopes[lane, band], risen[lane, band], 0.0
+            for action in range(len(row)):
+                part = row[action] * moved[lane, action]
+                surprise, size = surprise - part, size + part * part
+            largest[lane] = max(largest[lane], abs(surprise))
+            for action in range(len(row)):
+                if size > 0 and row[action] != 0:
+                    factor = 1 + surprise * row[action] * moved[lane, action] / size
+                    slope = first[lane, band, action]
+                    row[action] = slope * min(max(factor * row[action] / slope, 0.05), 20.0)  # its sign stays
+    return largest
+
+
+class Shield:
+    """Aims inside each band by `margin`, plus `caution` times the model's largest recent error there.
+
+    `room` is how far the last trial ended above each lower and below each upper aim: (lanes, 2, bands).
+    """
+
+    def __init__(
+        self, model: Model, measured: Mapping[str, str] | None, correction: float, margin: float, caution: float
+    ) -> None:
+        self._model, self._margin, self._caution = model, float(margin), float(caution)
+        self.observer = Observer(model, measured, correction)
+        self.room = np.zeros((model.env.num_envs, 2, self.observer.shadow.signals.stop))
+
+    def trial(self, actions: np.ndarray, again: bool = False) -> float:
+        """Takes the coming step in the model. Returns the largest violation of a lane."""
+        observer, shadow = self.observer, self.observer.shadow
+        observer.predict(actions, again)
+        return _fill_room(shadow.readings, shadow.lower.start, observer.errors, self._margin, self._caution, self.room)
+
+    def excess(self) -> np.ndarray:
+        """Of the last trial, beyond each band: (lanes, bands)."""
+        return np.maximum(-self.room.min(axis=1), 0)
+
+    def lanes_beyond(self, violation: float) -> np.ndarray:
+        return np.flatnonzero(self.excess().sum(axis=1) > violation)
+
+    def nearest(self, actions: np.ndarray, lanes: np.ndarray) -> np.ndarray:
+        """After a trial of `actions`, corrects those of `lanes`, and leaves the result as the last trial.
+
+        Where the bands cannot be kept, the result leaves them least.
+        """
+        if not len(lanes):
+            return actions
+        model, shadow, actions = self._model, self.observer.shadow, actions.copy()
+        wanted = model.shares_of(actions[lanes])
+        shares, room, signals = wanted.copy(), self.room[lanes], shadow.readings[lanes, shadow.signals]
+        weights = shadow.penalties(shadow.readings[lanes])
+
+        def rise(tried: np.ndarray) -> np.ndarray:
+            actions[lanes] = model.actions_at(tried)
+            self.trial(actions, again=True)
+            return shadow.readings[lanes, shadow.signals] - signals
+
+        nudges = np.where(wanted < 0.5, _NUDGE, -_NUDGE)
+        slopes = np.stack([rise(wanted + nudges * unit) for unit in np.eye(wanted.shape[1])], axis=2) / nudges[:, None]
+        # By what they cost, so that bands in different units compare.
+        reach = (weights[..., None] * np.abs(slopes)).max(axis=(1, 2))[:, None]
+        weights = np.maximum(weights / np.where(reach > 0, reach, 1), 1 / _FAR**2)
+        slopes *= weights[..., None]
+        slopes[np.abs(slopes) < _NEGLIGIBLE] = 0
+        first, risen, unsettled = slopes.copy(), np.zeros_like(signals), np.arange(len(lanes))
+        for _ in range(_MOST_ROUNDS):
+            before, room = shares.copy(), room * weights[:, None]
+            for lane in unsettled:
+                change = _least_change(_constraints(slopes[lane], room[lane], shares[lane], wanted[lane]))
+                shares[lane] = wanted[lane] + change[: wanted.shape[1]]
+            shares = shares.clip(0, 1)
+            earlier, risen, room = risen, rise(shares), self.room[lanes]
+            surprises = _refine(slopes, first, shares - before, (risen - earlier) * weights)
+            if not len(unsettled := np.flatnonzero(surprises > _SETTLED / 2)):
+                break
+        return actions
+
+    def safe(self, actions: np.ndarray, again: bool = False) -> np.ndarray:
+        """Tries `actions`, and corrects them in every lane that needs it."""
+        return self.nearest(actions, self.lanes_beyond(0)) if self.trial(actions, again) else actions
+
+    def close(self) -> None:
+        self.observer.close()
