@@ -7,10 +7,7 @@ import numpy as np
 
 from agents.mpc.model import Model
 from cosim.errors import InputError
-from cosim.fmi.component import Fmu
-from cosim.master.system import System
-from cosim.native.frames import SETTLE, STEP
-from cosim.native.loop import INVOKE
+from cosim.master.movable import MovableSystem
 
 _STATE_NUDGE = 1e-3
 
@@ -18,48 +15,6 @@ _STATE_NUDGE = 1e-3
 def nudges(states: np.ndarray) -> np.ndarray:
     """A change of each state that stands well above the integrator's error."""
     return _STATE_NUDGE * np.maximum(np.abs(states), 1)
-
-
-class _Movable(System):
-    def _open(self, threads: int | None) -> None:
-        super()._open(threads)
-        components = list(self._components.values())
-        # To an FMU, a step of no length is a request for its outputs.
-        blocks = [(INVOKE, number, STEP) for _, number, _ in self.schedule.settle if components[number].role == "block"]
-        plants, meters = (
-            [
-                (INVOKE, number, STEP if isinstance(own, Fmu) else SETTLE)
-                for number, own in enumerate(components)
-                if own.role == role
-            ]
-            for role in ("plant", "meter")
-        )
-        self._refresh = self._job([*blocks, *plants, *blocks, *meters], driven=True)
-        self._refresh["ticks"] = 1
-        # A protector rewinds several times in a step, and looking these up would cost more than the step.
-        self._refresh_address, lanes = self._refresh.ctypes.data, self.storage.lanes
-        fmus = [own.instances for own in components if isinstance(own, Fmu)]
-        self._clocks = [lanes["start"], lanes["time"], *(fmu[name] for fmu in fmus for name in ("time", "old_time"))]
-        self._ticks, self._failures = lanes["tick"], lanes["failed"]
-        self._events = [(fmu["inputs_cause_events"], fmu["next_event"]) for fmu in fmus]
-        totals = [self.network.outputs[name][0] for name, own in self._components.items() if own.role == "meter"]
-        self._totals = self.storage.columns_of(totals)
-
-    def refresh(self) -> None:
-        """Lets the outputs follow moved states, and the meters count on from there. Far cheaper than a reset."""
-        if outcome := self._run_job(self._refresh_address):
-            self._handle(outcome, self.drive)
-
-    def rewind(self, times: Any) -> None:
-        """Sets the clock and zeroes the meters. For plants without events, that and their states make a reset."""
-        for clock in self._clocks:
-            clock[:] = times
-        self._ticks[:] = self.storage.values[:, self._totals] = 0
-
-    @property
-    def can_rewind(self) -> bool:
-        eventful = any(by_input[0] or next_time[0] < np.inf for by_input, next_time in self._events)
-        return bool(self._step_address) and not (eventful or np.count_nonzero(self._failures))
 
 
 class Predictor:
@@ -84,7 +39,7 @@ class Predictor:
         self._converts = bool((self._scales != 1).any() or self._offsets.any())
 
         recorded, ticks = [signal for group in groups for signal in group], round(time.step / time.tick)
-        self.system = _Movable(network, recorded, lanes, time.tick, ticks, time.coupling, 1, keep_going)
+        self.system = MovableSystem(network, recorded, lanes, time.tick, ticks, time.coupling, 1, keep_going)
         self.actions, self.sources = np.split(self.system.drive, [len(model.actions)], axis=1)
         self._plants: list[tuple[Any, slice]] = []
         self.state_names: list[str] = []
