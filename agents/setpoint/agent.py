@@ -9,7 +9,7 @@ from pydantic import Field, FiniteFloat, PositiveInt
 from agents.setpoint.buildings import building_log, plant_of
 from agents.setpoint.donors import Donor, lessons_of, resized, train_donor
 from agents.setpoint.experience import Efficiency
-from agents.setpoint.learner import Choice, Learner, Pace, Rules, Transfer
+from agents.setpoint.learner import Choice, Learner, Rules, Transfer
 from agents.setpoint.similarity import compare, features_of
 from cosim.errors import InputError, within
 from cosim.kinds import locate
@@ -17,7 +17,7 @@ from cosim.learned.logs import read_log
 from cosim.learned.transitions import signals_of
 from cosim.scenario.schema import Reading
 
-_COLD_START, _WARM_START = Pace(0.01, 1, 0.1), Pace(0.001, 100, 0.0)  # from chiller-transfer-search
+_COLD_START, _WARM_START = (0.01, 1), (0.001, 100)  # learning rate and ramp, from chiller-transfer-search
 _TOLERATED_UNMET = 0.01  # of the load; beyond it the set point goes down, whatever the critic says
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -48,7 +48,7 @@ class SetpointAgent:
         unmet: str = "unmet_load",
         hidden: Annotated[int, Field(ge=1, le=1024)] = 32,
         learning_rate: Share | None = None,
-        exploration: Share | None = None,
+        exploration: Share = 0.0,
         move_unit: Positive = 0.1,
         ramp: PositiveInt | None = None,
     ) -> None:
@@ -63,13 +63,9 @@ class SetpointAgent:
             if guarded
             else Efficiency(load or "evaporator_heat_flow", power or "chiller_power", None)
         )
-        usual = _COLD_START if donor is None or transfer == "core" else _WARM_START
-        pace = Pace(
-            usual.learning_rate if learning_rate is None else learning_rate,
-            ramp or usual.ramp,
-            usual.exploration if exploration is None else exploration,
-        )
-        self._rules = Rules(start, step, low, high, hidden, move_unit, pace)
+        usual_rate, usual_ramp = _COLD_START if donor is None or transfer == "core" else _WARM_START
+        rate = usual_rate if learning_rate is None else learning_rate
+        self._rules = Rules(start, step, low, high, hidden, move_unit, exploration, rate, ramp or usual_ramp)
         self._transfer, self._seed = transfer, seed
         self.donor, self._figures = None, dict[str, float]()
         if donor is not None:

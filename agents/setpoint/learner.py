@@ -17,13 +17,6 @@ Transfer = Literal["matched", "core", "shuffled"]
 
 
 @dataclass(frozen=True)
-class Pace:
-    learning_rate: float
-    ramp: int  # the rate is reached with this many rows, so that the first few cannot undo what a donor taught
-    exploration: float
-
-
-@dataclass(frozen=True)
 class Rules:
     start: float
     step: float
@@ -31,7 +24,9 @@ class Rules:
     high: float
     hidden: int
     move_unit: float
-    pace: Pace
+    exploration: float
+    learning_rate: float
+    ramp: int  # the rate is reached with this many rows, so that the first few cannot undo what a donor taught
 
 
 class Choice(NamedTuple):
@@ -87,8 +82,8 @@ class Learner:
         return self._setpoint
 
     def _retrain(self) -> None:
-        pace, (features, changes) = self._rules.pace, self._history.draw(_BATCH, self._random)
-        rate = pace.learning_rate * min(1, self._history.count / pace.ramp)
+        features, changes = self._history.draw(_BATCH, self._random)
+        rate = self._rules.learning_rate * min(1, self._history.count / self._rules.ramp)
         self.critic.update((features - self._centre) / self._spread, changes, rate)
 
     def _move(self, sensors: np.ndarray, is_short: bool) -> np.ndarray:
@@ -97,7 +92,7 @@ class Learner:
         options = np.zeros((len(setpoints), len(self._centre)), np.float32)
         options[:, :-2], options[:, -1] = sensors, setpoints - self._setpoint
         rewards = _REWARD_SCALE * self.critic.predict((options - self._centre) / self._spread)
-        explores = self._random.random() < self._rules.pace.exploration
+        explores = self._random.random() < self._rules.exploration
         choice = self._random.integers(len(rewards)) if explores else rewards.argmax()
         choice = self._moves.argmin() if is_short else choice
         choice *= setpoints[choice] != self._setpoint

@@ -161,7 +161,7 @@ def _felt(summary: pd.DataFrame) -> Section:
 
 
 def _with_interval(values: pd.Series, digits: int) -> str:
-    value, low, high = (f"{figure:.{digits}f}" for figure in astuple(mean_of(values.to_numpy())))
+    value, low, high = (f"{figure:z.{digits}f}" for figure in astuple(mean_of(values.to_numpy())))
     return value + f" ({low} to {high})" * (low != high)
 
 
