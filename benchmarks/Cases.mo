@@ -37,6 +37,25 @@ package Cases "Models of different numerical character, for benchmarks and for t
     0.05 * der(sensor) = room - sensor;
   end Stiff;
 
+  model Ducts "A fan presses air through a duct into two rooms: pressures settle in milliseconds, walls in days"
+    input Real speed(min = 0.3, max = 1, start = 0.6);
+    input Real damper[2](each min = 0.1, each max = 1, each start = 0.5);
+    output Real air[2](each start = 24, each fixed = true);
+    output Real duct(start = 100, fixed = true, nominal = 100) "Pressure, in Pa";
+    Real room[2](each start = 5, each fixed = true, each nominal = 10) "Pressures, in Pa";
+    Real wall[2](each start = 24, each fixed = true);
+    Real supplied[2], leaked[2] "In kg/s";
+  equation
+    1e-4 * der(duct) = (500 * speed ^ 2 - duct) / 400 - sum(supplied);
+    for i in 1:2 loop
+      supplied[i] = 0.03 * damper[i] * (duct - room[i]) / ((duct - room[i]) ^ 2 + 1) ^ 0.25;
+      leaked[i] = 0.08 * room[i] / (room[i] ^ 2 + 1) ^ 0.25;
+      2e-3 * der(room[i]) = supplied[i] - leaked[i];
+      4e5 * der(air[i]) = 1006 * supplied[i] * (15 - air[i]) + 350 * (wall[i] - air[i]) + 900 * i;
+      2e7 * der(wall[i]) = 350 * (air[i] - wall[i]) + 60 * (30 - wall[i]);
+    end for;
+  end Ducts;
+
   model Switching "A heater with hysteresis, which switches about every two minutes"
     parameter Real time_constant = 4000, rise = 45, low = 20, high = 20.6;
     input Real outdoor(min = -5, max = 5, start = 0);

@@ -70,6 +70,7 @@ def measure() -> list[tuple[str, str]]:
     return [
         *compare("5 zones", case("Zones", 1800), 1000, (1, 64, 640)),
         *compare("50 zones", case("Zones", 1800, count=50), 200),
-        *compare("Stiff", case("Stiff", 900), 200),
+        *compare("Stiff radiator", case("Stiff", 900), 200),
+        *compare("Stiff ducts", case("Ducts", 900), 200),
         *compare("Many events", case("Switching", 900), 40),
     ]

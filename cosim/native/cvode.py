@@ -103,27 +103,26 @@ def release_cvode(fmu: Record) -> None:
 
 
 @compiled
-def _restart(fmu: Record) -> bool:
+def _restart(fmu: Record, tolerance: float) -> bool:
     """CVODE's clock starts at zero again, so that its first tiny steps are not lost in a large time."""
     api, solver = _api_at(fmu.cvode_api), _solver_at(fmu.cvode)
     if not solver.context and not _create(fmu):
         return False
     fmu.cvode_origin = fmu.time
-    fmu.cvode_is_stale = False
     for index in range(fmu.state_count):
-        reals(fmu.trial_x)[index] = fmu.tolerance * reals(fmu.nominals)[index]
+        reals(fmu.trial_x)[index] = tolerance * reals(fmu.nominals)[index]
     return not (
         call(api.CVodeReInit, (solver.memory, 0.0, solver.x))
-        or call(api.CVodeSVtolerances, (solver.memory, fmu.tolerance, solver.trial_x))
+        or call(api.CVodeSVtolerances, (solver.memory, tolerance, solver.trial_x))
     )
 
 
 @compiled
-def cvode_step(fmu: Record, stop: float) -> bool:
-    """Takes one step towards `stop`, and leaves the FMU at its end."""
+def cvode_step(fmu: Record, stop: float, continuing: bool, tolerance: float) -> bool:
+    """Takes one step towards `stop`, and leaves the FMU at its end. `continuing` follows one, at its tolerance."""
     api, solver = _api_at(fmu.cvode_api), _solver_at(fmu.cvode)
     fmu.cause = 0
-    if fmu.cvode_is_stale and not _restart(fmu):
+    if not continuing and not _restart(fmu, tolerance):
         return fail(fmu, SOLVER_GAVE_UP)
     local_stop = stop - fmu.cvode_origin
     fmu.old_time, fmu.suspect_time = fmu.time, np.inf

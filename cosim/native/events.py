@@ -5,10 +5,12 @@ import math
 from cosim.native.compiler import compiled
 from cosim.native.cvode import cvode_states
 from cosim.native.instance import (
+    CVODE,
     ENDLESS_EVENT,
     ENTERING_CONTINUOUS,
     GETTING_NOMINALS,
     GETTING_STATES,
+    RADAU,
     TERMINATED,
     UPDATING_DISCRETE,
     copy_reals,
@@ -19,6 +21,7 @@ from cosim.native.instance import (
     succeeded,
 )
 from cosim.native.memory import Record, call, integers32, reals, words
+from cosim.native.radau import radau_states
 from cosim.native.runge_kutta import runge_kutta_states
 
 NO_EVENT, EVENT, SEARCH_FAILED = range(3)
@@ -39,8 +42,10 @@ def _visit(fmu: Record, time: float, indicators: int) -> bool:
     """Moves the FMU to a time within the last step, with the states in `trial_x`, and reads its indicators."""
     if time == fmu.time:
         copy_reals(fmu.x, fmu.trial_x, fmu.state_count)
-    elif fmu.stiff_ticks:
+    elif fmu.method == CVODE:
         cvode_states(fmu, time)
+    elif fmu.method == RADAU:
+        radau_states(fmu, time, fmu.trial_x)
     else:
         runge_kutta_states(fmu, time, fmu.trial_x)
     return move_to(fmu, time, fmu.trial_x) and _read_fresh_indicators(fmu, indicators)
@@ -99,7 +104,7 @@ def locate_event(fmu: Record) -> int:
 
 @compiled
 def mark_discontinuity(fmu: Record) -> None:
-    fmu.restarting = fmu.cvode_is_stale = True
+    fmu.restarting = True
     fmu.slope_is_fresh = False
 
 

@@ -3,7 +3,6 @@
 import math
 
 from cosim.native.compiler import compiled
-from cosim.native.cvode import release_cvode
 from cosim.native.events import iterate_event, mark_discontinuity
 from cosim.native.frames import RELEASE, RESET, SETTLE, START, STEP, beacon_at, component_kernel
 from cosim.native.instance import (
@@ -25,7 +24,7 @@ from cosim.native.instance import (
     succeeded,
     write_values,
 )
-from cosim.native.integration import forget_history, handle_event, integrate
+from cosim.native.integration import forget_history, handle_event, integrate, release_solvers
 from cosim.native.memory import Pointer, Record, call, integers32, reals, words
 
 
@@ -137,7 +136,7 @@ def _operate(fmu: Record, frame: Record) -> bool:
 def operate_fmu(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
     fmu = instance_at(frame.data)
     if frame.operation == RELEASE:
-        release_cvode(fmu)
+        release_solvers(fmu)
         return 0
     # After a fatal status, the standard allows no call on any instance of the library.
     if words(fmu.library_is_dead)[0]:

@@ -44,6 +44,9 @@ OK, WARNING, DISCARD, ERROR, FATAL = range(5)
     SOLVER_GAVE_UP,
 ) = range(1, 23)
 
+# The method of the solver's last step.
+EXPLICIT, RADAU, CVODE = range(3)
+
 # How a value is stored on the FMU's side. A string is the address of its text.
 FLOAT64, FLOAT32, INT8, INT16, INT32, INT64 = range(6)
 
@@ -63,7 +66,7 @@ INSTANCE = layout(
         cause status beacon
         restarting slope_is_fresh pair cheap_pair_pause extrapolation_pause
         stiff_steps calm_steps stiff_ticks stiff_patience
-        cvode_api cvode cvode_is_stale""",
+        method steps_since_jump easy_steps newton_failures radau cvode_api cvode""",
     reals="time old_time tolerance next_event step restart_step suspect_time error cvode_origin",
 )
 

@@ -55,6 +55,7 @@ def record_at(dtype: np.dtype) -> Any:
 
 
 reals = _viewer(numba.types.CPointer(numba.float64))
+complexes = _viewer(numba.types.CPointer(numba.complex128))
 words = _viewer(numba.types.CPointer(numba.int64))
 floats32 = _viewer(numba.types.CPointer(numba.float32))
 integers32 = _viewer(numba.types.CPointer(numba.int32))
@@ -78,6 +79,9 @@ def _caller(result: Any) -> Any:
 # call(address, (arguments...)): integers go as 64 bits, which every 64-bit C convention reads as narrower ones.
 call = _caller(numba.int32)
 call_for_address = _caller(numba.int64)
+
+allocate = numba.types.ExternalFunction("malloc", numba.int64(numba.int64))
+free = numba.types.ExternalFunction("free", numba.void(numba.int64))
 
 atomic_read = _operation(
     numba.int64,

@@ -61,7 +61,7 @@ _EXTRAPOLATION_ERROR = 0.05  # the result carries all of this error, unlike that
 
 
 @compiled
-def _slope(fmu: Record, stage: int) -> int:
+def slope(fmu: Record, stage: int) -> int:
     return fmu.slopes + 8 * stage * fmu.state_count
 
 
@@ -84,6 +84,20 @@ def _scale(fmu: Record, index: int) -> float:
 
 
 @compiled
+def evaluate_stage(fmu: Record, time: float, end: float, states: int, target: int) -> bool:
+    """Reads the slope at a point of a step that lasts until `end`."""
+    if not (move_to(fmu, time, states) and read_derivatives(fmu, target)):
+        return False
+    # An indicator that crosses and returns within the step would not show at its end.
+    if fmu.indicator_count and time < min(end, fmu.suspect_time):
+        if not read_indicators(fmu, fmu.high_indicators):
+            return False
+        if crossed(fmu, fmu.high_indicators):
+            fmu.suspect_time = time
+    return True
+
+
+@compiled
 def _attempt(fmu: Record, step: float, end: float) -> bool:
     """Steps from `old_x` to `x` and sets `error`, where 1 is the tolerance."""
     pair, stages = fmu.pair, _STAGES[fmu.pair]
@@ -92,14 +106,8 @@ def _attempt(fmu: Record, step: float, end: float) -> bool:
         states = fmu.x if stage == stages - 1 else fmu.previous_stage
         time = end if _NODES[pair, stage] == 1 else fmu.old_time + _NODES[pair, stage] * step
         _combine(fmu, fmu.old_x, step, _WEIGHTS[pair, stage], stage, states)
-        if not (move_to(fmu, time, states) and read_derivatives(fmu, _slope(fmu, stage))):
+        if not evaluate_stage(fmu, time, end, states, slope(fmu, stage)):
             return False
-        # An indicator that crosses and returns within the step would not show at its end.
-        if fmu.indicator_count and time < min(end, fmu.suspect_time):
-            if not read_indicators(fmu, fmu.high_indicators):
-                return False
-            if crossed(fmu, fmu.high_indicators):
-                fmu.suspect_time = time
     fmu.error = _error(fmu, step, _ERROR_WEIGHTS[pair], stages)
     return True
 
@@ -118,7 +126,7 @@ def _extrapolate(fmu: Record, stop: float) -> bool:
     """A second-order step for one evaluation: the slope changes as in the last step. The trapezoid rule checks it."""
     step = stop - fmu.old_time
     _combine(fmu, fmu.old_x, step, _EXTRAPOLATION_WEIGHTS, 5, fmu.x)
-    evaluated = move_to(fmu, stop, fmu.x) and read_derivatives(fmu, _slope(fmu, 3))
+    evaluated = move_to(fmu, stop, fmu.x) and read_derivatives(fmu, slope(fmu, 3))
     return evaluated and _error(fmu, step, _EXTRAPOLATION_ERROR_WEIGHTS, 5) <= _EXTRAPOLATION_ERROR
 
 
@@ -128,7 +136,7 @@ def _watch_stiffness(fmu: Record, step: float) -> None:
     slope_change = state_change = 0.0
     for index in range(fmu.state_count):
         weight = 1 / _scale(fmu, index)
-        slope_change += (weight * (reals(_slope(fmu, 6))[index] - reals(_slope(fmu, 5))[index])) ** 2
+        slope_change += (weight * (reals(slope(fmu, 6))[index] - reals(slope(fmu, 5))[index])) ** 2
         state_change += (weight * (reals(fmu.x)[index] - reals(fmu.previous_stage)[index])) ** 2
     if step * step * slope_change > _NEAR_STABILITY_LIMIT**2 * state_change:
         fmu.stiff_steps += 1
@@ -155,9 +163,9 @@ def runge_kutta_step(fmu: Record, stop: float) -> int:
     fmu.extrapolation_pause -= 1
     extrapolating = fmu.pair == CHEAP and fmu.extrapolation_pause <= 0
     for index in range(fmu.state_count if extrapolating else 0):
-        reals(_slope(fmu, 4))[index] = reals(_slope(fmu, 3))[index] - reals(fmu.slopes)[index]
+        reals(slope(fmu, 4))[index] = reals(slope(fmu, 3))[index] - reals(fmu.slopes)[index]
     if fmu.slope_is_fresh:
-        copy_reals(_slope(fmu, _STAGES[fmu.pair] - 1), fmu.slopes, fmu.state_count)
+        copy_reals(slope(fmu, _STAGES[fmu.pair] - 1), fmu.slopes, fmu.state_count)
     elif not read_derivatives(fmu, fmu.slopes):
         return FAILED
     _choose_pair(fmu, stop)
@@ -214,6 +222,6 @@ def runge_kutta_states(fmu: Record, time: float, target: int) -> None:
     for index in range(fmu.state_count):
         change = reals(fmu.x)[index] - reals(fmu.old_x)[index]
         at_start = step * reals(fmu.slopes)[index] - change
-        at_end = change - step * reals(_slope(fmu, 6))[index] - at_start
+        at_end = change - step * reals(slope(fmu, 6))[index] - at_start
         bulge = at_start + share * (at_end + (1 - share) * reals(target)[index])
         reals(target)[index] = reals(fmu.old_x)[index] + share * (change + (1 - share) * bulge)

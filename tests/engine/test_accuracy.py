@@ -86,14 +86,6 @@ def test_the_public_thermostat_keeps_its_band(probe, step):
     assert energy[-1] == pytest.approx(95.865, abs=0.01)
 
 
-def test_only_the_stiff_model_goes_to_cvode(case):
-    for name, stiff in [("Stiff", True), ("Zones", False)]:
-        with cosim.load(case(name), step=900) as plant:
-            plant.reset()
-            plant.run(np.random.default_rng(0).uniform(0.1, 1, (5, len(plant.inputs))))
-            assert (plant.fmu.instances["stiff_ticks"][0] > 0) == stiff
-
-
 @given(step=st.floats(5, 4000), outdoor=st.floats(-5, 5))
 def test_hysteresis_follows_its_closed_form_at_any_step(case, step, outdoor):
     steps = math.ceil(4000 / step)

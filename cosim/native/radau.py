@@ -1,0 +1,284 @@
+"""Stiff steps by Radau IIA of order 5, which needs no past and so loses nothing at a jump in the inputs.
+
+See Hairer and Wanner, Solving Ordinary Differential Equations II (IV.8). A step finds the cubic whose slope is the
+model's at three nodes. `rises` are that cubic's values there, less the step's first state.
+"""
+
+import math
+from typing import Any
+
+import numpy as np
+
+from cosim.native.compiler import compiled
+from cosim.native.instance import can_retry, copy_reals, move_to, read_derivatives
+from cosim.native.linear import PATTERN_HEAD, factorise, solve
+from cosim.native.memory import Pointer, Record, allocate, complexes, layout, reals, record_at, words
+from cosim.native.runge_kutta import ACCEPTED, FAILED, STUCK, evaluate_stage, slope
+
+_NODES = np.array([(4 - 6**0.5) / 10, (4 + 6**0.5) / 10, 1])
+_POWERS = np.arange(1, 4)
+_fit = np.linalg.inv(_NODES[:, None] ** _POWERS)
+_COEFFICIENTS = _fit.ravel()  # of the cubic's three powers, from the three rises
+# In the eigenvectors of the map from rises to slopes, Newton's system falls into a real and a complex one.
+_values, _vectors = np.linalg.eig(_POWERS * _NODES[:, None] ** (_POWERS - 1) @ _fit)
+_real, _complex = np.argsort(_values.imag)[1:]
+_REAL_VALUE, _COMPLEX_VALUE = _values[_real].real, _values[_complex]
+_TO_REAL, _TO_COMPLEX = np.linalg.inv(_vectors)[_real].real.copy(), np.linalg.inv(_vectors)[_complex]
+_FROM_REAL, _FROM_COMPLEX = _vectors[:, _real].real.copy(), 2 * _vectors[:, _complex]
+
+_MOST_ITERATIONS = 7
+_NEWTON_SHARE, _MOST_NEWTON_ERROR = 0.01, 3e-7  # of the error allowed, and of a state
+_SLOW_CONVERGENCE = 0.02
+_BETWEEN_NODES = 0.4
+_MOST_FORGIVEN, _MOST_CARRIES = 300.0, 10
+_EARLY_STEPS = 16
+_RISES = 4  # where they begin among the instance's slopes
+
+_WORK = layout(
+    words="jacobian real_matrix complex_matrix real_pattern complex_pattern real complex weights jacobian_age",
+    reals="step restart_step factorised_step rate",
+)
+_work_at = record_at(_WORK)
+_WORK_SIZE = _WORK.itemsize
+_OUTDATED = -1
+
+
+@compiled
+def _create(fmu: Record) -> bool:
+    vector = 8 * fmu.state_count
+    matrix = vector * fmu.state_count
+    pattern = matrix + PATTERN_HEAD * vector
+    fmu.radau = allocate(_WORK_SIZE + 4 * matrix + 2 * pattern + 4 * vector)
+    if not fmu.radau:
+        return False
+    work = _work_at(fmu.radau)
+    work.jacobian = fmu.radau + _WORK_SIZE
+    work.real_matrix = work.jacobian + matrix
+    work.complex_matrix = work.real_matrix + matrix
+    work.real_pattern = work.complex_matrix + 2 * matrix
+    work.complex_pattern = work.real_pattern + pattern
+    work.weights = work.complex_pattern + pattern
+    work.real = work.weights + vector
+    work.complex = work.real + vector
+    work.step = work.restart_step = fmu.step
+    return True
+
+
+@compiled
+def _allowance(fmu: Record) -> float:
+    """How far the estimate, of order 3, may pass the tolerance, since the step's end is of order 5."""
+    return min(0.2 * fmu.tolerance ** (-1 / 3), 20.0)
+
+
+@compiled
+def _differentiate(fmu: Record, work: Record) -> bool:
+    count, states = fmu.state_count, reals(fmu.trial_x)
+    copy_reals(fmu.old_x, fmu.trial_x, count)
+    for index in range(count):
+        column, state = work.jacobian + 8 * index * count, states[index]
+        states[index] += 1e-8 * (abs(state) + reals(fmu.nominals)[index])
+        if not (move_to(fmu, fmu.old_time, fmu.trial_x) and read_derivatives(fmu, column)):
+            return False
+        scale = 1 / (states[index] - state)
+        for row in range(count):
+            reals(column)[row] = (reals(column)[row] - reals(fmu.slopes)[row]) * scale
+        states[index] = state
+    work.jacobian_age, work.factorised_step = 0, 0.0
+    return True
+
+
+@compiled
+def _factorise_shifted(jacobian: Pointer, shift: complex, matrix: Pointer, pattern: Pointer, size: int) -> None:
+    for index in range(size * size):
+        matrix[index] = -jacobian[index]
+    for index in range(size):
+        matrix[index * size + index] += shift
+    factorise(matrix, pattern, size)
+
+
+@compiled
+def _mix(weights: Any, rows: Pointer, index: int, count: int) -> Any:
+    """One column of a weighted sum of three rows."""
+    return weights[0] * rows[index] + weights[1] * rows[count + index] + weights[2] * rows[2 * count + index]
+
+
+@compiled
+def _correct_rises(fmu: Record, work: Record, step: float) -> float:
+    """One iteration of Newton's method from the slopes at the nodes. Returns the size of the correction."""
+    count, slopes, rises = fmu.state_count, reals(slope(fmu, 1)), reals(slope(fmu, _RISES))
+    real, paired = reals(work.real), complexes(work.complex)
+    real_shift, complex_shift = _REAL_VALUE / step, _COMPLEX_VALUE * (1 / step)
+    for index in range(count):
+        real[index] = _mix(_TO_REAL, slopes, index, count) - real_shift * _mix(_TO_REAL, rises, index, count)
+        paired[index] = _mix(_TO_COMPLEX, slopes, index, count) - complex_shift * _mix(_TO_COMPLEX, rises, index, count)
+    solve(reals(work.real_matrix), words(work.real_pattern), real, count)
+    solve(complexes(work.complex_matrix), words(work.complex_pattern), paired, count)
+    squares, weights = 0.0, reals(work.weights)
+    for index in range(count):
+        single, pair, changes = real[index], paired[index], 0.0
+        for node in range(3):
+            change = _FROM_REAL[node] * single + (_FROM_COMPLEX[node] * pair).real
+            rises[node * count + index] += change
+            changes += change * change
+        squares += changes * weights[index] ** 2
+    return math.sqrt(squares / (3 * count))
+
+
+@compiled
+def _find_rises(fmu: Record, work: Record, step: float, end: float, early: bool) -> bool:
+    count, states, first, rises = fmu.state_count, reals(fmu.x), reals(fmu.old_x), reals(slope(fmu, _RISES))
+    if abs(step - work.factorised_step) > 1e-6 * step:
+        jacobian, work.factorised_step = reals(work.jacobian), step
+        _factorise_shifted(jacobian, _REAL_VALUE / step, reals(work.real_matrix), words(work.real_pattern), count)
+        shift = _COMPLEX_VALUE * (1 / step)
+        _factorise_shifted(jacobian, shift, complexes(work.complex_matrix), words(work.complex_pattern), count)
+    for node in range(3):
+        copy_reals(fmu.slopes, slope(fmu, 1 + node), count)
+    for index in range(3 * count):
+        rises[index] = 0.0
+    # The first iteration costs no evaluation. It is exact for a linear model that does not depend on time.
+    previous = _correct_rises(fmu, work, step)
+    enough = min(_NEWTON_SHARE, _MOST_NEWTON_ERROR / (_allowance(fmu) * fmu.tolerance))
+    for iteration in range(_MOST_ITERATIONS if math.isfinite(previous) else 0):
+        fmu.suspect_time = math.inf
+        for node in range(3):
+            for index in range(count):
+                states[index] = first[index] + rises[node * count + index]
+            time = end if node == 2 else fmu.old_time + _NODES[node] * step
+            if not evaluate_stage(fmu, time, end, fmu.x, slope(fmu, 1 + node)):
+                return False
+        size = _correct_rises(fmu, work, step)
+        work.rate = size / previous if size > 1e-3 * enough else 0.0
+        # A good rate can hide one state that swings about a square-root flow law, and so ventilates a room for nothing.
+        if size * (min(2 * work.rate, 1.0) if early else 1.0) < enough:
+            return True
+        if not math.isfinite(size) or (iteration and work.rate > 0.9):
+            return False
+        previous = size
+    return False
+
+
+@compiled
+def _cubic(fmu: Record, base: int, first: float, second: float, third: float, target: int) -> None:
+    """Adds the cubic's coefficients, each times its factor, to `base`."""
+    count, rises, factors = fmu.state_count, reals(slope(fmu, _RISES)), (first, second, third)
+    weights = _mix(factors, _COEFFICIENTS, 0, 3), _mix(factors, _COEFFICIENTS, 1, 3), _mix(factors, _COEFFICIENTS, 2, 3)
+    for index in range(count):
+        reals(target)[index] = reals(base)[index] + _mix(weights, rises, index, count)
+
+
+@compiled
+def _size(vector: Pointer, weights: Pointer, count: int) -> float:
+    squares = 0.0
+    for index in range(count):
+        squares += (vector[index] * weights[index]) ** 2
+    return math.sqrt(squares / count)
+
+
+@compiled
+def _defect(fmu: Record, work: Record, step: float, share: float, true_slope: int) -> float:
+    """The error, left in `work.real`, from how far the cubic's slope misses the model's at a share of the step."""
+    _cubic(fmu, true_slope, -1 / step, -2 * share / step, -3 * share**2 / step, work.real)
+    solve(reals(work.real_matrix), words(work.real_pattern), reals(work.real), fmu.state_count)
+    return _size(reals(work.real), reals(work.weights), fmu.state_count)
+
+
+@compiled
+def _lasting_error(fmu: Record, work: Record, step: float, error: float, time_left: float) -> float:
+    """What is left of the error when the master next reads the model. A fast transient is long over by then.
+
+    The trapezoid rule carries the error on, since it damps no oscillation that the model does not damp. It can overrate
+    a decay, so it covers only half the time left.
+    """
+    count, carried, before, weights = fmu.state_count, reals(work.real), reals(fmu.trial_x), reals(work.weights)
+    least, shift = max(error / _MOST_FORGIVEN, 0.01), 2 * _REAL_VALUE / step
+    copy_reals(work.real, fmu.trial_x, count)
+    for _ in range(int(min(time_left / step, _MOST_CARRIES))):
+        if error <= least:
+            break
+        solve(reals(work.real_matrix), words(work.real_pattern), carried, count)
+        for index in range(count):
+            carried[index] = before[index] = shift * carried[index] - before[index]
+        error = max(min(error, _size(carried, weights, count)), least)
+    return error
+
+
+@compiled
+def _attempt(fmu: Record, work: Record, step: float, end: float, stop: float) -> float:
+    """Returns the error, where 1 is the tolerance; infinite if Newton's method or the model failed."""
+    # Just after a jump, nothing may be looking: no event to be located, and the master's step far from its end.
+    early = fmu.indicator_count == 0 and fmu.steps_since_jump < _EARLY_STEPS and stop - end >= 4 * step
+    if not _find_rises(fmu, work, step, end, early):
+        return math.inf
+    error = _defect(fmu, work, step, 0.0, fmu.slopes)
+    if early:
+        error = _lasting_error(fmu, work, step, error, stop - end)
+    elif fmu.indicator_count and error <= 1:
+        # Events are located on the cubic, which a stiff state can leave between the nodes and yet end well.
+        share = _BETWEEN_NODES
+        _cubic(fmu, fmu.old_x, share, share**2, share**3, fmu.x)
+        if not evaluate_stage(fmu, fmu.old_time + share * step, end, fmu.x, slope(fmu, 2)):
+            return math.inf
+        error = max(_allowance(fmu) * _defect(fmu, work, step, share, slope(fmu, 2)), error)
+    _cubic(fmu, fmu.old_x, 1.0, 1.0, 1.0, fmu.x)
+    if error <= 1 and not (move_to(fmu, end, fmu.x) and read_derivatives(fmu, slope(fmu, 1))):
+        return math.inf
+    return error
+
+
+@compiled
+def radau_step(fmu: Record, stop: float, continuing: bool) -> int:
+    """Takes one accepted step towards `stop`, and leaves the FMU at its end. `continuing` follows such a step."""
+    if not fmu.radau and not _create(fmu):
+        return STUCK
+    work, count, remaining = _work_at(fmu.radau), fmu.state_count, stop - fmu.time
+    if not continuing:
+        if not read_derivatives(fmu, fmu.slopes):
+            return FAILED
+        work.jacobian_age, work.step = _OUTDATED, work.restart_step
+    copy_reals(fmu.x, fmu.old_x, count)
+    fmu.old_time = fmu.time
+    tolerance = _allowance(fmu) * fmu.tolerance
+    for index in range(count):
+        reals(work.weights)[index] = 1 / (tolerance * (abs(reals(fmu.x)[index]) + reals(fmu.nominals)[index]))
+    largest_growth = 8.0
+    while True:
+        fmu.status = 0
+        if work.step < 1e-13 * max(abs(fmu.time), remaining) or (
+            work.jacobian_age == _OUTDATED and not _differentiate(fmu, work)
+        ):
+            copy_reals(fmu.old_x, fmu.x, count)
+            return FAILED if fmu.status and not can_retry(fmu) else STUCK
+        step = remaining if 1.1 * work.step > remaining else work.step
+        end = stop if step == remaining else fmu.time + step
+        error = _attempt(fmu, work, step, end, stop)
+        growth = min(max(0.9 * max(error, 1e-10) ** -0.25, 0.2), largest_growth)
+        if error <= 1:
+            break
+        if fmu.status and not can_retry(fmu):
+            return FAILED
+        if math.isfinite(error):
+            work.step, largest_growth = step * growth, 1.0
+        elif work.jacobian_age:
+            work.jacobian_age = _OUTDATED
+        else:
+            work.step, largest_growth = step / 3, 1.0
+            fmu.newton_failures += 1
+    # A step that was cut short by `stop` says nothing against the longer one that was wanted.
+    work.step = max(step * growth, work.step) if growth == 8 else step * growth
+    if not continuing:
+        work.restart_step = work.step
+    work.jacobian_age = _OUTDATED if work.rate > _SLOW_CONVERGENCE else work.jacobian_age + 1
+    copy_reals(slope(fmu, 1), fmu.slopes, count)
+    fmu.time = end
+    fmu.steps_since_jump += 1
+    fmu.easy_steps = fmu.easy_steps + 1 if continuing and growth > 4 else 0
+    fmu.restarting = fmu.slope_is_fresh = False
+    return ACCEPTED
+
+
+@compiled
+def radau_states(fmu: Record, time: float, target: int) -> None:
+    """The states at a time within the last step."""
+    share = (time - fmu.old_time) / (fmu.time - fmu.old_time)
+    _cubic(fmu, fmu.old_x, share, share**2, share**3, target)
