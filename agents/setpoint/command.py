@@ -1,7 +1,7 @@
 """The `cosim similarity` command."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -13,17 +13,23 @@ def similarity(
     donors: Annotated[list[Path], typer.Argument(metavar="DONOR.csv...", help="Trend logs of other buildings.")],
     day_first: Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02.")] = None,
     timezone: Annotated[str | None, typer.Option(help="The buildings' time zone.")] = None,
+    time_column: Annotated[str | None, typer.Option(help="The column that holds the time.")] = None,
+    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None,
 ) -> None:
     """Rank buildings as donors for a new one, by how alike their trend logs are."""
-    from agents.setpoint.similarity import compare, features_of
+    from agents.setpoint.similarity import compare, features_of, unknown_units
     from cosim.data import read_table
     from cosim.errors import within
 
     features = {}
     for path in (target, *donors):
-        log = read_table(path, max_gap="off", day_first=day_first, timezone=timezone)
+        log = read_table(
+            path, max_gap="off", day_first=day_first, timezone=timezone, time_column=time_column, decimal=decimal
+        )
         with within(str(path)):
             features[path] = features_of(log)
+        for unit in unknown_units(log):
+            typer.echo(f"{path}: {unit!r} is not a known unit, so its numbers are compared as they stand.", err=True)
     likeness = {path: compare(features[target], features[path]) for path in donors}
     ranked = sorted(likeness.items(), key=lambda item: -item[1].score)
     print_table(

@@ -31,7 +31,7 @@ _PAPER = pd.DataFrame(
     index=["H from T", "T from H", "W from T", "W from H", "T from W", "H from W"],
     columns=list(_MEASURES),
 )
-_FIRST_STEPS, _TRACED_STEPS = 300, 504
+_FIRST_STEPS, _TRACED_STEPS = 300, 168
 
 
 def _gains(measures: pd.DataFrame, controller: str, baseline: str) -> pd.DataFrame:
@@ -82,7 +82,9 @@ class TransferSections:
             for fidelity, own in headline.groupby("fidelity", sort=False)
         }
         sections += [self._pairs(gains), self._readings(measures), _traces(summary, compared[0])]
-        return [*sections, self._by_similarity(summary, gains)] if "similarity" in summary else sections
+        if "similarity" in summary[summary["controller"] == self._controller].dropna(axis=1, how="all"):
+            sections.append(self._by_similarity(summary, gains))
+        return sections
 
     def _catching_up(self, summary: pd.DataFrame) -> Section:
         table = _over_seeds(summary, {key: f"{label} (steps)" for key, label in _CATCHING_UP.items()}, digits=0)
@@ -122,15 +124,17 @@ class TransferSections:
         table = table.rename(columns=_MEASURES | {"warmup_first_step": "duration to the window's start"})
         text = (
             "The same gains for each learner, as means over the pairs. The table above takes the first reading: the "
-            "raw prediction, which includes the change that is expected with no move, and its variance within a window."
+            "raw prediction, which includes the change that is expected with no move, and its variance within a "
+            "window. Counted to the window's start, a duration can be a single step, so one calm pair sets the mean."
         )
         return Section("Gain under each reading of the paper", text, table=table.reset_index())
 
     def _by_similarity(self, summary: pd.DataFrame, gains: dict[str, pd.DataFrame]) -> Section:
         figures = [
-            _figure("Similarity", f"Gain in {label} (times)").update_yaxes(type="log") for label in _MEASURES.values()
+            _figure("Similarity", f"Gain in {label} (times)").update_yaxes(rangemode="tozero")
+            for label in _MEASURES.values()
         ]
-        saving = _figure("Similarity", "Energy saved in the first weeks (% of the best fixed set point's)")
+        saving = _figure("Similarity", "Energy saved in the first weeks (%)")
         for fidelity, table in gains.items():
             jobs = summary[summary["fidelity"] == fidelity]
             means = jobs.groupby(["controller", "pair"])[["similarity", "excess_energy"]].mean()

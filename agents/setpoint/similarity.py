@@ -9,7 +9,7 @@ from scipy.optimize import linear_sum_assignment
 from cosim.data import Table
 from cosim.data.names import squeeze
 from cosim.errors import InputError
-from cosim.units import conversion
+from cosim.units import conversion, is_unit
 
 FEWEST_ROWS, MOST_FEATURES = 4, 2000
 
@@ -29,17 +29,23 @@ class Likeness:
     matches: dict[str, str]  # the target's feature for each of the donor's that has one
 
 
+def unknown_units(log: Table) -> list[str]:
+    return [unit for unit in dict.fromkeys(log.units) if unit and not is_unit(unit)]
+
+
 def features_of(log: Table) -> list[Feature]:
-    """Every column but the set points."""
+    """Every column but the set points. A unit that cannot be read counts as none."""
     if len(log.times) < FEWEST_ROWS:
         raise InputError(f"{len(log.times)} rows say nothing of a distribution. Log some days.")
-    features = []
+    features, readable = [], set(log.units) - set(unknown_units(log))
     for name, unit, values in zip(log.names, log.units, log.values.T, strict=True):
         if "setpoint" not in squeeze(name):
             scaled = (values - values.mean()) / (values.std() if np.ptp(values) else np.inf)
             squares = scaled**2
             skew, kurtosis = np.sign(np.round([np.mean(squares * scaled), np.mean(squares**2) - 3], 9))
-            features.append(Feature(name, unit, values.mean(), values.std(), (skew, kurtosis)))
+            features.append(
+                Feature(name, unit if unit in readable else "", values.mean(), values.std(), (skew, kurtosis))
+            )
     if not 0 < len(features) <= MOST_FEATURES:
         raise InputError(f"it has {len(features)} columns beside set points. Keep from 1 to {MOST_FEATURES:,} sensors.")
     return features

@@ -40,6 +40,10 @@ def test_stated_units_are_converted_and_set_points_ignored():
     assert compare(target, features(("kg/s",), flow=RIGHT + 7)).score == 0
 
 
+def test_a_unit_that_cannot_be_read_does_not_hide_a_match():
+    assert compare(features(("kg/s",), flow=RIGHT), features(("KG/S",), FLOW=RIGHT)).score == 1
+
+
 @given(st.integers(0, 1000), st.integers(1, 8), st.integers(1, 8))
 def test_the_score_lies_within_0_and_1_and_is_1_for_a_log_itself(seed, targets, donors):
     random = np.random.default_rng(seed)
