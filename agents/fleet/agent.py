@@ -1,6 +1,6 @@
 """The learning part of every home's thermostat. Twice a day it reviews the last plan, asks the fleet and plans anew."""
 
-from dataclasses import fields
+from dataclasses import replace
 from pathlib import Path
 from typing import Annotated, Any, Literal
 
@@ -10,83 +10,27 @@ from pydantic import Field
 
 from agents.fleet.client import Client
 from agents.fleet.defaults import CAPACITY, CLUSTERS
+from agents.fleet.efforts import effort_of, plans_for
 from agents.fleet.hosts import Host
 from agents.fleet.household import PERIOD
-from agents.fleet.local import Adaptation, Ecus, Totals, felt_outdoors, hindsight_efforts, modelled_effort
-from agents.fleet.records import (
-    MOST_HOMES,
-    PLAN,
-    REPORT,
-    REQUEST,
-    SUSTAIN,
-    TRANSIT,
-    Mark,
-    Strategy,
-    effort_of,
-    plans_for,
-    recast,
-    top_stage,
-)
+from agents.fleet.lessons import ADVICE, MODEL, Lessons, in_season
+from agents.fleet.local import Ecus, felt_outdoors, hindsight_efforts, modelled_effort
+from agents.fleet.readings import Thermostats, Totals
+from agents.fleet.records import MOST_HOMES, PLAN, REPORT, TRANSIT, Mark, Strategy, recast, top_stage
 from cosim.durations import DAY, HOUR
-from cosim.errors import InputError
 
-_ACTIONS = ["probing", *(f"{operation}_{part}" for operation in ("transit", "sustain") for part in PLAN.names or ())]
-_PROBE_PERIODS = 2  # a whole day, so that the heat stored in the fabric drops out of the balance
+_REPORTING_AGE = 2  # periods: a whole day, so that the heat stored in the fabric drops out of the passive ECU
 _FIXED_SUSTAIN = 0.1
-_LAGS = np.array(
-    [[0.25, 0.75, 0], [0.3, 0.35, 0.35]]
-)  # for each operation: the last period, this transit, this sustain
+# The fabric remembers the weather. By season and operation: the share of the last period, this transit, this sustain.
+_LAGS = np.array([[[0.37, 0.63, 0], [0.3, 0.35, 0.35]], [[0.25, 0.75, 0], [0.3, 0.35, 0.35]]])
 _NUDGES = {Mark.WIDEN: 0.97, Mark.BUMP: 1.1}
 
 Effort = Annotated[float, Field(ge=0, le=3)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-class Thermostats:
-    """The homes' thermostats as their learner sees them: what they measured, and the plan that they are given."""
-
-    def __init__(self, env: Any) -> None:
-        time = env.scenario.time
-        if not hasattr(env, "joining_days"):
-            raise InputError('its lanes are not homes. Add wrappers = ["homes"] to the controller.')
-        if env.action_names != _ACTIONS:
-            raise InputError(f"its actions must be {', '.join(_ACTIONS)}. Extend the scenario 'thermostat-fleet'.")
-        if PERIOD % time.step or time.warmup % DAY or time.episode % DAY or (time.test_starts() % DAY).any():
-            raise InputError(
-                "thermostats plan at midnight and noon. Let time.step divide 12h, and give episodes and their "
-                "warm-up whole days, from midnight."
-            )
-        self._env = env
-
-    def read(self, name: str) -> np.ndarray:
-        values = self._env.signal(name)
-        return values[:, 0] if values.shape[1] == 1 else values
-
-    def totals(self) -> Totals:
-        return Totals(*(self.read(field.name) for field in fields(Totals)))
-
-    def outdoors(self) -> tuple[np.ndarray, np.ndarray]:
-        """(operations, homes): the temperature, and what the house feels. A forecast's first half is the transit's."""
-        temperature, sun = (
-            np.array([half.mean(axis=1) for half in np.array_split(self.read(name), 2, axis=1)])
-            for name in ("outdoor_ahead", "sun_ahead")
-        )
-        return temperature, felt_outdoors(temperature, sun)
-
-    def actions(self, efforts: np.ndarray, probing: np.ndarray | bool = False) -> np.ndarray:
-        requests = self.blank_requests()
-        plans = [plans_for(*operation) for operation in zip(efforts, requests, strict=True)]
-        columns = [plan[part] for plan in plans for part in PLAN.names or ()]
-        return np.column_stack([np.broadcast_to(probing, efforts.shape[1]), *columns])
-
-    def blank_requests(self) -> np.ndarray:
-        requests = np.zeros((2, self._env.num_envs), REQUEST)
-        requests["operation"], requests["cooling"] = [[TRANSIT], [SUSTAIN]], self.read("cooling")
-        return requests
-
-
 class FleetAgent:
-    """Until its thermostat is installed and has probed for a day, a home's transits are `fixed`: heating, cooling."""
+    """Until its thermostat is installed, a home's transits are `fixed`. Pairs are for heating and cooling."""
 
     def __init__(
         self,
@@ -94,11 +38,11 @@ class FleetAgent:
         seed: int,
         strategy: Literal["schedule", "local", "gradlearn", "neural", "hybrid"] = "hybrid",
         fixed: tuple[Effort, Effort] = (1.4, 0.65),
-        model_gain: Positive = 1.15,
-        model_doubt: Positive = 1.0,
-        model_caution: Effort = 0.4,
-        advice_doubt: Positive = 1.0,
-        advice_caution: Effort = 0.15,
+        model_gain: Positive | tuple[Positive, Positive] = (1.0, 1.07),
+        model_doubt: Positive | tuple[Positive, Positive] = MODEL.doubt,
+        model_caution: Effort | tuple[Effort, Effort] = MODEL.caution,
+        advice_doubt: Positive | tuple[Positive, Positive] = ADVICE.doubt,
+        advice_caution: Effort | tuple[Effort, Effort] = ADVICE.caution,
         capacity: Annotated[int, Field(ge=100)] = CAPACITY,
         clusters: Annotated[int, Field(ge=1, le=100)] = CLUSTERS,
         server: str | None = None,
@@ -106,13 +50,9 @@ class FleetAgent:
         authority: Path | None = None,
     ) -> None:
         self.env, self.thermostats, homes = env, Thermostats(env), env.num_envs
-        self.learns, self._model_gain, self._cautions = (
-            strategy != "schedule",
-            model_gain,
-            (model_caution, advice_caution),
-        )
+        self._learns, self._model_gain = strategy != "schedule", model_gain
         self._fixed = np.array([fixed, (_FIXED_SUSTAIN, _FIXED_SUSTAIN)])
-        self.strategy = Strategy[strategy.upper()] if self.learns else Strategy.LOCAL
+        self.strategy = Strategy[strategy.upper()] if self._learns else Strategy.LOCAL
         self.client: Client | None = None
         if self.strategy != Strategy.LOCAL and server:
             from agents.fleet.remote import connect
@@ -122,12 +62,10 @@ class FleetAgent:
             self.client = Client.of(Host(capacity=capacity, clusters=clusters))
         self._names = np.random.default_rng([seed, homes]).integers(MOST_HOMES, size=homes)
         self.ecus = Ecus(homes)
-        # Mornings and evenings differ in ways that the model misses, so each has its own lessons.
-        self._of_model = [Adaptation((2, homes), model_doubt) for _ in range(2)]
-        self._of_advice = [Adaptation((2, homes), advice_doubt) for _ in range(2)]
-        self._installed = (env.scenario.time.warmup + env.joining_days * DAY) // PERIOD
-        self._steps, self.requests = 0, self.thermostats.blank_requests()
-        self._recent = np.zeros(homes)
+        self._of_model = Lessons(homes, replace(MODEL, doubt=model_doubt, caution=model_caution))
+        self._of_advice = Lessons(homes, replace(ADVICE, doubt=advice_doubt, caution=advice_caution))
+        self._first_periods = (env.scenario.time.warmup + env.joining_days * DAY) // PERIOD
+        self._steps, self._cooling, self._recent = 0, np.full(homes, -1), np.zeros(homes)
         self.reports: list[np.ndarray] = []
         self._log: list[dict[str, Any]] = []
 
@@ -136,83 +74,99 @@ class FleetAgent:
         self._steps += 1
         if not into:
             totals = self.thermostats.totals()
-            if period and self.learns:
+            if period and self._learns:
                 self._review(period - 1, totals - self._totals)
             self._totals: Totals = totals
+            self._follow_season()
+            self.requests = self._requests(period)
             self._actions = self._plan(period)
         return self._actions
 
-    def _plan(self, period: int) -> np.ndarray:
-        read, (temperature, felt) = self.thermostats.read, self.thermostats.outdoors()
-        # The fabric remembers the weather of the last period.
-        recent, self._recent = self._recent if period else felt[TRANSIT], felt.mean(axis=0)
-        felt = _LAGS @ np.vstack([recent, felt])
-        requests = self.thermostats.blank_requests()
-        # A new season brings other equipment, and so a new probe.
-        if (changed := (requests["cooling"] != self.requests["cooling"])[0] & (period >= self._installed)).any():
-            self._installed[changed] = period + period % 2
-            for adaptation in (*self._of_model, *self._of_advice):
-                adaptation.forget(changed)
-        self.requests, self._temperature, self._present = requests, temperature, read("outdoor_temperature")
-        self.ready = (period >= self._installed + _PROBE_PERIODS) & self.learns
+    def _follow_season(self) -> None:
+        """A new season brings other equipment, and so a new probe."""
+        cooling = self.thermostats.read("cooling").astype(int)
+        changed, self._cooling = cooling != self._cooling, cooling
+        self.ecus.start_season(changed, cooling)
+        self._of_model.forget(changed)
+        self._of_advice.forget(changed)
 
-        rates = [self.ecus.rates(outdoor) for outdoor in temperature]
-        requests["active_ecu"], requests["passive_ecu"] = self.ecus.active, self.ecus.passive
-        requests["active_time"], requests["outdoor"] = [1 / rate[:, 1] for rate in rates], felt
+    def _requests(self, period: int) -> np.ndarray:
+        """(operations, homes)."""
+        read, requests = self.thermostats.read, self.thermostats.blank_requests()
+        self._outdoor = self.thermostats.forecast("outdoor_ahead")
+        felt = felt_outdoors(self._outdoor, self.thermostats.forecast("sun_ahead"))
+        recent, self._recent = self._recent if period else felt[TRANSIT], felt.mean(axis=0)
+        requests["outdoor"] = np.einsum("hot,th->oh", _LAGS[self._cooling], np.vstack([recent, felt]))
+        requests["active_ecu"] = self.ecus.active
+        requests["active_time"] = [1 / self.ecus.rates(outdoor)[:, 1] for outdoor in self._outdoor]
+        requests["passive_ecu"] = self.ecus.passive(in_season(ADVICE.firmness, self._cooling))
         requests["indoor"], requests["target"] = read("indoor_temperature"), read("target")
         requests["start"] = read("interval_start")
-        setback = np.abs(read("target") - np.where(read("cooling"), read("upper"), read("lower")))
-        modelled = [modelled_effort(*operation, setback) for operation in zip(requests, rates, strict=True)]
-        self._modelled = self._model_gain * np.array(modelled)
-        efforts = self._with_advice(self._of_model[period % 2].adapt(self._modelled), period)
-        self._expected = np.clip(efforts, 0, top_stage(requests))
-        # Arriving late costs more than arriving early, and no plan is exact.
-        caution = np.where(self._sources[TRANSIT] == Strategy.LOCAL, *self._cautions)
-        efforts[TRANSIT] += caution * np.sqrt(self._expected[TRANSIT])
-        efforts = np.where(self.ready, efforts, self._fixed[:, requests["cooling"][0]])
-        self.efforts = np.clip(efforts, 0, top_stage(requests))
-        return self.thermostats.actions(self.efforts, (period == self._installed) & self.learns)
+        return requests
 
-    def _with_advice(self, own: np.ndarray, period: int) -> np.ndarray:
-        self._advised, self._sources, marks = np.zeros(own.shape), np.zeros(own.shape, int), np.zeros(own.shape, int)
-        if self.client:
-            asking = np.broadcast_to(self.ready, own.shape)
-            advice = self.client.advise(self.requests[asking], self.strategy)
-            self._advised[asking] = effort_of(advice, self.requests["operation"][asking])
-            self._sources[asking], marks[asking] = advice["strategy"], advice["mark"]
-        efforts = self._of_advice[period % 2].adapt(self._advised)
+    def _plan(self, period: int) -> np.ndarray:
+        installed, cooling, age = (period >= self._first_periods) & self._learns, self._cooling, self.ecus.age
+        self._modelled = self._model()
+        self._advised, self._sources, marks = self._ask(installed)
+        own = self._of_model.adapt(period % 2, self._modelled, cooling)
+        advised = self._of_advice.adapt(period % 2, self._advised, cooling)
         for mark, factor in _NUDGES.items():
-            efforts[marks == mark] *= factor
-        efforts = np.where(marks == Mark.RETRAIN, (efforts + own) / 2, efforts)
-        return np.where(self._sources == Strategy.LOCAL, own, efforts)
+            advised[marks == mark] *= factor
+        advised = np.where(marks == Mark.RETRAIN, (advised + own) / 2, advised)
+
+        alone, top = self._sources == Strategy.LOCAL, top_stage(self.requests)
+        self._expected = np.clip(np.where(alone, own, advised), 0, top)
+        efforts = self._expected.copy()
+        margins = (lessons.margin(efforts[TRANSIT], age, cooling) for lessons in (self._of_model, self._of_advice))
+        efforts[TRANSIT] += np.where(alone[TRANSIT], *margins)
+        self.efforts = np.minimum(np.where(installed, efforts, self._fixed[:, cooling]), top)
+        return self.thermostats.actions(self.efforts, installed & (age == 0))
+
+    def _model(self) -> np.ndarray:
+        read, passive = self.thermostats.read, self.ecus.passive(in_season(MODEL.firmness, self._cooling))
+        setback = np.abs(read("target") - np.where(self._cooling, read("upper"), read("lower")))
+        transit, sustain = (
+            modelled_effort(requests, self.ecus.rates(outdoor), passive, setback)
+            for requests, outdoor in zip(self.requests, self._outdoor, strict=True)
+        )
+        return np.array([in_season(self._model_gain, self._cooling) * transit, sustain])
+
+    def _ask(self, homes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The advised efforts, their sources and their marks."""
+        efforts, (sources, marks) = np.zeros(self.requests.shape), np.zeros((2, *self.requests.shape), dtype=int)
+        if self.client:
+            asking = np.broadcast_to(homes, efforts.shape)
+            advice = self.client.advise(self.requests[asking], self.strategy)
+            efforts[asking] = effort_of(advice, self.requests["operation"][asking])
+            sources[asking], marks[asking] = advice["strategy"], advice["mark"]
+        return efforts, sources, marks
 
     def _review(self, period: int, measured: Totals) -> None:
-        read, outdoor = self.thermostats.read, self._temperature.mean(axis=0)
-        probed = period == self._installed
-        self.ecus.take_probe(
-            probed, self.requests["cooling"][0], read("probe_rate"), read("probe_power"), self._present
-        )
-        self.ecus.take_period(measured, PERIOD / HOUR, outdoor)
-        best = hindsight_efforts(measured, read("earliness"), self.ecus.rates(self._temperature[TRANSIT]))
+        read, outdoor = self.thermostats.read, self._outdoor[TRANSIT]
+        known, self.reporting = self.ecus.age > 0, self.ecus.age >= _REPORTING_AGE
+        probed = self.ecus.take_probe(read("probe_rate"), read("probe_power"), outdoor)
+        self.ecus.take_period(known | probed, measured, PERIOD / HOUR, self._outdoor.mean(axis=0))
+        best = hindsight_efforts(measured, read("earliness"), self.ecus.rates(outdoor))
         best = np.minimum(best, top_stage(self.requests))
-        ready = np.broadcast_to(self.ready, best.shape)
-        self._of_model[period % 2].learn(self._modelled, best, ready)
-        self._of_advice[period % 2].learn(self._advised, best, self._sources != Strategy.LOCAL)
-        if not ready.any():
-            return
-        reports = recast(self.requests[ready], REPORT)
-        reports[list(PLAN.names or ())] = plans_for(best[ready], reports)
-        reports["home"] = np.tile(self._names[self.ready], 2)
-        reports["missed"] = np.tile(measured.uncomfortable[self.ready], 2)
+        # A suggestion made for a typical home says nothing of those that will be made for this one.
+        self._of_model.learn(period % 2, self._modelled, best, np.broadcast_to(known, best.shape))
+        self._of_advice.learn(period % 2, self._advised, best, known & (self._sources != Strategy.LOCAL))
+        if self.reporting.any():
+            self._report(period, best, measured.uncomfortable)
+
+    def _report(self, period: int, best: np.ndarray, missed: np.ndarray) -> None:
+        homes = self.reporting
+        reports = recast(self.requests[:, homes].ravel(), REPORT)
+        reports[list(PLAN.names or ())] = plans_for(best[:, homes].ravel(), reports)
+        reports["home"], reports["missed"] = np.tile(self._names[homes], 2), np.tile(missed[homes], 2)
         reports["serial"] = 2 * period + reports["operation"]
         self.reports.append(reports)
         if self.client:
             self.client.report(reports)
-        shares = np.bincount(self._sources[ready], minlength=Strategy.HYBRID) / ready.sum()
         self._log.append(
-            {"day": (period * PERIOD - self.env.scenario.time.warmup) / DAY, "operations": ready.sum()}
-            | {"plan_error": np.abs(self._expected - best)[ready].mean()}
-            | {Strategy(source).name.lower(): share for source, share in enumerate(shares)}
+            {"day": (period * PERIOD - self.env.scenario.time.warmup) / DAY, "operations": len(reports)}
+            | {"plan_error": np.abs(self._expected - best)[:, homes].mean()}
+            | {source.name.lower(): (self._sources[:, homes] == source).mean() for source in Strategy}
         )
 
     def summary(self) -> dict[str, float]:

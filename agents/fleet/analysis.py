@@ -122,9 +122,9 @@ def _joiners_table(own: np.ndarray, best: np.ndarray, learned: np.ndarray, reach
 
 def _homes_table(agent: FleetAgent) -> pd.DataFrame:
     """Each lane's last transit request, and the node that it went to."""
-    requests = agent.requests[0, agent.ready]
+    requests = agent.requests[0, agent.reporting]
     return pd.DataFrame(requests[["cooling", "active_ecu", "passive_ecu"]]).assign(
-        home=agent.env.home_numbers[agent.ready],
-        archetype=np.array(list(ARCHETYPES))[agent.env.archetypes[agent.ready]],
+        home=agent.env.home_numbers[agent.reporting],
+        archetype=np.array(list(ARCHETYPES))[agent.env.archetypes[agent.reporting]],
         node=agent.client.routes.locate(requests) if agent.client else NOWHERE,
     )

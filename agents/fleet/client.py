@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from agents.fleet.hosts import Host, StaleMapError, UnreachableError, in_messages
-from agents.fleet.messages import MOST_ROWS
-from agents.fleet.records import ADVICE, REPORT, REQUEST, Strategy, plausible, recast
+from agents.fleet.hosts import Host
+from agents.fleet.messages import MOST_ROWS, StaleMapError, UnreachableError, in_messages
+from agents.fleet.records import ADVICE, REPORT, REQUEST, Strategy, kinds_of, plausible, recast
 from agents.fleet.routing import NOWHERE
 
 MOST_UNSENT = 1_000_000  # beyond these, the oldest reports are dropped
@@ -22,7 +22,7 @@ class Client:
         self._keeper, self._connect = keeper, connect
         self.routes = keeper.routes()
         self.unsent = np.zeros(0, REPORT)
-        self.acknowledged = self.rejected = self.refreshes = 0
+        self.acknowledged = self.rejected = 0
 
     @classmethod
     def of(cls, host: Host) -> "Client":
@@ -36,7 +36,11 @@ class Client:
         def ask(host: Any, node: int, places: np.ndarray) -> None:
             advice[places] = host.advise(node, requests[places], strategy)
 
-        self._deliver(requests, np.flatnonzero(plausible(requests)), ask)
+        # A kind's first nodes are placed by reports, since homes that ask may know only a typical home's ECUs.
+        if not np.isin(kinds_of(requests), self.routes.kinds).all():
+            self._refresh()
+        served = np.isin(kinds_of(requests), self.routes.kinds)
+        self._deliver(requests, np.flatnonzero(plausible(requests) & served), ask)
         return advice
 
     def report(self, reports: np.ndarray) -> None:
@@ -70,12 +74,14 @@ class Client:
                     down.add(host)
             # A host that seems down may have come back at another address.
             if stale or down:
-                with suppress(UnreachableError):
-                    self.routes = self._keeper.routes()
-                    self.refreshes += 1
+                self._refresh()
             if not stale:
                 return
             waiting = np.concatenate(stale)
+
+    def _refresh(self) -> None:
+        with suppress(UnreachableError):
+            self.routes = self._keeper.routes()
 
     def _locate(self, rows: np.ndarray) -> np.ndarray:
         """Conditions that no node serves make the cluster expand."""

@@ -65,7 +65,7 @@ def status(
     authority: Authority = None,
 ) -> None:
     """Show each server of a cluster, with its nodes and reports."""
-    from agents.fleet.hosts import UnreachableError
+    from agents.fleet.messages import UnreachableError
     from agents.fleet.remote import connector
     from cosim.cli.tables import print_table
 

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from agents.fleet.node import Node
-from agents.fleet.records import REQUEST, Strategy, effort_of, kinds_of, plausible, recast
+from agents.fleet.efforts import effort_of
+from agents.fleet.records import REQUEST, Strategy, kinds_of, plausible, recast
 
 _STRATEGIES = (Strategy.GRADLEARN, Strategy.NEURAL, Strategy.HYBRID)
 _MOST_HELD_OUT, _MOST_SHOWN = 1000, 8192
@@ -12,6 +12,8 @@ _MOST_HELD_OUT, _MOST_SHOWN = 1000, 8192
 
 def error_curves(reports: np.ndarray, seed: int) -> pd.DataFrame:
     """One node of each kind is given ever more reports, drawn at random, and is asked about homes it has not seen."""
+    from agents.fleet.node import Node  # with SciPy, which a report does not need
+
     random, rows = np.random.default_rng(seed), []
     reports = random.permutation(reports[plausible(reports)])
     held_out = np.isin(reports["home"], np.unique(reports["home"])[::4])

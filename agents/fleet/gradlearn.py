@@ -3,7 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from agents.fleet.records import Mark, conditions_of, effort_of, scaled_usual
+from agents.fleet.efforts import conditions_of, effort_of, scaled_usual
+from agents.fleet.records import Mark
 
 WEIGHTS = np.array([0.05, 0.05, 0.3, 0.1, 1.0, 1.0, 4.0])  # for the axes of `conditions_of`
 VOTERS, QUORUM = 7, 3

@@ -7,6 +7,7 @@ import numpy as np
 from agents.fleet.agent import FleetAgent
 from agents.fleet.household import PERIOD
 from agents.fleet.local import hindsight_efforts
+from agents.fleet.records import TRANSIT
 from cosim.durations import DAY
 
 REPLAYS = 3
@@ -42,7 +43,7 @@ class Hindsight:
         terms, better = [], []
         for plan in efforts:
             before, actions = thermostats.totals(), thermostats.actions(plan)
-            rates = self._agent.ecus.rates(thermostats.outdoors()[0][0])
+            rates = self._agent.ecus.rates(thermostats.forecast("outdoor_ahead")[TRANSIT])
             terms.append(sum(env.step(actions)[4]["terms"] for _ in range(self._steps)))
             better.append(hindsight_efforts(thermostats.totals() - before, thermostats.read("earliness"), rates))
         measures = np.array(terms)[..., [env.term_names.index(name) for name in (ENERGY, DISCOMFORT)]]

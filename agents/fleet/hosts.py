@@ -1,70 +1,21 @@
-"""What a process of the cluster holds: some nodes, and in one process the routing map that all of them share."""
+"""What a process of the cluster holds: some nodes, and their reports."""
 
 import secrets
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
 import numpy as np
 
 from agents.fleet.defaults import CAPACITY, CLUSTERS
-from agents.fleet.messages import MOST_ROWS, MapMessage
+from agents.fleet.keeper import MapKeeper
+from agents.fleet.messages import StaleMapError, UnreachableError, in_messages
 from agents.fleet.node import Node
 from agents.fleet.records import ENTRY, RECEIPT, Strategy, plausible
 from agents.fleet.routing import NOWHERE, RoutingMap, best_cut
 from agents.fleet.store import Store
 from cosim.errors import InputError
-
-
-class StaleMapError(Exception):
-    """The node is not here, or no longer serves these conditions."""
-
-
-class UnreachableError(Exception):
-    """The server is down, or gave no usable answer."""
-
-
-def in_messages(nodes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
-    """Each node, with the places in `nodes` that name it, as many at a time as a message holds."""
-    order = np.argsort(nodes, kind="stable")
-    for places in np.split(order, np.flatnonzero(np.diff(nodes[order])) + 1):
-        for first in range(0, len(places), MOST_ROWS):
-            yield int(nodes[places[0]]), places[first : first + MOST_ROWS]
-
-
-class MapKeeper:
-    """The routing provider. Every change of the map goes through it, so that all hosts agree."""
-
-    def __init__(self, store: Store, lock: Any, clusters: int) -> None:
-        self._store, self._lock, self._clusters = store, lock, clusters
-        self._routes = _stored_routes(store)
-
-    def routes(self) -> RoutingMap:
-        return self._routes
-
-    def cover(self, requests: np.ndarray) -> RoutingMap:
-        return self._change(lambda routes: routes.covering(requests[plausible(requests)], self._clusters))
-
-    def split(self, node: int, axis: int, at: float) -> RoutingMap:
-        if node >= len(self._routes.hosts):
-            raise StaleMapError
-        return self._change(lambda routes: routes.split(node, axis, at))
-
-    def enrol(self, name: str, address: str) -> RoutingMap:
-        return self._change(lambda routes: routes.with_host(name, address))
-
-    def _change(self, change: Callable[[RoutingMap], RoutingMap]) -> RoutingMap:
-        with self._lock:
-            if (routes := change(self._routes)) is not self._routes:
-                self._store.set_fact("routes", MapMessage.of(routes).model_dump_json())
-                self._routes = routes
-            return routes
-
-
-def _stored_routes(store: Store) -> RoutingMap:
-    text = store.fact("routes")
-    return MapMessage.model_validate_json(text).routes() if text else RoutingMap()
 
 
 class Host:

@@ -3,42 +3,22 @@
 Heat is counted in kelvin, as the rise that it would give the room. Every array has a row for each home.
 """
 
-from dataclasses import dataclass, fields
-
 import numpy as np
 
-from agents.fleet.records import LONGEST_LEAD, TRANSIT
-from agents.fleet.thermostat import STAGES
+from agents.fleet.efforts import LOW_STAGE
+from agents.fleet.readings import Totals
+from agents.fleet.records import LONGEST_LEAD, TRANSIT, sign_of
 
-# What is typical of houses and heat pumps. A thermostat knows no more of its own.
+# What is typical of houses and heat pumps. A thermostat knows no more of its own. Pairs are for heating and cooling.
 _GAINS, _SUN = 2.5, 0.025  # K that people and each W/m² of sun add to the outdoor temperature
-_CAPACITY_SLOPES = np.array([0.02, -0.01])  # for each K outdoors, heating and cooling
+_CAPACITY_SLOPES = np.array([0.02, -0.01])  # for each K outdoors
 _RATING_TEMPERATURES = np.array([8.0, 35.0])
-_USUAL_PASSIVE_ECU, _USUAL_WEIGHT = 0.15, 10.0  # 1/h, and the K·h of evidence that this guess is worth
+_USUAL_RATES, _USUAL_POWER = np.array([4.7, 5.2]), 1.8  # K/h and kW, at stage 2
+_STAGE_HEAT = np.array([LOW_STAGE, 1 - LOW_STAGE, 0.53])  # what each stage adds, over what stage 2 gives
+_STAGE_POWER = np.array([0.6, 1, 2.8])  # what each stage takes, over what stage 2 takes
+_SIZED_FOR = np.array([36.0, 33.0])  # K of difference that stage 2 holds
 _EARLINESS = 0.25  # hours ahead of time that a transit aims to arrive
 _TIMED_SHARE = 0.75  # of the load; timed cycles lean to the cheap edge of the range, and the guard adds the rest
-_MISSED = 0.2  # K·h
-
-
-@dataclass(frozen=True)
-class Totals:
-    """The thermostat's signals of these names. The difference of two covers the time between them."""
-
-    run_hours: np.ndarray
-    transit_hours: np.ndarray
-    sustain_hours: np.ndarray
-    degree_hours: np.ndarray
-    sun_hours: np.ndarray
-    held_hours: np.ndarray
-    missed: np.ndarray
-    indoor_temperature: np.ndarray
-
-    def __sub__(self, other: "Totals") -> "Totals":
-        return Totals(*(getattr(self, field.name) - getattr(other, field.name) for field in fields(self)))
-
-    @property
-    def uncomfortable(self) -> np.ndarray:
-        return self.missed > _MISSED
 
 
 def felt_outdoors(temperature: np.ndarray, sun: np.ndarray) -> np.ndarray:
@@ -47,49 +27,53 @@ def felt_outdoors(temperature: np.ndarray, sun: np.ndarray) -> np.ndarray:
 
 
 class Ecus:
-    """The model dT/dt = passive × (felt outdoors − T) + rate of the stage.
+    """The model dT/dt = passive × (felt outdoors − T) + rate of the stage. Until it is probed, a home is typical.
 
-    The probe gives the rates. An hour at rest shows the air settling rather than the house losing heat, so the
-    passive ECU comes from the heat balance of all the time since.
+    The probe gives one stage's rate, and the others are in the usual proportion. An hour at rest shows the air
+    settling rather than the house losing heat, so the passive ECU comes from the heat balance of all the time since.
     """
 
     def __init__(self, homes: int) -> None:
-        self._rated, self._power = np.tile(np.arange(1.0, STAGES + 1), (homes, 1)), np.ones(homes)
+        self.age = np.zeros(homes, dtype=int)  # periods reviewed, from that of the probe on
         self._cooling = np.zeros(homes, dtype=int)
-        self._heat, self._drive = np.zeros(homes), np.zeros(homes)
+        self._rate, self._power, self._heat, self._drive = np.zeros((4, homes))
 
-    def _capacity(self, outdoor: np.ndarray) -> np.ndarray:
-        return np.maximum(1 + _CAPACITY_SLOPES[self._cooling] * (outdoor - _RATING_TEMPERATURES[self._cooling]), 0.3)
-
-    def take_probe(
-        self, homes: np.ndarray, cooling: np.ndarray, rates: np.ndarray, power: np.ndarray, outdoor: np.ndarray
-    ) -> None:
+    def start_season(self, homes: np.ndarray, cooling: np.ndarray) -> None:
         self._cooling[homes] = cooling[homes]
-        # Each stage gives at least a little more than the one below.
-        steps = np.maximum(np.diff(rates, prepend=0), 0.05)
-        steps[:, :2] /= self._capacity(outdoor)[:, None]
-        self._rated[homes], self._power[homes] = steps.cumsum(axis=1)[homes], power[homes, 1]
-        self._heat[homes] = self._drive[homes] = 0
+        self._rate[homes], self._power[homes] = _USUAL_RATES[cooling[homes]], _USUAL_POWER
+        self.age[homes] = self._heat[homes] = self._drive[homes] = 0
 
-    def take_period(self, period: Totals, hours: float, outdoor: np.ndarray) -> None:
-        sign = 1 - 2 * self._cooling
-        self._heat += (period.run_hours * self.rates(outdoor)).sum(axis=1) - sign * period.indoor_temperature
-        self._drive += sign * (period.degree_hours - _GAINS * hours - _SUN * period.sun_hours)
+    def take_probe(self, rates: np.ndarray, power: np.ndarray, outdoor: np.ndarray) -> np.ndarray:
+        """Returns which homes have timed a stage. `rates` and `power` are zero at all others."""
+        timed = rates != 0
+        homes, stages = np.nonzero(timed)
+        self._rate[homes] = np.maximum(rates[timed], 0.1) / self._shares(outdoor)[timed]
+        self._power[homes] = power[timed] / _STAGE_POWER[stages]
+        return timed.any(axis=1)
+
+    def take_period(self, homes: np.ndarray, period: Totals, hours: float, outdoor: np.ndarray) -> None:
+        sign = sign_of(self._cooling)
+        self._heat += homes * ((period.run_hours * self.rates(outdoor)).sum(axis=1) - sign * period.indoor_temperature)
+        self._drive += homes * sign * (period.degree_hours - _GAINS * hours - _SUN * period.sun_hours)
+        self.age += homes
+
+    def _shares(self, outdoor: np.ndarray) -> np.ndarray:
+        """The third stage is a resistance heater, which the weather does not affect."""
+        capacity = 1 + _CAPACITY_SLOPES[self._cooling] * (outdoor - _RATING_TEMPERATURES[self._cooling])
+        return (_STAGE_HEAT * np.where([True, True, False], np.maximum(capacity, 0.3)[:, None], 1)).cumsum(axis=1)
 
     def rates(self, outdoor: np.ndarray) -> np.ndarray:
-        """K/h at each stage. The third is a resistance heater, which the weather does not affect."""
-        steps = np.diff(self._rated, prepend=0)
-        steps[:, :2] *= self._capacity(outdoor)[:, None]
-        return steps.cumsum(axis=1)
+        """K/h at each stage."""
+        return self._rate[:, None] * self._shares(outdoor)
 
-    @property
-    def passive(self) -> np.ndarray:
-        balance = (self._heat + _USUAL_PASSIVE_ECU * _USUAL_WEIGHT) / (np.maximum(self._drive, 0) + _USUAL_WEIGHT)
-        return np.clip(balance, 0.01, 2)
+    def passive(self, firmness: np.ndarray) -> np.ndarray:
+        """Equipment is sized to its house, so the rate gives a first guess, which is worth `firmness` K·h."""
+        guess = self._rate / _SIZED_FOR[self._cooling]
+        return np.clip((self._heat + guess * firmness) / (np.maximum(self._drive, 0) + firmness), 0.01, 2)
 
     @property
     def active(self) -> np.ndarray:
-        return self._power / self._rated[:, 1]
+        return self._power / self._rate
 
 
 def _effort_for(heat_rate: np.ndarray, rates: np.ndarray) -> np.ndarray:
@@ -98,9 +82,9 @@ def _effort_for(heat_rate: np.ndarray, rates: np.ndarray) -> np.ndarray:
     return np.clip((heat_rate[:, None] - (rates - steps)) / steps, 0, 1).sum(axis=1)
 
 
-def modelled_effort(requests: np.ndarray, rates: np.ndarray, setback: np.ndarray) -> np.ndarray:
+def modelled_effort(requests: np.ndarray, rates: np.ndarray, passive: np.ndarray, setback: np.ndarray) -> np.ndarray:
     """What the first-order model asks for. `requests` are of one operation, and are made as the period starts."""
-    sign, passive = 1 - 2 * requests["cooling"], requests["passive_ecu"]
+    sign = sign_of(requests["cooling"])
     drive = sign * (requests["target"] - requests["outdoor"])
     if requests["operation"][0] != TRANSIT:
         return _effort_for(_TIMED_SHARE * passive * drive, rates)
@@ -124,26 +108,3 @@ def hindsight_efforts(period: Totals, earliness: np.ndarray, rates: np.ndarray) 
     share = 0.3 + 0.7 * np.minimum(used / (rates[:, 0] * LONGEST_LEAD), 1) ** 2
     heat = used + share * (earliness - _EARLINESS) * load
     return np.array([_effort_for(heat / LONGEST_LEAD, rates), _effort_for(_TIMED_SHARE * load, rates)])
-
-
-class Adaptation:
-    """Learns how one home's best effort departs from a suggested one, as an offset and a slope.
-
-    This is ridge regression that forgets. `doubt` is how many operations' evidence it takes to go half the way.
-    """
-
-    def __init__(self, shape: tuple[int, ...], doubt: float, memory: float = 0.9) -> None:
-        self._gram, self._moments = np.zeros((*shape, 2, 2)), np.zeros((*shape, 2))
-        self._prior, self._memory = doubt * np.diag([4.0, 1.0]), memory
-
-    def adapt(self, suggested: np.ndarray) -> np.ndarray:
-        offset, slope = np.moveaxis(np.linalg.solve(self._gram + self._prior, self._moments[..., None])[..., 0], -1, 0)
-        return offset + (1 + slope) * suggested
-
-    def learn(self, suggested: np.ndarray, best: np.ndarray, where: np.ndarray) -> None:
-        terms = np.stack([np.ones_like(suggested), suggested], axis=-1)[where]
-        self._gram[where] = self._memory * self._gram[where] + terms[:, :, None] * terms[:, None, :]
-        self._moments[where] = self._memory * self._moments[where] + terms * (best - suggested)[where, None]
-
-    def forget(self, homes: np.ndarray) -> None:
-        self._gram[:, homes] = self._moments[:, homes] = 0

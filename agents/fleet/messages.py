@@ -1,5 +1,6 @@
-"""Records and routing maps as JSON, checked as they are read."""
+"""What passes between hosts and clients: records and routing maps as JSON, checked as they are read, or a refusal."""
 
+from collections.abc import Iterator
 from functools import cache
 from typing import Annotated, Any, Literal, Self
 
@@ -13,6 +14,22 @@ MOST_BYTES = 2**20
 
 Whole = Annotated[int, Field(ge=0, lt=2**62)]
 _Corner = Annotated[list[FiniteFloat], Field(min_length=len(WEIGHTS), max_length=len(WEIGHTS))]
+
+
+class StaleMapError(Exception):
+    """The node is not here, or no longer serves these conditions."""
+
+
+class UnreachableError(Exception):
+    """The server is down, or gave no usable answer."""
+
+
+def in_messages(nodes: np.ndarray) -> Iterator[tuple[int, np.ndarray]]:
+    """Each node, with the places in `nodes` that name it, as many at a time as a message holds."""
+    order = np.argsort(nodes, kind="stable")
+    for places in np.split(order, np.flatnonzero(np.diff(nodes[order])) + 1):
+        for first in range(0, len(places), MOST_ROWS):
+            yield int(nodes[places[0]]), places[first : first + MOST_ROWS]
 
 
 class Message(BaseModel):

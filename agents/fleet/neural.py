@@ -5,7 +5,7 @@ import itertools
 import numpy as np
 from scipy.optimize import minimize
 
-from agents.fleet.records import conditions_of, effort_of, scaled_usual
+from agents.fleet.efforts import conditions_of, effort_of, scaled_usual
 
 FEWEST_REPORTS = 32
 _MOST_REPORTS = 2000  # of a node's, evenly spread

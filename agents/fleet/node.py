@@ -2,38 +2,52 @@
 
 import numpy as np
 
+from agents.fleet.efforts import effort_of, plans_for
 from agents.fleet.gradlearn import QUORUM, GradLearn
 from agents.fleet.neural import FEWEST_REPORTS, Network
-from agents.fleet.records import ADVICE, ENTRY, Mark, Strategy, effort_of, keys_of, plans_for, recast
+from agents.fleet.records import ADVICE, ENTRY, Mark, Strategy, keys_of, recast
 
 MOST_REPORTS_OF_A_HOME = 200  # in one node; older ones make way
 _RETRAIN_GROWTH, _EARLY_RETRAIN_GROWTH = 0.4, 0.15  # new reports over those that the network was trained on
 _RECENT = 300  # reports over which a strategy's reliability is measured
+_UNRELIABLE = 2.0  # times the other strategy's error, beyond which one has no say
 _DISTRUST = 4.0  # times the typical home's error
 _NO_ANSWER = -1.0
+
+
+def _say_of_second(first_error: float, second_error: float) -> float:
+    """The two strategies err in different places, so while both are reliable a weighted mean beats either."""
+    if second_error >= _UNRELIABLE * first_error:
+        return 0.0
+    if first_error >= _UNRELIABLE * second_error:
+        return 1.0
+    return first_error**2 / (first_error**2 + second_error**2)
 
 
 class Node:
     def __init__(self) -> None:
         self.entries = np.zeros(0, ENTRY)
-        self._gradlearn, self._network = GradLearn(self.entries), None  # type: GradLearn, Network | None
+        self._gradlearn = GradLearn(self.entries)
+        self._network: Network | None = None
         self._trained_on = self._unseen = 0
-        self.neural_is_better = False
+        self._neural_say = 0.0  # in the hybrid's advice
 
     def advise(self, requests: np.ndarray, strategy: Strategy) -> np.ndarray:
         """Where the network has no answer GradLearn gives one, and where that has none the home is on its own."""
-        efforts, used, marks = (
-            np.full(len(requests), np.nan),
-            np.full(len(requests), Strategy.NEURAL),
-            np.zeros(len(requests)),
-        )
-        if strategy == Strategy.NEURAL or (strategy == Strategy.HYBRID and self.neural_is_better):
-            efforts = self._neural(requests)
-        if (rest := np.isnan(efforts)).any():
-            efforts[rest], marks[rest] = self._gradlearn.advise(requests[rest])
-            used[rest] = Strategy.GRADLEARN
+        say = {Strategy.GRADLEARN: 0.0, Strategy.NEURAL: 1.0, Strategy.HYBRID: self._neural_say}[strategy]
+        neural = self._neural(requests) if say else np.full(len(requests), np.nan)
+        says = np.where(np.isnan(neural), 0, say)
+        efforts, marks = says * np.nan_to_num(neural), np.zeros(len(requests))
+        if (rest := says < 1).any():
+            nearest, marks[rest] = self._gradlearn.advise(requests[rest])
+            efforts[rest] += (1 - says[rest]) * nearest
         advice = recast(plans_for(np.nan_to_num(efforts), requests), ADVICE)
-        advice["strategy"], advice["mark"] = np.where(np.isnan(efforts), Strategy.LOCAL, used), marks
+        advice["strategy"] = np.select(
+            [np.isnan(efforts), says == 0, says == 1],
+            [Strategy.LOCAL, Strategy.GRADLEARN, Strategy.NEURAL],
+            Strategy.HYBRID,
+        )
+        advice["mark"] = marks
         return advice
 
     def _neural(self, requests: np.ndarray) -> np.ndarray:
@@ -79,7 +93,7 @@ class Node:
             self._network, self._trained_on, self._unseen = Network(trusted), len(self.entries), 0
         errors = np.column_stack([trusted["gradlearn_error"], trusted["neural_error"]])
         recent = errors[(errors >= 0).all(axis=1)][-_RECENT:]
-        self.neural_is_better = len(recent) >= FEWEST_REPORTS and recent[:, 1].mean() < recent[:, 0].mean()
+        self._neural_say = _say_of_second(*recent.mean(axis=0)) if len(recent) >= FEWEST_REPORTS else 0.0
 
     def _is_trusted(self) -> np.ndarray:
         """Leaves out the homes that keep contradicting their neighbours."""

@@ -11,8 +11,7 @@ import numpy as np
 
 from agents.fleet.access import MISSING_EXTRA, checked_address, read_token
 from agents.fleet.client import Client
-from agents.fleet.hosts import StaleMapError, UnreachableError
-from agents.fleet.messages import MapMessage, pack, unpack
+from agents.fleet.messages import MapMessage, StaleMapError, UnreachableError, pack, unpack
 from agents.fleet.records import ADVICE, RECEIPT, Strategy, plausible
 from agents.fleet.routing import RoutingMap
 from cosim.errors import InputError

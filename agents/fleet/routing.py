@@ -4,7 +4,8 @@ from dataclasses import dataclass, field, replace
 
 import numpy as np
 
-from agents.fleet.records import conditions_of, kinds_of
+from agents.fleet.efforts import conditions_of
+from agents.fleet.records import kinds_of
 
 # For the active ECU, the passive ECU and the weather. Like homes belong together, whatever the weather.
 WEIGHTS = np.array([1.0, 1.0, 0.02])

@@ -63,7 +63,7 @@ def _learning(joiners: pd.DataFrame) -> Section:
         )
         for column, (title, scale) in _BY_DAY.items()
     ]
-    text = "Homes that join late, against their own best plans in hindsight for the same days. Day 0 is the probe."
+    text = "Homes that join late, against their own best plans in hindsight for the same days."
     return Section("Learning by day", text, figures)
 
 

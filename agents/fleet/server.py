@@ -12,8 +12,19 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, FiniteFloat
 
 from agents.fleet.access import MISSING_EXTRA, checked_address, is_loopback, read_token
-from agents.fleet.hosts import Host, MapKeeper, StaleMapError, UnreachableError
-from agents.fleet.messages import MOST_BYTES, MapMessage, Message, Whole, columns_of, pack, unpack
+from agents.fleet.hosts import Host
+from agents.fleet.keeper import MapKeeper
+from agents.fleet.messages import (
+    MOST_BYTES,
+    MapMessage,
+    Message,
+    StaleMapError,
+    UnreachableError,
+    Whole,
+    columns_of,
+    pack,
+    unpack,
+)
 from agents.fleet.records import ENTRY, REPORT, REQUEST, Strategy
 from agents.fleet.remote import connector
 from agents.fleet.routing import WEIGHTS

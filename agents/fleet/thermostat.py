@@ -14,6 +14,8 @@ SHORTEST_RUN = 5 / 60  # hours that any stage, or rest, lasts at least
 _SWING = 0.8  # K from the edge of the range at which a run ends, whatever the plan
 _ARRIVED = 0.1  # K inside the range
 _PATIENCE = 0.25  # hours in which the running stage must promise to regain the range
+_LONGEST_PROBE = 0.5  # hours
+_PROBED = -1.0
 _ROUNDING = 1e-6
 
 _INPUTS = (
@@ -33,7 +35,7 @@ _INPUTS = (
 (_INDOOR, _POWER, _AT_HOME, _LOWER, _UPPER, _COOLING, _TARGET, _START, _OUTDOOR, _SUN, _PROBING) = range(11)
 _TRANSIT_PLAN, _SUSTAIN_PLAN = 11, 14
 
-# All are running totals, but for the latest probe's rates and powers, and the earliness of the latest arrival.
+# All are running totals, but for the earliness of the latest arrival, and what this period's probe has timed.
 _BY_STAGE = ("run_hours", "transit_hours", "sustain_hours", "probe_rate", "probe_power")
 _RUN, _TRANSIT_RUN, _SUSTAIN_RUN, _RATE, _PROBE_POWER = (1 + STAGES * place for place in range(len(_BY_STAGE)))
 _SINGLE = ("degree_hours", "sun_hours", "held_hours", "missed", "earliness")
@@ -69,21 +71,18 @@ def _sustain(inputs: Pointer, state: Pointer, clearance: float, slope: float, st
 
 
 @compiled
-def _probe(inputs: Pointer, outputs: Pointer, state: Pointer, hour: float, level: float, slope: float) -> float:
-    """Each stage has an hour: half of it at rest, and then it runs until it has moved the room by one kelvin."""
-    slot = int(hour)
-    if state[_STAGE] and state[_PROBE_HOURS]:
-        moved = level - state[_PROBE_START] - state[_PROBE_DRIFT] * state[_PROBE_HOURS]
-        outputs[_RATE + int(state[_STAGE]) - 1] = moved / state[_PROBE_HOURS]
-        outputs[_PROBE_POWER + int(state[_STAGE]) - 1] = inputs[_POWER] / 1000
-        if moved < 1 and hour % 1 >= 0.5:
-            return state[_STAGE]
-    if hour % 1 < 0.5 or slot >= STAGES - inputs[_COOLING]:
-        state[_PROBE_HOURS] = 0.0
-    elif not state[_PROBE_HOURS]:
-        state[_PROBE_START], state[_PROBE_DRIFT] = level, slope
-        return slot + 1.0
-    return 0.0
+def _probe(
+    inputs: Pointer, outputs: Pointer, state: Pointer, before: int, level: float, slope: float, step: float
+) -> None:
+    """Times the first kelvin of a period's first run from rest. It starts no run of its own, and so costs nothing."""
+    hours = state[_PROBE_HOURS]
+    if hours > 0:
+        moved = level - state[_PROBE_START] - state[_PROBE_DRIFT] * hours
+        outputs[_RATE + before - 1], outputs[_PROBE_POWER + before - 1] = moved / hours, inputs[_POWER] / 1000
+        goes_on = moved < 1 and hours <= _LONGEST_PROBE and state[_STAGE] == before
+        state[_PROBE_HOURS] = hours + step if goes_on else _PROBED
+    elif hours != _PROBED and state[_STAGE] and not before:
+        state[_PROBE_START], state[_PROBE_DRIFT], state[_PROBE_HOURS] = level, slope, step
 
 
 @compiled
@@ -115,14 +114,12 @@ def _thermostat(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
 
     stage, phase = state[_STAGE], state[_PHASE]
     in_force = level - sign * inputs[_UPPER if inputs[_COOLING] else _LOWER]
-    probing = inputs[_PROBING] and hour < STAGES - inputs[_COOLING] + step
-    if probing:
-        stage = _probe(inputs, outputs, state, hour, level, slope)
-    elif phase == _SUSTAIN:
+    before = int(stage)
+    if phase == _SUSTAIN:
         stage = _sustain(inputs, state, clearance, slope, step)
     else:
         stage = _guard(stage, in_force, slope, step)
-    if phase == _TRANSIT and not probing:
+    if phase == _TRANSIT:
         overdue = inputs[_TRANSIT_PLAN + 1] - until >= inputs[_TRANSIT_PLAN + 2] - step / 2
         stage = max(stage, inputs[_TRANSIT_PLAN] + (overdue and until > 0))
     stage = min(max(math.floor(stage + 0.5), 0.0), STAGES - inputs[_COOLING])
@@ -130,11 +127,16 @@ def _thermostat(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
         state[_STAGE], state[_SINCE] = stage, 0.0
     state[_SINCE] += step
     state[_LAST] = inputs[_INDOOR]
+    if hour % 12 < step:
+        state[_PROBE_HOURS] = 0.0
+        for place in range(_RATE, _PROBE_POWER + STAGES):
+            outputs[place] = 0.0
+    if inputs[_PROBING]:
+        _probe(inputs, outputs, state, before, level, slope, step)
 
     outputs[0] = sign * state[_STAGE]
     running = int(state[_STAGE])
     if running:
-        state[_PROBE_HOURS] += step * probing
         outputs[_RUN + running - 1] += step
         outputs[_TRANSIT_RUN + running - 1] += step * (phase == _TRANSIT)
         outputs[_SUSTAIN_RUN + running - 1] += step * (phase == _SUSTAIN)

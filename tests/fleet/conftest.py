@@ -1,7 +1,8 @@
 import numpy as np
 import pytest
 
-from agents.fleet.records import PLAN, REPORT, effort_of, plans_for
+from agents.fleet.efforts import effort_of, plans_for
+from agents.fleet.records import PLAN, REPORT
 
 
 def true_effort(rows):

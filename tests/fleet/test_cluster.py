@@ -7,7 +7,8 @@ import numpy as np
 import pytest
 
 from agents.fleet.client import Client
-from agents.fleet.hosts import Host, UnreachableError
+from agents.fleet.hosts import Host
+from agents.fleet.messages import UnreachableError
 from agents.fleet.records import Strategy, keys_of
 from agents.fleet.store import FORMAT, Store
 from cosim.errors import InputError
@@ -53,6 +54,22 @@ def test_implausible_reports_are_rejected(made_up_reports, fault):
     assert host.status()["reports"] == 4
 
 
+def test_a_client_counts_what_was_rejected(made_up_reports):
+    client, reports = Client.of(Host()), made_up_reports(5, 1)
+    reports["indoor"][2] = 293
+    client.report(reports)
+    assert (client.acknowledged, client.rejected, len(client.unsent)) == (4, 1, 0)
+
+
+def test_the_first_nodes_are_placed_by_reports_and_an_early_client_finds_them(made_up_reports):
+    host, reports = Host(), made_up_reports(80, 1)
+    early = Client.of(host)
+    assert not early.advise(reports[:1], Strategy.HYBRID)["strategy"].any()
+    Client.of(host).report(reports)
+    assert early.advise(reports, Strategy.HYBRID)["strategy"].all()
+    assert len(early.routes.hosts) >= 2
+
+
 def test_a_report_sent_twice_counts_once(made_up_reports):
     host, reports = Host(), made_up_reports(5, 2)
     for _ in range(2):
@@ -71,9 +88,9 @@ def test_full_nodes_split_across_hosts_and_a_stale_client_catches_up(made_up_rep
     assert min(host.status()["nodes"] for host in (pair.first, pair.second)) >= 2
     assert len(reader.routes.hosts) == 1
     assert error_of(reader.advise(reports, Strategy.HYBRID), reports) < 0.04
-    assert reader.refreshes == 1
+    assert reader.routes is pair.first.keeper.routes()
+    pair.first.keeper.routes = lambda: pytest.fail("a fresh map must not be fetched again")
     reader.advise(reports, Strategy.HYBRID)
-    assert reader.refreshes == 1
 
 
 def test_nothing_is_lost_while_a_host_is_down(made_up_reports):

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
 from agents.fleet.curves import crossover
+from agents.fleet.efforts import conditions_of, effort_of, plans_for
 from agents.fleet.neural import Network
 from agents.fleet.node import MOST_REPORTS_OF_A_HOME, Node
-from agents.fleet.records import PLAN, REQUEST, Mark, Strategy, conditions_of, effort_of, plans_for, plausible
+from agents.fleet.records import PLAN, REQUEST, Mark, Strategy, plausible
 
 FLEET = (Strategy.GRADLEARN, Strategy.NEURAL, Strategy.HYBRID)
 
@@ -55,7 +56,7 @@ def test_hybrid_follows_the_measured_errors_and_retraining_is_scheduled(made_up_
     node = taught(made_up_reports(50, 20))
     before = node.advise(asked, Strategy.NEURAL)
     assert node.advise(asked, Strategy.HYBRID)["strategy"] == Strategy.GRADLEARN
-    for seed, (errors, used) in enumerate([((0.02, 0.01), Strategy.NEURAL), ((0.02, 0.2), Strategy.GRADLEARN)], 1):
+    for seed, (errors, used) in enumerate([((0.02, 0.005), Strategy.NEURAL), ((0.02, 0.2), Strategy.GRADLEARN)], 1):
         entries, _ = node.score(made_up_reports(50, 1, seed))
         entries["gradlearn_error"], entries["neural_error"] = errors
         node.add(entries)
@@ -63,6 +64,18 @@ def test_hybrid_follows_the_measured_errors_and_retraining_is_scheduled(made_up_
     assert node.advise(asked, Strategy.NEURAL) == before
     node.add(node.score(made_up_reports(50, 2, 3))[0], retrain_early=True)
     assert node.advise(asked, Strategy.NEURAL) != before
+
+
+def test_hybrid_weighs_two_reliable_strategies_and_keeps_the_marks(made_up_reports):
+    node, asked = taught(made_up_reports(50, 20)), made_up_reports(20, 1, seed=9)
+    entries, _ = node.score(made_up_reports(50, 1, 1))
+    entries["gradlearn_error"], entries["neural_error"] = 0.04, 0.03
+    node.add(entries)
+    asked["indoor"][0] = 18
+    gradlearn, neural, hybrid = (node.advise(asked, strategy) for strategy in FLEET)
+    assert (hybrid["strategy"] == Strategy.HYBRID).all()
+    assert effort_of(hybrid, 1) == pytest.approx(0.36 * effort_of(gradlearn, 1) + 0.64 * effort_of(neural, 1))
+    assert hybrid["mark"][0] == gradlearn["mark"][0] == Mark.WIDEN
 
 
 def test_marks(made_up_reports):

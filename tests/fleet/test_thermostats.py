@@ -36,14 +36,39 @@ def test_a_value_in_the_scenario_holds_in_every_home():
         assert (env.signal("lower") == 14).all()
 
 
-def test_a_new_season_brings_a_new_probe():
+def test_a_new_season_brings_a_new_probe_which_waits_for_a_run():
     with homes(1, 6, **{"components.household.cooling_from": 4}) as env:
         agent, probes = FleetAgent(env, 0, "local"), []
         for _ in range(env.scenario.time.steps):
             actions = agent.act(None)
             probes.append(actions[0, 0])
             env.step(actions)
-        assert np.flatnonzero(probes).tolist() == [2, 8]
+        # Nothing cools in January.
+        assert np.flatnonzero(probes).tolist() == [2, *range(8, 14)]
+
+
+def test_the_probe_times_one_stage_and_changes_no_run():
+    outcomes = []
+    for probing in (0, 1):
+        with homes(4, 1) as env:
+            terms = [env.step(np.tile([probing, 1, 3, 3, 1, 0.25, 0.25], (8, 1)))[4]["terms"] for _ in range(3)]
+            outcomes.append((np.array(terms), env.signal("probe_rate")[::2].copy()))
+    (plain, nothing), (probed, rates) = outcomes
+    assert (plain == probed).all()
+    assert not nothing.any()
+    assert ((rates > 0) == [True, False, False]).all()
+
+
+def test_a_late_joiner_follows_advice_from_its_first_plan():
+    first_plans = {}
+    for strategy in ("schedule", "local", "hybrid"):
+        with homes(12, 5, **{"controllers.local.wrappers": [{"kind": "homes", "joining": [4, 4]}]}) as env:
+            agent = FleetAgent(env, 0, strategy)
+            for _ in range(11):
+                env.step(agent.act(None))
+            first_plans[strategy] = agent.efforts[0, env.joins_late][::2]
+            assert not agent.ecus.age[env.joins_late].any()
+    assert all(len(set(plans)) == 3 for plans in zip(*first_plans.values(), strict=True))
 
 
 def test_the_probe_finds_the_ecus_of_the_house():
@@ -55,7 +80,7 @@ def test_the_probe_finds_the_ecus_of_the_house():
         capacity = house["air_capacity"] * house["area"]
         active = capacity / house["heating_cop"] / 3.6e6
         passive = house["heat_loss"] * house["area"] / capacity * 3600
-        for found, true in [(agent.ecus.active[::2], active), (agent.ecus.passive[::2], passive)]:
+        for found, true in [(agent.ecus.active[::2], active), (agent.requests["passive_ecu"][0, ::2], passive)]:
             assert np.corrcoef(found, true)[0, 1] > 0.95
             assert np.median(found / true) == pytest.approx(1, abs=0.3)
 
