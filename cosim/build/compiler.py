@@ -17,6 +17,9 @@ from cosim.build.toolchain import require_compiler, tool_path
 from cosim.errors import InputError
 from cosim.folders import user_cache
 
+# One long function there lists the variables' names and start values. Optimising it would be most of a large build.
+_LAUNCH = 'case "$*" in *_init_fmu.c) exec "$@" -O0 ;; *) exec "$@" ;; esac'
+
 
 def compile_fmu(recipe: Recipe) -> bytes:
     check_recipe(recipe)
@@ -61,11 +64,13 @@ def _build_commands(recipe: Recipe) -> list[str]:
 
 
 def _c_variables(omc: Path, folder: Path) -> dict[str, str]:
-    variables = {"CFLAGS": C_FLAGS, "LDFLAGS": LINK_FLAGS, "MAKEFLAGS": ""}
+    (script := folder / "launch.sh").write_text(_LAUNCH, encoding="utf-8")
+    launcher = f"/bin/sh;{script}"
+    variables = {"CFLAGS": C_FLAGS, "LDFLAGS": LINK_FLAGS, "MAKEFLAGS": "", "CMAKE_C_COMPILER_LAUNCHER": launcher}
     # Every FMU holds the same hundred files of runtime, and they are most of the work.
     if ccache := shutil.which("ccache", path=tool_path(omc)):
         variables |= {
-            "CMAKE_C_COMPILER_LAUNCHER": ccache,
+            "CMAKE_C_COMPILER_LAUNCHER": f"{launcher};{ccache}",
             "CCACHE_DIR": str(user_cache() / "objects"),
             "CCACHE_TEMPDIR": str(folder),
             "CCACHE_BASEDIR": str(folder),
