@@ -1,32 +1,22 @@
 """Whole processes: `cosim --help`, and a year of the office under `cosim simulate` and `fmpy simulate`."""
 
-import resource
-import subprocess
-import sys
 import tempfile
-import time
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 
+from benchmarks.processes import Cost, cost_of
 from cosim.data import read_weather
 from cosim.durations import DAY, HOUR, YEAR
 from cosim.fmi.description import describe
 from cosim.models import resolve_model
 
 STEP = 900
-TOOLS = Path(sys.executable).parent
 
 
-def _timed(repeats: int, tool: str, *arguments: object) -> tuple[float, float]:
-    """The shortest wall time and CPU time, workers included."""
-    times = []
-    for _ in range(repeats):
-        began, used = time.perf_counter(), sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2])
-        subprocess.run([TOOLS / tool, *map(str, arguments)], check=True, capture_output=True)
-        times.append((time.perf_counter() - began, sum(resource.getrusage(resource.RUSAGE_CHILDREN)[:2]) - used))
-    return tuple(np.min(times, axis=0))
+def _quickest(repeats: int, *command: object) -> Cost:
+    return min(cost_of(*command, memory=False) for _ in range(repeats))
 
 
 def _hourly_inputs(fmu: Path) -> pd.DataFrame:
@@ -51,7 +41,7 @@ def _temperatures(file: Path) -> np.ndarray:
 
 
 def measure() -> list[tuple[str, str]]:
-    figures = [("`cosim --help`", f"{_timed(3, 'cosim', '--help')[0]:.2f} s")]
+    figures = [("`cosim --help`", str(_quickest(3, "cosim", "--help")))]
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)
         fmu = resolve_model("multizone", fidelity="medium").save(folder / "Office.fmu")
@@ -62,19 +52,14 @@ def measure() -> list[tuple[str, str]]:
         both_ends.to_csv(folder / "stairs.csv", index=False)
 
         ours = ("cosim", "simulate", fmu, "--stop", "1y", "--step", STEP, "--input", folder / "held.csv", "--out")
-        _timed(1, *ours, folder / "exact.csv", "--tolerance", 1e-10)
+        _quickest(1, *ours, folder / "exact.csv", "--tolerance", 1e-10)
         theirs = (
             *("fmpy", "simulate", fmu, "--stop-time", YEAR, "--output-interval", STEP, "--dont-record-events"),
             *("--input-file", folder / "stairs.csv", "--interface-type", "ModelExchange", "--output-file"),
         )
         for label, repeats, command in (("`cosim simulate`", 3, ours), ("`fmpy simulate`", 1, theirs)):
-            wall, cpu = _timed(repeats, *command, folder / "out.csv")
+            cost = _quickest(repeats, *command, folder / "out.csv")
             error = np.abs(_temperatures(folder / "out.csv") - _temperatures(folder / "exact.csv")).max()
-            figure = f"{wall:.2f} s ({cpu:.2f} s of CPU), within {error:.1g} K"
+            figure = f"{cost}, within {error:.1g} K"
             figures.append((f"{label}, a year of the medium office at 15 min", figure))
     return figures
-
-
-if __name__ == "__main__":
-    for label, figure in measure():
-        print(f"{label}: {figure}")

@@ -46,8 +46,3 @@ def measure() -> list[tuple[str, str]]:
             frame[: len(times)].set_index(times).to_csv(path, sep=delimiter, decimal=decimal)
             figures.append((label, _read_in_new_process(len(times), path)))
     return figures
-
-
-if __name__ == "__main__":
-    for label, figure in measure():
-        print(f"{label}: {figure}")
