@@ -31,15 +31,12 @@ _ALIASES = {
     "btu": "Btu",
     "kbtu": "kBtu",
     "mmbtu": "MBtu",
-    "kw": "kW",
-    "kwh": "kWh",
     "inwc": "inH2O",
     "fc": "(lumen/foot**2)",
     "lux": "lx",
-    "mwh": "MWh",
     "c": "degC",
     "f": "degF",
-}
+} | {unit.lower(): unit for unit in "W kW Wh kWh MWh J kJ Pa kPa bar kg m L s min h".split()}  # noqa: SIM905
 
 
 @lru_cache(maxsize=1024)
