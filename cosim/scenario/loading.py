@@ -48,14 +48,30 @@ def _read(path: Path, depth: int = 0) -> dict[str, Any]:
         inherited = _read(base_path, depth + 1)
         folders += inherited["folders"]
         document = _merged(inherited, document)
+    if isinstance(controllers := document.get("controllers"), dict):
+        document["controllers"] = _extended(controllers, path)
     return document | {"folders": folders}
+
+
+def _extended(controllers: dict[str, Any], path: Path) -> dict[str, Any]:
+    """A controller that `extends` an earlier one starts as a copy of it."""
+    done: dict[str, Any] = {}
+    for name, table in controllers.items():
+        if isinstance(table, dict) and "extends" in table:
+            if (base := str(table.pop("extends"))) not in done:
+                raise InputError(
+                    f"{path}: controllers.{name}: no controller '{base}' is above it. {suggest(base, done)}"
+                )
+            table = _merged(copy.deepcopy(done[base]), table)
+        done[name] = table
+    return done
 
 
 def _merged(base: Any, changes: Any) -> Any:
     """Tables merge key by key, unless the kind changes. `false` in place of a table removes it."""
-    if not (isinstance(base, dict) and isinstance(changes, dict)) or changes.get("kind", base.get("kind")) != base.get(
-        "kind"
-    ):
+    if not (isinstance(base, dict) and isinstance(changes, dict)):
+        return changes
+    if "kind" in changes and changes["kind"] != base.get("kind"):
         return changes
     merged = base | {key: _merged(base.get(key), value) for key, value in changes.items()}
     return {key: value for key, value in merged.items() if not (value is False and isinstance(base.get(key), dict))}

@@ -86,3 +86,17 @@ def test_dates_may_run_over_new_year():
 @given(st.integers(0, 10**6))
 def test_durations_agree_in_every_unit(minutes):
     assert parse_duration(f"{minutes}min") == parse_duration(f" {60 * minutes} S") == parse_duration(60 * minutes)
+
+
+def test_a_controller_extends_an_earlier_one(tmp_path):
+    text = 'format = 1\nextends = "multizone"\ncontrollers.soft = { extends = "pi", components.airflow.kp = -0.1 }'
+    (file := tmp_path / "mine.toml").write_text(text)
+    controllers = load_scenario(file, {"controllers.soft.components.setpoint.value": 28}).controllers
+    pi, soft = (controllers[name].components for name in ("pi", "soft"))
+    assert soft["airflow"].settings == pi["airflow"].settings | {"kp": -0.1}
+    assert (pi["setpoint"].settings["value"], soft["setpoint"].settings["value"]) == (29.5, 28)
+    file.write_text(text.replace('"pi"', '"PI"'))
+    with pytest.raises(
+        cosim.InputError, match=r"controllers\.soft: no controller 'PI' is above it\. Did you mean 'pi'"
+    ):
+        load_scenario(file)
