@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
 from cosim.errors import InputError
-from cosim.files import replacing
+from cosim.files import write_whole
 
 FORMAT = 1
 OBSERVATION_LIMIT = 10.0  # in standard deviations
@@ -60,11 +60,9 @@ class Policy:
                 raise InputError(f"{source} {role} other signals than this task does: {detail}. {cure}")
 
     def save(self, folder: Path) -> None:
-        with replacing(folder / _WEIGHTS) as draft:
-            draft.write_bytes(save({name: np.ascontiguousarray(array) for name, array in self.arrays.items()}))
+        write_whole(folder / _WEIGHTS, save({name: np.ascontiguousarray(array) for name, array in self.arrays.items()}))
         description = {"format": FORMAT} | {name: value for name, value in vars(self).items() if name != "arrays"}
-        with replacing(folder / _DESCRIPTION) as draft:
-            draft.write_text(json.dumps(description, indent=1, default=str), encoding="utf-8")
+        write_whole(folder / _DESCRIPTION, json.dumps(description, indent=1, default=str))
 
 
 def load_policy(folder: str | Path) -> Policy:

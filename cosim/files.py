@@ -11,7 +11,7 @@ from cosim.errors import InputError
 @contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a path to write to, which takes the place of `path` only once the block has ended well."""
-    draft = path.with_name(f".{path.name}.{os.getpid()}.draft")
+    draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.draft")
     try:
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
@@ -23,6 +23,11 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.unlink(missing_ok=True)
     except OSError as error:
         raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+def write_whole(path: Path, content: bytes | str) -> None:
+    with replacing(path) as draft:
+        draft.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
 def as_cell(text: str) -> str:

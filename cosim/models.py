@@ -7,10 +7,11 @@ from functools import cached_property
 from pathlib import Path
 
 from cosim.build.cache import cached_fmu
-from cosim.build.digests import file_digest, write_atomically
+from cosim.build.digests import file_digest
 from cosim.build.libraries import is_source
 from cosim.build.recipe import make_recipe
 from cosim.errors import InputError, suggest
+from cosim.files import write_whole
 from cosim.plants import Manifest, list_plants, load_manifest
 
 SUFFIXES = (".fmu", ".mo", ".toml")
@@ -34,10 +35,7 @@ class ResolvedModel:
         path = Path(destination).expanduser()
         if path.suffix.lower() != ".fmu":
             raise InputError(f"Cannot write an FMU to {path}. Give a file name that ends in .fmu.")
-        try:
-            write_atomically(path, self.path.read_bytes())
-        except OSError as error:
-            raise InputError(f"Cannot write {path}: {error.strerror}.") from None
+        write_whole(path, self.path.read_bytes())
         return path
 
 

@@ -108,15 +108,14 @@ def load_manifest(name: str | Path) -> Manifest:
 
 
 def _validated(path: Path) -> dict[str, Any]:
-    import tomllib
-
     from pydantic import TypeAdapter, ValidationError
 
-    schema = TypeAdapter(Manifest)
+    from cosim.settings import read_toml
+
+    schema, table = TypeAdapter(Manifest), read_toml(path)
+    if "fidelities" not in table and "default_fidelity" not in table:
+        raise InputError(f"{path}: this is no plant manifest, since it has no [fidelities]. Is it a scenario?")
     try:
-        table = tomllib.loads(path.read_text(encoding="utf-8-sig"))
-        if "fidelities" not in table and "default_fidelity" not in table:
-            raise ValueError("this is no plant manifest, since it has no [fidelities]. Is it a scenario?")
         return schema.dump_python(schema.validate_python({**table, "path": path}), mode="json")
     except ValidationError as error:
         # A misspelt key is also a missing one, and the spelling is the better clue.
@@ -127,5 +126,3 @@ def _validated(path: Path) -> dict[str, Any]:
             kind = {"fidelities": Fidelity, "parameter_sets": ParameterSet}[place[0]] if place[1:] else Manifest
             cause = f"unknown key. {suggest(place[-1], [key.name for key in fields(kind) if key.name != 'path'])}"
         raise InputError(": ".join(filter(None, [str(path), ".".join(place), cause]))) from None
-    except ValueError as error:
-        raise InputError(f"{path}: {error}") from None

@@ -6,10 +6,11 @@ from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
-from cosim.build.digests import digest_of, file_digest, package_digest, write_atomically
+from cosim.build.digests import digest_of, file_digest, package_digest
 from cosim.build.recipe import C_FLAGS, LINK_FLAGS, OMC_FLAGS, Recipe
 from cosim.build.toolchain import compiler_version
 from cosim.errors import InputError
+from cosim.files import write_whole
 from cosim.folders import fmu_cache
 
 
@@ -61,8 +62,8 @@ def _build(recipe: Recipe, key: str) -> Path | None:
         if _key(recipe) != key:
             return None
         if resources := _carried_resources(content):
-            write_atomically(_resource_list(recipe, key), json.dumps(list(resources)).encode())
-        write_atomically(path := _place(recipe, key, resources), content)
+            write_whole(_resource_list(recipe, key), json.dumps(list(resources)))
+        write_whole(path := _place(recipe, key, resources), content)
         return path
 
 

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cosim.errors import InputError
+from cosim.files import write_whole
 from cosim.folders import user_cache
 
 MAX_FILES = 200_000
@@ -74,19 +75,6 @@ def remembered(question: str, files: Mapping[str, str], answer: Callable[[], Any
     settled = all(time.time_ns() - stamp[0] > SETTLING_NS for stamp in stamps.values())
     value = answer()
     if settled:
-        with suppress(OSError):
-            write_atomically(note, json.dumps(value).encode())
+        with suppress(InputError):  # a read-only cache costs time, not the result
+            write_whole(note, json.dumps(value))
     return value
-
-
-def write_atomically(path: Path, content: bytes) -> None:
-    from tempfile import TemporaryDirectory
-
-    path.parent.mkdir(parents=True, exist_ok=True)
-    with TemporaryDirectory(dir=path.parent, prefix=".partial-") as folder:
-        draft = Path(folder, path.name)
-        with draft.open("wb") as file:
-            file.write(content)
-            file.flush()
-            os.fsync(file.fileno())
-        draft.replace(path)

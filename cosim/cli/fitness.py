@@ -45,7 +45,7 @@ def init(
 def check(
     model: options.Model,
     step: Step = None,
-    interface: Annotated[str | None, typer.Option(help="me or cs. Default: me where the FMU has it.")] = None,
+    interface: options.Interface = None,
     model_name: options.ModelName = None,
     fidelity: options.Fidelity = None,
     settings: options.BuildSettings = None,

@@ -13,6 +13,8 @@ ParameterSet = Annotated[str | None, typer.Option(help="One of a plant's named s
 Libraries = Annotated[
     list[str] | None, typer.Option("--library", metavar="PATH", help="A Modelica library, or a folder of them.")
 ]
+Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario.")]
+Interface = Annotated[str | None, typer.Option(help="me or cs. Default: me where the FMU has it.")]
 BuildSettings = Annotated[
     list[str] | None,
     typer.Option("--setting", metavar="NAME=VALUE", help="A value fixed when building, such as zones=3."),

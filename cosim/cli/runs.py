@@ -13,7 +13,6 @@ if TYPE_CHECKING:
     from cosim.runs.folder import RunFolder
 
 Fidelities = Annotated[str | None, typer.Option(help="Such as low; low,high to compare; chiller=low for one plant.")]
-Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The new run's folder. Default: under runs/.")]
 Workers = Annotated[int | None, typer.Option(min=1, help="Jobs at a time. Default: one per core.")]
 
@@ -22,7 +21,7 @@ def run(
     scenario: Annotated[str, typer.Argument(help="A bundled scenario's name, or a .toml file.")],
     fidelity: Fidelities = None,
     seeds: Annotated[int | None, typer.Option(help="How many seeds to run.")] = None,
-    changes: Changes = None,
+    changes: options.Changes = None,
     out: Out = None,
     workers: Workers = None,
     cluster: Annotated[
@@ -55,7 +54,7 @@ def evaluate(
     jobs: Annotated[
         str, typer.Option(metavar="PATTERN", help="Which of the run's jobs, such as '*_low_*' or 'ppo_low_seed0'.")
     ] = "*",
-    changes: Changes = None,
+    changes: options.Changes = None,
     out: Out = None,
     workers: Workers = None,
 ) -> None:

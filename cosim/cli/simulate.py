@@ -33,7 +33,7 @@ def simulate(
     ] = None,
     start: Annotated[str, typer.Option(metavar="SECONDS", help="The start time.")] = "0",
     tolerance: Annotated[float | None, typer.Option(help="The solver's relative tolerance.")] = None,
-    interface: Annotated[str | None, typer.Option(help="me or cs. Default: me where the FMU has it.")] = None,
+    interface: options.Interface = None,
     backend: Annotated[str, typer.Option(help="native or pyfmi.")] = "native",
     model_name: options.ModelName = None,
     fidelity: options.Fidelity = None,

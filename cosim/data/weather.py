@@ -1,7 +1,6 @@
 """A year of weather as the signals that plants take, cached because every worker process asks for it."""
 
 import hashlib
-import tempfile
 from contextlib import suppress
 from functools import lru_cache
 from importlib.util import find_spec
@@ -13,6 +12,7 @@ import numpy as np
 from cosim.data.table import Table
 from cosim.durations import YEAR
 from cosim.errors import InputError, suggest
+from cosim.files import replacing
 from cosim.folders import user_cache
 
 BUNDLED_WEATHER = {"greensboro": "723170TYA.CSV", "sand-point": "703165TY.csv", "miami": "12839.tm2"}
@@ -84,11 +84,9 @@ def _cached(path: Path, digest: str) -> Table:
 
         signals = derive_signals(*read_hours(path), STEP)
         values = np.column_stack([signals[name] for name in SIGNALS])
-        with suppress(OSError):  # a read-only cache costs time, not the result
-            stored.parent.mkdir(parents=True, exist_ok=True)
-            with tempfile.TemporaryDirectory(dir=stored.parent) as folder:
-                np.savez(Path(folder, stored.name), values=values)
-                Path(folder, stored.name).replace(stored)
+        # A read-only cache costs time, not the result.
+        with suppress(InputError), replacing(stored) as draft, draft.open("wb") as copy:
+            np.savez(copy, values=values)
     times = np.arange(len(values)) * STEP
     times.flags.writeable = values.flags.writeable = False
     held = tuple(name in MEANS for name in SIGNALS)

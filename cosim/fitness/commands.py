@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from cosim.errors import InputError, SimulationError
-from cosim.files import replacing
+from cosim.files import write_whole
 from cosim.folders import SCENARIOS
 from cosim.isolation.worker import Worker
 from cosim.plants import list_plants
@@ -31,8 +31,7 @@ def write_scenario(model: str, source: Mapping[str, Any], out: Path, step: float
         except SimulationError as error:
             error.lane = None
             raise
-    with replacing(out) as draft:
-        draft.write_text(text, encoding="utf-8")
+    write_whole(out, text)
     return warnings
 
 

@@ -11,7 +11,7 @@ from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
 from cosim.errors import InputError
-from cosim.files import replacing
+from cosim.files import replacing, write_whole
 from cosim.learned.transitions import Signals
 from cosim.ports import Port
 
@@ -61,8 +61,7 @@ class Model:
         with replacing(Path(folder, _WEIGHTS)) as draft:
             save_file({name: np.ascontiguousarray(array) for name, array in self.arrays.items()}, draft)
         facts = {name: value for name, value in vars(self).items() if name != "arrays"}
-        with replacing(Path(folder, DESCRIPTION)) as draft:
-            draft.write_text(json.dumps({"format": FORMAT} | facts, indent=1, default=asdict), encoding="utf-8")
+        write_whole(Path(folder, DESCRIPTION), json.dumps({"format": FORMAT} | facts, indent=1, default=asdict))
 
 
 def load_model(folder: str | Path) -> Model:

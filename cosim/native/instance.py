@@ -16,7 +16,7 @@ from cosim.native.memory import (
     words,
 )
 
-OK, WARNING, DISCARD, ERROR, FATAL = range(5)
+WARNING, DISCARD, ERROR, FATAL = range(1, 5)
 
 # Why an instance failed: a call's status, or one of the causes after the calls.
 (

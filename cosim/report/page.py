@@ -11,7 +11,7 @@ from plotly.offline import get_plotlyjs
 from pyarrow import ArrowInvalid
 
 from cosim.errors import InputError
-from cosim.files import replacing
+from cosim.files import write_whole
 from cosim.kinds import find_kind, prepare
 from cosim.report.block import Block
 from cosim.report.comparison import Comparison, distinct
@@ -65,7 +65,7 @@ def write_report(folders: Sequence[RunFolder], path: Path, baseline: str | None 
         most_rows=MOST_ROWS,
         plotly=get_plotlyjs(),
     )
-    _write(path, page)
+    write_whole(path, page)
 
 
 def _styled(blocks: list[Block], comparison: Comparison, colours: dict[str, str] | None = None) -> list[Block]:
@@ -127,10 +127,5 @@ def _write_tables(blocks: list[Block], folder: Path) -> None:
     for table in (block.table for block in blocks if block.table):
         names.append(table.name)
         name = table.name + f"_{names.count(table.name)}" * (names.count(table.name) > 1)
-        _write(folder / f"{name}.csv", table.csv())
-        _write(folder / f"{name}.tex", table.latex())
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")
+        write_whole(folder / f"{name}.csv", table.csv())
+        write_whole(folder / f"{name}.tex", table.latex())

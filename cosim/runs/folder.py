@@ -16,7 +16,7 @@ import tomli_w
 from filelock import FileLock, Timeout
 
 from cosim.errors import InputError
-from cosim.files import as_cell, replacing
+from cosim.files import as_cell, replacing, write_whole
 from cosim.runs.jobs import Job
 from cosim.scenario.schema import Scenario
 
@@ -78,9 +78,9 @@ class RunFolder:
             "fmus": fmus,
             "jobs": [job.key for job in jobs],
         }
-        _write(self._record, json.dumps(record, indent=1))
+        write_whole(self._record, json.dumps(record, indent=1))
         facts = [f"# {name} {detail}\n" for part in ("versions", "fmus") for name, detail in record[part].items()]  # type: ignore[attr-defined]
-        _write(
+        write_whole(
             self.scenario,
             "".join(line for line in facts if line[:-1].isprintable()) + tomli_w.dumps(_plain(scenario.document)),
         )
@@ -108,7 +108,7 @@ class RunFolder:
         }
         numbers = {name: value if math.isfinite(value) else None for name, value in figures.items()}
         results = {"figures": numbers, "units": units, "tuned": tuned or {}}
-        _write(self._job(job.key), json.dumps(identity | results, indent=1, default=str))
+        write_whole(self._job(job.key), json.dumps(identity | results, indent=1, default=str))
         self.checkpoint(job.key).unlink(missing_ok=True)
 
     def finished_jobs(self) -> list[dict[str, Any]]:
@@ -129,7 +129,7 @@ class RunFolder:
 
     def finish(self) -> None:
         shutil.rmtree(self.checkpoint("").parent, ignore_errors=True)
-        _write(self._record, json.dumps(self.record() | {"finished": True}, indent=1))
+        write_whole(self._record, json.dumps(self.record() | {"finished": True}, indent=1))
 
 
 def versions() -> dict[str, str]:
@@ -180,8 +180,3 @@ def _plain(value: Any) -> Any:
 
 def _cell(value: Any) -> Any:
     return value if isinstance(value, int | float) else as_cell(value if isinstance(value, str) else json.dumps(value))
-
-
-def _write(path: Path, text: str) -> None:
-    with replacing(path) as draft:
-        draft.write_text(text, encoding="utf-8")

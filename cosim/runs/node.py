@@ -15,7 +15,7 @@ from typing import Any
 
 from cosim import kinds
 from cosim.errors import InputError
-from cosim.files import replacing
+from cosim.files import write_whole
 from cosim.isolation.news import tell
 from cosim.models import ResolvedModel
 from cosim.runs.folder import RunFolder, versions
@@ -46,8 +46,7 @@ class ModelWanted:
 
 def write_files(folder: Path, files: Files) -> None:
     for name, content in files.items():
-        with replacing(folder / name) as draft:
-            draft.write_bytes(content)
+        write_whole(folder / name, content)
 
 
 def read_files(folder: Path, files: Sequence[Path]) -> Files:

@@ -132,7 +132,7 @@ def test_bad_input_is_refused_with_the_cure(files, model, options, expected):
     ],
 )
 def test_a_faulty_manifest_is_refused_with_the_place(files, write, old, new, expected):
-    with pytest.raises(InputError, match=rf"plant\.toml: .*{re.escape(expected)}"):
+    with pytest.raises(InputError, match=rf"plant\.toml.*{re.escape(expected)}"):
         resolve_model(write("plant.toml", MANIFEST.replace(old, new)))
 
 
