@@ -21,6 +21,8 @@ def tune(
     day_first: Annotated[
         bool | None, typer.Option("--day-first/--month-first", help="How to read dates such as 03/04.")
     ] = None,
+    timezone: Annotated[str | None, typer.Option(help="The building's zone, such as Europe/Berlin.")] = None,
+    decimal: Annotated[str | None, typer.Option(help="The log's decimal mark, if it is not plain.")] = None,
     setpoints: Annotated[
         tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Their range. Default: from a step test.")
     ] = None,
@@ -30,9 +32,7 @@ def tune(
     derivative: Annotated[bool | None, typer.Option("--derivative", help="Tune kd too.")] = None,
     trials: Annotated[int | None, typer.Option(help="Candidates in the heuristic stage. Default: 100.")] = None,
     fidelity: options.Fidelity = None,
-    changes: Annotated[
-        list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario.")
-    ] = None,
+    changes: options.Changes = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Where to write the gains.")] = None,
 ) -> None:
     """Tune a PID loop in simulation, on generic steps and then on a trend log's typical days."""
@@ -44,6 +44,8 @@ def tune(
         "column": column,
         "time_column": time_column,
         "day_first": day_first,
+        "timezone": timezone,
+        "decimal": decimal,
         "setpoints": setpoints,
         "stages": stages.replace(",", " ").split(),
         "derivative": derivative,
@@ -63,14 +65,13 @@ def tune(
     if out:
         import tomli_w
 
-        from cosim.files import replacing
+        from cosim.files import write_whole
 
-        with replacing(out.expanduser()) as draft:
-            draft.write_text(tomli_w.dumps(result), encoding="utf-8")
+        write_whole(out.expanduser(), tomli_w.dumps(result))
 
 
 def _tune(*arguments: Any) -> dict[str, Any]:
     """Runs in a worker, which spares the command the heavy imports."""
-    from agents.tuning.tuner import tune_scenario
+    from agents.tuning.standalone import tune_scenario
 
     return tune_scenario(*arguments)

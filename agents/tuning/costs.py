@@ -86,8 +86,7 @@ class ProfileCost(Cost):
 
     def responses(self, gains: Gains) -> np.ndarray:
         """The measurement along each profile: (profiles, steps)."""
-        recorded = [".".join(signal.key) for signal in self._loop.measured]
-        with closing(self._loop.open(len(self._profiles), recorded)) as system:
+        with closing(self._loop.open(len(self._profiles), self._loop.measured)) as system:
             return self._play(system, np.array([gains]))[:-1].mean(axis=2).T
 
 

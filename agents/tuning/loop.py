@@ -48,8 +48,8 @@ class Loop:
         network = Assembly(scenario, controller).network
         self.sample_time = network.nodes[name].period or time.tick
         wires = network.wires[name]
-        self.measured = [wire.source for wire in wires if wire.target.name == "measurement"]
-        self.unit = self.measured[0].port.unit
+        measured = [wire.source for wire in wires if wire.target.name == "measurement"]
+        self.measured, self.measurement = [".".join(signal.key) for signal in measured], measured[0].port
 
         def number(port: str) -> float:
             sources = [wire.source for wire in wires if wire.target.name == port]
@@ -81,7 +81,7 @@ class Loop:
             if name != self.name or wire.target.name not in ("setpoint", "added")
         }
         actions = [port for port in assembly.actions if port.name in read]
-        network = Network([*nodes.values(), *extra], [Port(SETPOINT, self.unit), Port(ADDED), *actions])
+        network = Network([*nodes.values(), *extra], [Port(SETPOINT, self.measurement.unit), Port(ADDED), *actions])
         signals = [signal for name in recorded for signal in network.find(name)]
         ticks = round(self.time.step / self.time.tick)
         return System(network, signals, lanes, self.time.tick, ticks, self.time.coupling, self.threads, True)

@@ -20,11 +20,12 @@ def _oscillation(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointe
     area = area * (error * area >= 0) + error * frame.step
     # Noise crosses zero all the time, so a half-cycle lasts until the error has gathered enough on the other side.
     if area * side <= 0 and abs(area) > amplitude * cycle / math.pi:
-        side, count, age = area, count + (side != 0), 0.0
+        side, count, age = math.copysign(1, area), min(count + (side != 0), _HALF_CYCLES), 0.0
+        outputs[4] += count
     if age > longest:
-        count = -1.0  # this half-cycle will not count when it ends
+        count, age = -1.0, longest  # this half-cycle will not count when it ends
     state[0], state[1], state[2], state[3] = area, side, count if side else 0.0, age
-    outputs[0] = count >= _HALF_CYCLES
+    outputs[0], outputs[1], outputs[2], outputs[3] = count >= _HALF_CYCLES, side, state[2], age
     return 0
 
 
@@ -32,13 +33,22 @@ class Oscillation(Component):
     """1 after three half-cycles of `error` in a row that are large enough and under `longest` each; otherwise 0.
 
     After Hägglund (1995), large enough is an integral above 2 × amplitude / ω, with ω = 2π / `cycle`.
+
+    The flag comes late and seldom, so a learner needs what leads up to it: the present half-cycle's `<name>_side` and
+    `<name>_age`, the `<name>_count` of those before it, and `<name>_warnings`, to which each adds its count.
     """
 
     kernel = _oscillation
     elementwise = True
     state_count = 4
     inputs = (Port("error"), Port("amplitude", low=0), Port("cycle", "s", low=0), Port("longest", "s", low=0))
-    outputs = (Port("", "", 0, 1),)
+    outputs = (
+        Port("", "", 0, 1),
+        Port("_side", "", -1, 1),
+        Port("_count", "", -1, _HALF_CYCLES),
+        Port("_age", "s", low=0),
+        Port("_warnings", low=0),
+    )
 
 
 @component_kernel

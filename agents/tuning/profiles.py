@@ -17,7 +17,7 @@ FEWEST_DAYS, MOST_DAYS = 4, 3660
 SYNTHETIC = "a synthetic year"
 # Large and small steps, up and down, across the range.
 _GENERIC = np.array([0.5, 0.6, 1.0, 0.9, 0.7, 0.75, 0.3, 0.0, 0.1, 0.35])
-_HOURS = 24 * np.arange(POINTS) / POINTS
+HOURS = 24 * np.arange(POINTS) / POINTS
 
 
 @dataclass(frozen=True)
@@ -59,7 +59,7 @@ def read_days(path: Path, column: str | None = None, **reading: Any) -> Days:
     if end - first > MOST_DAYS:
         raise InputError(f"{path} spans {end - first:,} days, and the limit is {MOST_DAYS:,}. Cut the log.")
     numbers = np.arange(first, max(first, end))
-    rows = np.searchsorted(times, DAY * (numbers[:, None] + _HOURS / 24), side="right") - 1
+    rows = np.searchsorted(times, DAY * (numbers[:, None] + HOURS / 24), side="right") - 1
     days = values[np.maximum(rows, 0)]
     moving = np.ptp(days, axis=1) > 0
     if moving.sum() < FEWEST_DAYS:
@@ -75,7 +75,7 @@ def read_days(path: Path, column: str | None = None, **reading: Any) -> Days:
 
 def synthetic_year(seed: int) -> Days:
     """A heating valve's demand, set every two hours: by the season and an office's hours, with a morning boost."""
-    random, day, hour = np.random.default_rng(seed), np.arange(365)[:, None], _HOURS // 2 * 2
+    random, day, hour = np.random.default_rng(seed), np.arange(365)[:, None], HOURS // 2 * 2
     cold = 0.55 + 0.35 * np.cos(2 * np.pi * (day - 15) / 365) + random.normal(0, 0.05, day.shape)
     occupied = (day % 7 < 5) & (hour >= 6) & (hour < 18)
     sunshine = 0.1 * np.maximum(np.sin(np.pi * (hour - 8) / 10), 0)

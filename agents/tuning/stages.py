@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from functools import cached_property
 from pathlib import Path
 from typing import Any, Literal
 
@@ -12,7 +13,7 @@ from agents.tuning.clusters import Clusters, cluster
 from agents.tuning.costs import ProfileCost, TaskCost
 from agents.tuning.gains import Gains
 from agents.tuning.loop import Loop
-from agents.tuning.profiles import POINTS, SYNTHETIC, Days, generic_profile, read_days, replayed, synthetic_year
+from agents.tuning.profiles import HOURS, POINTS, SYNTHETIC, Days, generic_profile, read_days, replayed, synthetic_year
 from agents.tuning.search import Box, search
 from agents.tuning.step_test import step_test
 from cosim.durations import DAY
@@ -43,6 +44,10 @@ class Stage:
     costs: dict[str, tuple[float, float]] = field(default_factory=dict)  # on each data set: before, and as found
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
+    def row(self, sample_time: float) -> dict[str, Any]:
+        forms = self.gains._asdict() | self.gains.standard()
+        return {"stage": self.name, **forms, "sample_time": sample_time, "note": self.note}
+
 
 class Tuning:
     """Remembers each stage, so that controllers which begin alike share the work."""
@@ -62,7 +67,7 @@ class Tuning:
     def run(self, names: Sequence[StageName]) -> list[Stage]:
         stages = [self._done[()]]
         if "clustered" in names:
-            self._days()  # so that a bad log is refused before any search
+            _ = self._days  # so that a bad log is refused before any search
         for count, name in enumerate(names, 1):
             if (key := tuple(names[:count])) not in self._done:
                 self._done[key] = getattr(self, f"_{name}")(stages[-1].gains)
@@ -86,9 +91,10 @@ class Tuning:
         columns |= {"before": cost.responses(before)[0], "found": cost.responses(found)[0]}
         return pd.DataFrame(columns)[:: -(-len(setpoints) // _DRAWN_POINTS)]
 
+    @cached_property
     def _days(self) -> tuple[Days, str]:
         """A log that the loop can follow is used as it is. Any other lends only its shape."""
-        options, unit = self.options, self.loop.unit
+        options, unit = self.options, self.loop.measurement.unit
         if options.log is None:
             return synthetic_year(options.random_seed).stretched(self.limits), ""
         days = read_days(options.log, options.column, **options.reading)
@@ -103,7 +109,7 @@ class Tuning:
         return days.stretched(self.limits), note
 
     def _clustered(self, start: Gains) -> Stage:
-        (days, mapping), options, time = self._days(), self.options, self.loop.time
+        (days, mapping), options, time = self._days, self.options, self.loop.time
         clusters, day = cluster(days.values, options.random_seed), min(DAY, time.episode)
         profiles = {
             role: replayed(days.values[chosen], self.loop.steps, day / time.step)
@@ -146,7 +152,7 @@ def _cluster_tables(days: Days, clusters: Clusters) -> dict[str, pd.DataFrame]:
     every["role"] = [roles.get(day, "") for day in every.index]
     every[[f"code_{n + 1}" for n in range(clusters.codes.shape[1])]] = clusters.codes
     chosen = every.loc[np.repeat(list(roles), POINTS), ["day", "cluster", "role"]].assign(
-        hour=np.tile(24 * np.arange(POINTS) / POINTS, len(roles)), setpoint=days.values[list(roles)].ravel()
+        hour=np.tile(HOURS, len(roles)), setpoint=days.values[list(roles)].ravel()
     )
     silhouettes = pd.DataFrame(clusters.silhouettes.items(), columns=["clusters", "silhouette"])
     return {"days": every, "profiles": chosen, "silhouettes": silhouettes}

@@ -51,7 +51,7 @@ def step_test(loop: Loop) -> StepTest:
     levels = loop.low + span * np.concatenate([_LEVELS, _LEVELS, [0, 1]])
     added = np.zeros((loop.steps, len(levels)))
     added[half:, :count] = _STEP * span
-    with closing(loop.open(len(levels), [".".join(signal.key) for signal in loop.measured])) as system:
+    with closing(loop.open(len(levels), loop.measured)) as system:
         measured = loop.play(system, ADDED, added, loop.episode_seeds(1), start=levels).mean(axis=2)
         changes = (measured[half:, :count] - measured[half:, count:-2]).T
         if not np.isfinite(changes).all(axis=1).any():
@@ -61,7 +61,7 @@ def step_test(loop: Loop) -> StepTest:
     responses = [_fit(times, change / (_STEP * span), loop.sample_time) for change in changes[noticeable]]
     if not responses:
         raise InputError(
-            f"'{loop.measured[0].port.name}' does not respond to '{loop.name}' by the end of an episode. "
+            f"'{loop.measurement.name}' does not respond to '{loop.name}' by the end of an episode. "
             "Check the PID's measurement and limits, and that no schedule turns the plant off."
         )
     if len({response.gain > 0 for response in responses}) > 1:

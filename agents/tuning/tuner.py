@@ -1,9 +1,9 @@
 """The `pid` kind of tuner: a controller's gains come from a search, before it is trained or judged."""
 
 import json
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import pandas as pd
 from pydantic import Field, FiniteFloat
@@ -11,12 +11,9 @@ from pydantic import Field, FiniteFloat
 from agents.tuning.loop import Loop, find_loop
 from agents.tuning.stages import Options, Stage, StageName, Tuning
 from cosim.errors import InputError, within
-from cosim.kinds import prepare
 from cosim.runs.jobs import Job
-from cosim.scenario.loading import at_fidelity, load_scenario
 from cosim.scenario.schema import Controller, Scenario
 
-FORMAT = 1
 # A run's jobs share their searches, which depend on neither the job's seed nor its agent.
 _tunings: dict[str, Tuning] = {}
 
@@ -31,6 +28,8 @@ class PidTuner:
         column: str | None = None,
         time_column: str | None = None,
         day_first: bool | None = None,
+        timezone: str | None = None,
+        decimal: Literal[".", ","] | None = None,
         derivative: bool = False,
         trials: Annotated[int, Field(ge=20, le=1000)] = 100,
         episodes: Annotated[int, Field(ge=1, le=1000)] = 8,
@@ -43,7 +42,7 @@ class PidTuner:
         if column and not log:
             raise InputError(f"there is no log to take the column '{column}' from. Name its file.")
         self.stages, self.loop = stages, loop
-        reading = {"time_column": time_column, "day_first": day_first}
+        reading = {"time_column": time_column, "day_first": day_first, "timezone": timezone, "decimal": decimal}
         self.options = Options(setpoints, log, column, reading, derivative, trials, episodes, random_seed)
 
     def begin(self, scenario: Scenario, controller: Controller, threads: int | None = None) -> Tuning:
@@ -74,44 +73,6 @@ class PidTuner:
         return json.dumps(facts, default=repr)
 
 
-def tune_scenario(
-    source: str | Path,
-    changes: Mapping[str, Any],
-    fidelity: str | None,
-    controller: str | None,
-    settings: Mapping[str, Any],
-) -> dict[str, Any]:
-    """The gains and how they were found, as plain data. `settings` go before those of the controller's own tuner."""
-    scenario = at_fidelity(load_scenario(source, changes), fidelity)
-    with_pid = (
-        name
-        for name, each in scenario.controllers.items()
-        if each.tuner or any(part.kind == "pid" for part in each.components.values())
-    )
-    chosen = scenario.controller(controller or next(with_pid, None))
-    own = chosen.tuner.settings if chosen.tuner and chosen.tuner.kind == "pid" else {}
-    if "log" in settings or "clustered" not in settings.get("stages", ["clustered"]):
-        own = {name: value for name, value in own.items() if name not in ("log", "column", "time_column", "day_first")}
-    tuner = prepare(PidTuner, own | dict(settings), scenario.folders)()
-    with within(scenario.place):
-        tuning = tuner.begin(scenario, chosen)
-    stages, sample_time = tuning.run(tuner.stages), tuning.loop.sample_time
-    gains = stages[-1].gains
-    return {
-        "format": FORMAT,
-        "loop": tuning.loop.name,
-        "sample_time": sample_time,
-        "parallel": gains._asdict(),
-        "standard": gains.standard(),
-        "stages": [_row(stage, sample_time) | {"costs": stage.costs} for stage in stages],
-    }
-
-
-def _row(stage: Stage, sample_time: float) -> dict[str, Any]:
-    forms = stage.gains._asdict() | stage.gains.standard()
-    return {"stage": stage.name, **forms, "sample_time": sample_time, "note": stage.note}
-
-
 def _tables(stages: Sequence[Stage], sample_time: float) -> dict[str, pd.DataFrame]:
     parts: dict[str, list[pd.DataFrame]] = {}
     for stage in stages:
@@ -119,5 +80,5 @@ def _tables(stages: Sequence[Stage], sample_time: float) -> dict[str, pd.DataFra
         for name, table in {**stage.tables, "costs": costs}.items():
             if len(table):
                 parts.setdefault(f"tuning_{name}", []).append(table.assign(stage=stage.name))
-    gains = pd.DataFrame([_row(stage, sample_time) for stage in stages])
+    gains = pd.DataFrame([stage.row(sample_time) for stage in stages])
     return {"tuning_gains": gains} | {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}

@@ -30,7 +30,7 @@ class History(LaneWrapper):
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
-        lanes = (options or {}).get("reset_mask", slice(None))
+        lanes = self.system.lane_numbers((options or {}).get("reset_mask"))
         observations, info = self.env.reset(seed=seed, options=options)
         self._frames[lanes] = observations[lanes, None]
         return self._observed(), info

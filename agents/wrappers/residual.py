@@ -1,5 +1,6 @@
 """An agent that corrects a PID instead of replacing it."""
 
+import math
 from typing import Annotated, Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from cosim.components.control import Pid
 from cosim.environment.lanes import LaneWrapper, Step
 from cosim.errors import InputError, suggest
 from cosim.master.network import CONSTANT, DRIVEN
+from cosim.settings import Duration
 
 
 class Residual(LaneWrapper):
@@ -19,7 +21,9 @@ class Residual(LaneWrapper):
     The PID itself adds, saturates and keeps its integral from winding up. The agent sees the loop's error (beyond
     the PID's dead zone), its set point and the PID's own output, then the task's observations.
 
-    Below an error of `fade` the action shrinks in proportion, so that a loop at rest is left alone.
+    Below an error of `fade` the action shrinks in proportion, so that a loop at rest is left alone. With a `lag`, the
+    correction follows the action with that time constant and is observed too. What fades is then its speed: at rest
+    it holds, so it can undo what the PID's integral gathered too much.
     """
 
     def __init__(
@@ -27,39 +31,31 @@ class Residual(LaneWrapper):
         env: Any,
         authority: Annotated[float, Field(ge=0, le=1)] = 0.1,
         fade: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0,
+        lag: Annotated[Duration, Field(ge=0)] = 0.0,
         loop: str | None = None,
     ) -> None:
         super().__init__(env)
-        network, storage = env.system.network, env.system.storage
+        network = env.system.network
         loop = _corrected_pid(network, loop)
-        self._values, self._fade = storage.values, fade
-        wires = {port.name: [w for w in network.wires[loop] if w.target.name == port.name] for port in Pid.inputs}
-        if any(wire.source.node != CONSTANT for wire in wires["low"] + wires["high"]):
-            raise InputError(f"the authority is a share of the range of '{loop}'. Give its limits as numbers.")
-        # Read at the PID's inputs: it waits for the action, so its own error is a sample old.
-        inputs = [wires[name] for name in ("setpoint", "measurement", "dead_zone")]
-        self._columns = np.array([storage.columns_of([wire.source for wire in row]) for row in inputs])
-        self._scales, self._offsets = np.array([[(w.scale, w.offset) for w in row] for row in inputs]).transpose(
-            2, 0, 1
-        )
-        self._feedback = storage.columns_of(network.find(f"{loop}.{loop}_feedback"))
+        self._pid, self._fade, self._lags = _WiredPid(env.system, loop), fade, lag > 0
+        self._pace = -math.expm1(-env.scenario.time.step / lag) if lag else 1.0
+        self._correction = np.zeros((env.num_envs, len(self._pid.actions)))
 
         low, high = env.single_action_space.low.copy(), env.single_action_space.high.copy()
-        self._corrections = [network.driven.index(wire.source) for wire in wires["added"]]
-        for column, least, most in zip(self._corrections, wires["low"], wires["high"], strict=True):
-            limit = most.source.port.default - least.source.port.default
+        for column, span in zip(self._pid.actions, self._pid.spans, strict=True):
             if not low[column] < 0 < high[column]:
                 raise InputError(
                     f"the action '{env.action_names[column]}' must go both ways. Give it low = -1, high = 1."
                 )
-            low[column], high[column] = max(low[column], -authority * limit), min(high[column], authority * limit)
+            low[column], high[column] = max(low[column], -authority * span), min(high[column], authority * span)
         self._low, self._high = low, high
         self.single_action_space = Box(low, high, dtype=np.float32)
         self.action_space = batch_space(self.single_action_space, env.num_envs)
 
         copies = network.copies[loop]
         indices = [f"[{copy + 1}]" for copy in range(copies)] if copies > 1 else [""]
-        own = [f"{loop}_{part}{index}" for part in ("error", "setpoint", "feedback") for index in indices]
+        parts = ["error", "setpoint", "feedback"] + ["correction"] * self._lags
+        own = [f"{loop}_{part}{index}" for part in parts for index in indices]
         self.observation_names = [*own, *env.observation_names]
         unbounded, space = np.full(len(own), np.inf, np.float32), env.single_observation_space
         self.single_observation_space = Box(np.append(-unbounded, space.low), np.append(unbounded, space.high))
@@ -67,22 +63,50 @@ class Residual(LaneWrapper):
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         observations, info = self.env.reset(seed=seed, options=options)
+        self._correction[self.system.lane_numbers((options or {}).get("reset_mask"))] = 0
         return self._observed(observations), info
 
     def step(self, actions: np.ndarray) -> Step:
         actions = np.clip(actions, self._low, self._high)
-        if self._fade:
-            actions[:, self._corrections] *= np.minimum(np.abs(self._error) / self._fade, 1)
+        share = self._pace * (np.minimum(np.abs(self._error) / self._fade, 1) if self._fade else 1)
+        before = self._correction if self._lags else 0
+        self._correction = before + share * (actions[:, self._pid.actions] - before)
+        actions[:, self._pid.actions] = self._correction
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         return self._observed(observations), rewards, terminated, truncated, info
 
     def _observed(self, observations: np.ndarray) -> np.ndarray:
-        setpoint, measurement, dead_zone = (self._values[:, self._columns] * self._scales + self._offsets).swapaxes(
-            0, 1
-        )
+        self._error, setpoint, feedback = self._pid.read()
+        own = [self._error, setpoint, feedback] + [self._correction] * self._lags
+        return np.hstack([*own, observations], dtype=np.float32)
+
+
+class _WiredPid:
+    """Where a PID's signals lie in a system. For each of its copies: the action that it adds, and its range."""
+
+    def __init__(self, system: Any, name: str) -> None:
+        network, storage = system.network, system.storage
+        wires = {port.name: [w for w in network.wires[name] if w.target.name == port.name] for port in Pid.inputs}
+        if any(wire.source.node != CONSTANT for wire in wires["low"] + wires["high"]):
+            raise InputError(f"the authority is a share of the range of '{name}'. Give its limits as numbers.")
+        low, high = ([wire.source.port.default for wire in wires[limit]] for limit in ("low", "high"))
+        self.spans = np.subtract(high, low)
+        places = {signal.key: place for place, signal in enumerate(network.driven)}
+        self.actions = np.array([places[wire.source.key] for wire in wires["added"]])
+        inputs = [wires[port] for port in ("setpoint", "measurement", "dead_zone")]
+        self._values = storage.values
+        self._inputs = np.array([storage.columns_of([wire.source for wire in row]) for row in inputs])
+        self._scales = np.array([[wire.scale for wire in row] for row in inputs])
+        self._offsets = np.array([[wire.offset for wire in row] for row in inputs])
+        self._feedback = storage.columns_of(network.find(f"{name}.{name}_feedback"))
+
+    def read(self) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The error beyond the dead zone, the set point and the PID's own output."""
+        # From its inputs: the PID waits for the action, so its own error is a sample old.
+        inputs = self._values[:, self._inputs] * self._scales + self._offsets
+        setpoint, measurement, dead_zone = inputs.swapaxes(0, 1)
         error = setpoint - measurement
-        self._error = error - np.clip(error, -dead_zone, dead_zone)
-        return np.hstack([self._error, setpoint, self._values[:, self._feedback], observations], dtype=np.float32)
+        return error - np.clip(error, -dead_zone, dead_zone), setpoint, self._values[:, self._feedback]
 
 
 def _corrected_pid(network: Any, name: str | None) -> str:

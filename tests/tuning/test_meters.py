@@ -14,17 +14,17 @@ STEP = 0.1
 TIMES = STEP * np.arange(12_000)
 
 
-def last_node(nodes, **signals):
+def last_node(nodes, output="", **signals):
     reader = Node("reader", Linear(), {"signal": list(signals)})  # a network refuses inputs that only meters read
     network = Network([reader, *nodes], [Port(name) for name in signals])
-    with closing(System(network, network.find(nodes[-1].name), 1, STEP)) as system:
+    with closing(System(network, network.find(nodes[-1].name + output), 1, STEP)) as system:
         system.reset()
         return system.run(len(TIMES), np.stack(list(signals.values()), axis=-1)[:, None])[:, 0, 0]
 
 
-def flag(error):
+def flag(error, output=""):
     inputs = {"error": "e", "amplitude": 0.01, "cycle": 20, "longest": 120}
-    return last_node([Node("flag", Oscillation(), inputs)], e=error)
+    return last_node([Node("flag", Oscillation(), inputs)], output, e=error)
 
 
 def wave(amplitude, period):
@@ -45,6 +45,17 @@ def test_the_flag_rises_after_three_half_cycles_and_falls_when_they_stop():
     assert 150 < raised[0] < 160
     assert 570 < raised[-1] < 580
     assert len(raised) == pytest.approx((raised[-1] - raised[0]) / STEP, abs=2)
+
+
+def test_the_detector_shows_what_leads_up_to_the_flag():
+    error = wave(0.05, 100) * (TIMES < 250)
+    moments = np.searchsorted(TIMES, [25, 75, 125, 175, 225, 400])
+    side, count, age, warnings = (flag(error, output)[moments] for output in ("_side", "_count", "_age", "_warnings"))
+    assert side.tolist() == [1, -1, 1, -1, 1, 1]
+    assert count.tolist() == [0, 1, 2, 3, 3, -1]
+    assert warnings.tolist() == [0, 1, 3, 6, 9, 9]
+    # A half-cycle is recognised once 0.05 sin(ωt) has gathered 0.2 / π, which takes 6.4 s.
+    assert age == pytest.approx([25 - 6.4] * 5 + [120], abs=0.2)
 
 
 @pytest.mark.parametrize(

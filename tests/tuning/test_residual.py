@@ -59,6 +59,26 @@ def test_the_authority_bounds_the_correction(lags, fade, share):
         np.testing.assert_allclose(env.signal("u") - env.signal("u_feedback"), -0.1 * share, rtol=1e-6)
 
 
+def test_a_lagging_correction_follows_the_action_and_restarts_with_its_lane(lags):
+    with corrected(lags, {"kind": "residual", "authority": 0.1, "lag": "4s"}) as env:
+        assert env.observation_names[3] == "u_correction"
+        env.reset(seed=0)
+        seen = hold(env, 1.0, 4)[-1][0]
+        np.testing.assert_allclose(seen[:, 3], 0.1 * (1 - np.exp(-1)), rtol=1e-6)
+        np.testing.assert_allclose(env.signal("u") - env.signal("u_feedback"), seen[:, 3:], rtol=1e-6)
+        after, _ = env.reset(options={"reset_mask": np.array([True, False])})
+        assert after[:, 3].tolist() == [0, seen[1, 3]]
+
+
+def test_a_lagging_correction_holds_while_the_loop_rests(lags):
+    changes = {f"{PID}.setpoint": 1, f"{PID}.dead_zone": 0.1}
+    with corrected(lags, {"kind": "residual", "fade": 0.5, "lag": "4s"}, changes=changes) as env:
+        env.reset(seed=0)
+        resting = hold(env, 0.1, 500)[-1][0]
+        assert (resting[:, 0] == 0).all() and (resting[:, 3] > 0.09).all()
+        np.testing.assert_array_equal(hold(env, -0.1, 5)[-1][0][:, 3], resting[:, 3])
+
+
 def test_the_integral_stops_where_the_sum_saturates(lags):
     with corrected(lags, {"kind": "residual", "authority": 0.3}, changes={f"{PID}.setpoint": 2.2}) as env:
         env.reset(seed=0)
