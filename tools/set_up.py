@@ -52,6 +52,9 @@ async def solve_and_link() -> None:
 def install_pip_packages() -> None:
     print("Installing the Python packages and the project.", flush=True)
     run(PREFIX / "bin" / "python", *PIP_INSTALL, "-r", PIP_LIST, "--editable", ROOT)
+    # Imported first, pip's pyarrow would load the system's C++ library, which may be too old for conda's SciPy.
+    packages = next(PREFIX.glob("lib/python3.*/site-packages"))
+    (packages / "own-libstdc++.pth").write_text('import ctypes; ctypes.CDLL("libstdc++.so.6")\n')
 
 
 def main() -> None:

@@ -8,7 +8,6 @@ from pathlib import Path
 
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
-from pyarrow import ArrowInvalid
 
 from cosim.errors import InputError
 from cosim.files import write_whole
@@ -19,7 +18,7 @@ from cosim.report.episodes import TimeCharts
 from cosim.report.fidelities import fidelity_blocks
 from cosim.report.kpis import further_blocks, kpi_blocks, tradeoff_blocks
 from cosim.report.learning import learning_blocks
-from cosim.report.results import Results
+from cosim.report.results import UNREADABLE, Results
 from cosim.report.style import finished
 from cosim.report.sweeps import sweep_blocks
 from cosim.report.tables import frame_table
@@ -39,7 +38,7 @@ def write_report(folders: Sequence[RunFolder], path: Path, baseline: str | None 
         episodes = charts.data()
         first = _styled([*kpi_blocks(comparison), *tradeoff_blocks(comparison), *sweep_blocks(comparison)], comparison)
         last = _styled([*learning_blocks(comparison), *fidelity_blocks(comparison)], comparison)
-    except (OSError, ArrowInvalid) as error:
+    except UNREADABLE as error:
         runs = " or ".join(str(folder.path) for folder in folders)
         raise InputError(f"A table in {runs} cannot be read: {error}. Restore it, or run the scenario again.") from None
     for name, run in comparison.runs.items():

@@ -7,12 +7,14 @@ from typing import Any
 
 import pandas as pd
 import pyarrow.parquet as pq
+from pyarrow import ArrowInvalid
 
 from cosim.runs.folder import RunFolder
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Scenario
 
 IDENTITY = ["controller", "fidelity", "seed"]
+UNREADABLE = (OSError, ArrowInvalid)  # what a lost or damaged table raises
 
 
 class Results:
