@@ -2,21 +2,20 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
-from pydantic import Field, NonNegativeFloat, PositiveInt
+from pydantic import NonNegativeFloat, PositiveInt
 
 from agents.mpc.forecasts import Forecasts
 from agents.mpc.model import Model
-from agents.mpc.observer import Observer
-from agents.mpc.planner import Plan, Planner, Situation
-from agents.mpc.predictor import Predictor
+from agents.mpc.observer import Observer, Share
+from agents.mpc.planner import Plan, Planner
+from agents.mpc.predictor import Predictor, Situation
 from cosim.durations import DAY, whole_multiple
 from cosim.errors import InputError, SimulationError
 from cosim.settings import Duration
 
-Share = Annotated[float, Field(ge=0, le=1)]
 _FIRST_ITERATIONS = 8
 
 

@@ -2,17 +2,19 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
+from typing import Annotated
 
 import numba
 import numpy as np
+from pydantic import Field
 
 from agents.mpc.forecasts import Forecasts
 from agents.mpc.model import Model
-from agents.mpc.planner import Situation
-from agents.mpc.predictor import Predictor, nudges
+from agents.mpc.predictor import Predictor, Situation, nudges
 from cosim.errors import InputError
 from cosim.ports import positions
 
+Share = Annotated[float, Field(ge=0, le=1)]
 _KEPT = 0.5 ** (1 / 48)  # of the largest error, after each step
 
 

@@ -1,28 +1,19 @@
-"""Improving a plan by sequential quadratic programming. Every derivative and every candidate is a lane."""
+"""Improving a plan by sequential quadratic programming. Every candidate is a lane."""
 
 from dataclasses import dataclass, replace
 
 import numpy as np
 
+from agents.mpc.derivatives import Derivatives
 from agents.mpc.model import Model
-from agents.mpc.predictor import Predictor, nudges
-from agents.mpc.quadratic import Limits, Linearised, Programme
+from agents.mpc.predictor import Predictor, Situation
+from agents.mpc.quadratic import Limits, Programme
 from cosim.errors import InputError
 
 MOST_VALUES = 50_000_000  # in the derivatives of one plan
 _CURVATURE_LIFE = 4  # plans
-_SLOPE_NUDGE, _CURVATURE_NUDGE = 0.01, 0.1  # of an action's range
 _STRIDES = np.array([1, 0.6, 0.3, 0.1])[:, None, None]
 _SETTLED = 1e-3  # the relative gain at which a plan is good enough
-
-
-@dataclass(frozen=True)
-class Situation:
-    time: float
-    states: np.ndarray
-    sources: np.ndarray  # (steps, sources)
-    drift: np.ndarray | float = 0.0  # added to the states after each step
-    signal_drift: np.ndarray | float = 0.0  # its effect on the bands' signals
 
 
 @dataclass(frozen=True)
@@ -59,7 +50,7 @@ class Planner:
         if stages * (states + actions) * (states + actions + hold * candidates.signals.stop) > MOST_VALUES:
             self._candidates.close()
             raise InputError(f"a plan of {stages:,} steps is too large. Shorten it, or lengthen its step.")
-        self._probes: dict[int, Predictor] = {}
+        self._derivatives = Derivatives(model, stages, hold)
 
     def new_plan(self, shares: np.ndarray | float = 0.5) -> Plan:
         count = len(self.model.actions)
@@ -73,9 +64,9 @@ class Planner:
             return replace(plan, failed=True)
         radius, linear = 1.0, None
         if plan.age >= min(_CURVATURE_LIFE, self.stages):
-            plan = replace(plan, curvature=self._curvature(situation, best), age=0)
+            plan = replace(plan, curvature=self._derivatives.curvature(situation, best.states, best.shares), age=0)
         for _ in range(iterations):
-            linear = linear or self._linearise(situation, best, plan.curvature)
+            linear = linear or self._derivatives.linearise(situation, best.states, best.shares, plan.curvature)
             room = np.maximum(-best.shares, -radius), np.minimum(1 - best.shares, radius)
             usable = all(np.isfinite(array).all() for array in vars(linear).values())
             programme = Programme(linear, best.limits, *room) if usable else None
@@ -148,66 +139,6 @@ class Planner:
         parts = (lower + margin, upper - margin, penalty, np.broadcast_to(lanes.squared, penalty.shape))
         return Limits(*(part.reshape(self.stages, -1) for part in parts))
 
-    def _probe(
-        self, situation: Situation, states: np.ndarray, shares: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Runs each stage from several states and actions, which are (stages, probes, ...).
-
-        Returns the states at its end, the bands' signals and the cost, with the same two axes first.
-        """
-        count, actions = shares.shape[1], self.model.actions_at(shares)
-        lanes = self._probes[count] = self._probes.get(count) or Predictor(self.model, count)
-        ends, readings = np.empty(states.shape), np.empty((self.stages, self.hold, *lanes.readings.shape))
-        for step, sources in enumerate(situation.sources):
-            stage, held = divmod(step, self.hold)
-            lanes.actions[:], lanes.sources[:] = actions[stage], sources
-            if not step:
-                lanes.start(situation.time, states[0])
-            elif held:
-                lanes.move_states(ends[stage] + situation.drift)
-            else:
-                lanes.move_states(states[stage])
-                lanes.system.refresh()
-            lanes.system.step()
-            ends[stage], readings[stage, held] = lanes.read_states(), lanes.readings
-        signals = readings[..., lanes.signals].transpose(0, 2, 1, 3).reshape(self.stages, count, -1)
-        return ends, signals, np.diff(lanes.cost(readings[:, -1]), axis=0, prepend=0)
-
-    def _linearise(self, situation: Situation, around: _Rollout, curvature: np.ndarray) -> Linearised:
-        count, actions = around.states.shape[1], around.shares.shape[1]
-        state_nudges = nudges(np.abs(around.states).max(axis=0))
-        action_nudges = np.where(around.shares < 0.5, _SLOPE_NUDGE, -_SLOPE_NUDGE)
-        free = count * (self.stages > 1)  # the first stage's states are given
-        picks = np.eye(1 + free + actions)
-        states = around.states[:, None] + np.pad(picks[:, 1 : 1 + free], ((0, 0), (0, count - free))) * state_nudges
-        shares = around.shares[:, None] + picks[:, 1 + free :] * action_nudges[:, None]
-        ends, signals, costs = self._probe(situation, states, shares)
-        steps = np.hstack([np.ones((self.stages, free)), action_nudges])
-        dynamics, slopes = (
-            (values[:, 1:] - values[:, :1]).transpose(0, 2, 1) / steps[:, None]
-            for values in ((ends / state_nudges)[..., :free], signals)
-        )
-        gradient = (costs[:, 1:] - costs[:, :1]) / steps
-        gradient[:, free:] -= action_nudges / 2 * np.diagonal(curvature, axis1=1, axis2=2)
-        # From nudges to units in which no action moves a state by much more than 1, whatever its own unit.
-        units = np.maximum(np.abs(dynamics[..., free:]).max(axis=(0, 2)), 1)
-        columns = np.append(units, np.ones(actions))
-        return Linearised(dynamics / units[:, None] * columns, slopes * columns, gradient * columns, curvature)
-
-    def _curvature(self, situation: Situation, around: _Rollout) -> np.ndarray:
-        """Of each stage's cost in its actions, made convex."""
-        count = around.shares.shape[1]
-        (first, second), units = np.triu_indices(count), np.eye(count)
-        picks = np.vstack([np.zeros(count), units, units[first] + units[second]])
-        steps = np.where(around.shares < 0.5, _CURVATURE_NUDGE, -_CURVATURE_NUDGE)
-        states = np.repeat(around.states[:, None], len(picks), axis=1)
-        *_, costs = self._probe(situation, states, around.shares[:, None] + picks * steps[:, None])
-        bends = costs[:, 1 + count :] - costs[:, 1 + first] - costs[:, 1 + second] + costs[:, :1]
-        measured = np.empty((self.stages, count, count))
-        measured[:, first, second] = measured[:, second, first] = bends / (steps[:, first] * steps[:, second])
-        values, vectors = np.linalg.eigh(np.nan_to_num(measured))
-        return vectors * np.abs(values)[:, None] @ vectors.transpose(0, 2, 1)
-
     def close(self) -> None:
-        for predictor in (self._candidates, *self._probes.values()):
-            predictor.close()
+        self._candidates.close()
+        self._derivatives.close()

@@ -1,6 +1,7 @@
 """A model in lanes, started from any state."""
 
 from collections.abc import Sequence
+from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
@@ -10,6 +11,15 @@ from cosim.errors import InputError
 from cosim.master.movable import MovableSystem
 
 _STATE_NUDGE = 1e-3
+
+
+@dataclass(frozen=True)
+class Situation:
+    time: float
+    states: np.ndarray
+    sources: np.ndarray  # (steps, sources)
+    drift: np.ndarray | float = 0.0  # added to the states after each step
+    signal_drift: np.ndarray | float = 0.0  # its effect on the bands' signals
 
 
 def nudges(states: np.ndarray) -> np.ndarray:
@@ -69,12 +79,13 @@ class Predictor:
         return record * self._scales + self._offsets if self._converts else record
 
     def read_states(self) -> np.ndarray:
-        states = [plant.read_states() for plant, _ in self._plants]
-        return states[0] if len(states) == 1 else np.hstack(states)
+        if len(self._plants) == 1:
+            return self._plants[0][0].read_states()
+        return np.hstack([plant.read_states() for plant, _ in self._plants])
 
     def move_states(self, states: np.ndarray) -> None:
         for plant, columns in self._plants:
-            plant.move_states(states[:, columns])
+            plant.move_states(states if len(self._plants) == 1 else states[:, columns])
 
     def cost(self, readings: np.ndarray) -> np.ndarray:
         """What the smooth measures have cost since the start."""

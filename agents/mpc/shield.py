@@ -64,7 +64,7 @@ def _least_change(rows: np.ndarray) -> np.ndarray:
     target = np.zeros(rows.shape[1])
     target[-1], scale = 1, max(rows[:, -1].max(), 1)
     rows[:, -1] /= scale
-    rest = nnls(rows.T, target)[0] @ rows
+    rest = nnls(rows.T, target, maxiter=20 * len(rows))[0] @ rows
     return rest[:-1] * (scale / (1 - rest[-1]))
 
 

@@ -6,7 +6,7 @@ import numpy as np
 from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 
 from agents.sb3.vec_env import LaneVecEnv
-from agents.wrappers.penalty import CORRECTION
+from agents.wrappers.terms import CORRECTION
 
 
 class Replay(ReplayBuffer):

@@ -1,36 +1,38 @@
 """An agent that improves on the least safe action, and is paid for the improvement alone."""
 
 from collections.abc import Mapping
-from typing import Annotated, Any
+from typing import Any
 
 import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.vector.utils import batch_space
-from pydantic import Field, FiniteFloat, NonNegativeFloat
+from pydantic import FiniteFloat, NonNegativeFloat
 
-from agents.mpc.controllers import Share
 from agents.mpc.model import Model
+from agents.mpc.observer import Share
 from agents.mpc.shield import CAUTION, Shield
-from agents.wrappers.penalty import AddedTerm
+from agents.wrappers.terms import BASELINE, AddedTerm, require_unprotected
 from cosim.environment.lanes import Step
-
-BASELINE = "baseline"
+from cosim.errors import InputError
+from cosim.ports import array_name
 
 
 class Guidance(AddedTerm):
     """The guide is the action nearest to `rest` that keeps the bands on a model. The agent adds up to `authority`,
-    a share of each range, and the sum is protected. The other settings are those of `Protection`.
+    in shares of each range, and the sum is protected. With `together`, the elements of an array get one addition.
+    The other settings are those of `Protection`.
 
     With `baseline`, a twin of the model follows the guide alone through the same weather and prices. Its cost is the
     reward term `baseline`: the agent cannot change it, and it cancels most of the luck in the reward. Its weight is
-    the slope of the real cost over the twin's, fitted anew at each reset.
+    the ratio of the real cost to the model's for the same actions, so that the guide alone earns about nothing.
     """
 
     def __init__(
         self,
         env: Any,
-        authority: Annotated[float, Field(gt=0, le=1)] = 0.05,
+        authority: Share = 0.05,
         rest: FiniteFloat = 0.0,
+        together: bool = False,
         baseline: bool = True,
         fidelity: str | None = None,
         set: Mapping[str, Any] | None = None,
@@ -40,25 +42,26 @@ class Guidance(AddedTerm):
         measured: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(env, BASELINE, 1.0)
+        require_unprotected(env)
         self._model = model = Model(env, fidelity, set)
         model.require_bands()
         self._shield = Shield(model, measured, correction, margin, caution)
         self._twin = Shield(model, measured, 0, margin, 0) if baseline else None
         self._rest = np.tile(np.clip(rest, model.low, model.high), (env.num_envs, 1))
+        names = [array_name(name) if together else name for name in env.action_names]
+        self.action_names = list(dict.fromkeys(names))
+        self._spread = np.equal.outer(np.array(self.action_names), np.array(names)) * (model.high - model.low)
         # From an end of its range, an action can only go one way.
-        reach = authority * (model.high - model.low)
-        self._low, self._high = -reach * (rest > model.low), reach * (rest < model.high)
+        falls, rises = (self._spread @ room > 0 for room in (rest > model.low, rest < model.high))
+        self._low, self._high = -authority * falls, authority * rises
         self.single_action_space = Box(self._low.astype(np.float32), self._high.astype(np.float32))
         self.action_space = batch_space(self.single_action_space, env.num_envs)
-        self._moments = np.zeros((3, 3))  # sums of the products of 1, the twin's cost and the real one
+        self._steps, self._squares, self._products = 0, 0.0, 0.0  # of the model's cost, with itself and the real one
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observations, info = self.env.reset(seed=seed, options=options)
         for shield in filter(None, (self._shield, self._twin)):
             shield.observer.start(observations, (options or {}).get("reset_mask"))
-        (count, twin, real), (_, squares, products) = self._moments[:2]
-        if (spread := count * squares - twin**2) > 1e-9 * count * squares:
-            self.weight = float((count * products - twin * real) / spread)
         return observations, info
 
     def _twins_cost(self) -> np.ndarray:
@@ -69,26 +72,36 @@ class Guidance(AddedTerm):
         observer.run_free()
         return observer.shadow.cost(observer.shadow.readings)
 
+    def _fit_weight(self, terms: np.ndarray) -> None:
+        weights, shadow = self.env.weights, self._shield.observer.shadow
+        real = terms @ [-weights[term] * (term in self._model.costs) for term in self.term_names]
+        modelled = shadow.cost(shadow.readings)
+        self._steps += 1
+        self._squares += float(modelled @ modelled)
+        self._products += float(modelled @ real)
+        # Ever more seldom, since a learner weights all its stored transitions anew at each change.
+        if self._squares and self._steps.bit_count() <= 2:
+            self.weight = self._products / self._squares
+
     def step(self, actions: np.ndarray) -> Step:
-        if np.shape(actions) != self._rest.shape:
-            return self.env.step(actions)  # which refuses them
+        if np.shape(actions) != (shape := self.action_space.shape):
+            raise InputError(f"Actions need the shape {shape}, not {np.shape(actions)}.")
         twin, guide = self._twins_cost(), self._shield.safe(self._rest)
-        wanted = (guide + np.clip(actions, self._low, self._high)).clip(self._model.low, self._model.high)
+        added = np.clip(actions, self._low, self._high) @ self._spread
+        wanted = (guide + added).clip(self._model.low, self._model.high)
         applied = self._shield.safe(wanted, again=True)
         observations, rewards, terminated, truncated, info = self.env.step(applied)
         self._shield.observer.update(observations)
-        weights = self.env.weights
-        real = info["terms"] @ [-weights[term] * (term in self._model.costs) for term in self.term_names]
-        costs = np.array([np.ones_like(twin), twin, real])
-        self._moments += costs @ costs.T
-        info.update({"guide_action": guide, BASELINE: twin})
+        self._fit_weight(info["terms"])
+        protected = ((guide != self._rest) | (applied != wanted)).any(axis=1)  # the model had a hand in the action
+        info.update({"guide_action": guide, "applied_action": applied, "protected": 1.0 * protected, BASELINE: twin})
         return observations, rewards + self.weight * twin, terminated, truncated, info
 
     def checkpoint(self) -> dict[str, Any]:
-        return {"moments": self._moments}
+        return {"fit": [self._steps, self._squares, self._products, self.weight]}
 
     def restore(self, state: Mapping[str, Any]) -> None:
-        self._moments = np.array(state["moments"])
+        self._steps, self._squares, self._products, self.weight = state["fit"]
 
     def close(self, **options: Any) -> None:
         for shield in filter(None, (self._shield, self._twin)):

@@ -1,6 +1,5 @@
 """A penalty for asking more of an actuator than it can give."""
 
-from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
@@ -8,26 +7,9 @@ from gymnasium.spaces import Box
 from gymnasium.vector.utils import batch_space
 from pydantic import FiniteFloat, NonNegativeFloat
 
-from cosim.environment.lanes import LaneWrapper, Step
+from agents.wrappers.terms import CORRECTION, EXCESS, AddedTerm
+from cosim.environment.lanes import Step
 from cosim.errors import InputError
-
-EXCESS, CORRECTION = "action_penalty", "correction"  # the reward terms of ActionPenalty and of Protection
-
-
-class AddedTerm(LaneWrapper):
-    """A wrapper with a reward term of its own, which each step's info holds unweighted."""
-
-    def __init__(self, env: Any, term: str, weight: float) -> None:
-        super().__init__(env)
-        self._term, self.weight = term, weight
-
-    @property
-    def weights(self) -> dict[str, float]:
-        return self.env.weights | {self._term: self.weight}
-
-    def set_weights(self, weights: Mapping[str, float]) -> None:
-        self.env.set_weights({term: weight for term, weight in weights.items() if term != self._term})
-        self.weight = weights.get(self._term, self.weight)
 
 
 class ActionPenalty(AddedTerm):

@@ -6,11 +6,11 @@ from typing import Any, Literal
 import numpy as np
 from pydantic import FiniteFloat, NonNegativeFloat
 
-from agents.mpc.controllers import Share
 from agents.mpc.model import Model
+from agents.mpc.observer import Share
 from agents.mpc.planner import Planner
 from agents.mpc.shield import CAUTION, Shield
-from agents.wrappers.penalty import CORRECTION, AddedTerm
+from agents.wrappers.terms import CORRECTION, AddedTerm, require_unprotected
 from cosim.environment.lanes import Step
 from cosim.errors import InputError
 
@@ -44,6 +44,7 @@ class Protection(AddedTerm):
         measured: Mapping[str, str] | None = None,
     ) -> None:
         super().__init__(env, CORRECTION, weight)
+        require_unprotected(env)
         model = Model(env, fidelity, set)
         if reward is not None and (mode == "nearest" or violation is not None):
             raise InputError('a threshold on the `reward` needs mode = "blend", and no `violation`.')
@@ -94,7 +95,8 @@ class Protection(AddedTerm):
             size = (np.abs(applied - proposed) / (self._model.high - self._model.low)).sum(axis=1)
         observations, rewards, terminated, truncated, info = self.env.step(applied)
         self._observer.update(observations)
-        info.update({"proposed_action": proposed, "applied_action": applied, "protected": protected, CORRECTION: size})
+        info["proposed_action"], info["applied_action"] = proposed, applied
+        info["protected"], info[CORRECTION] = protected, size
         return observations, rewards if unsafe is None else rewards + self.weight * size, terminated, truncated, info
 
     def close(self, **options: Any) -> None:

@@ -66,7 +66,7 @@ class RandomDays(Component):
         # Rolled, so that a column is a time of day whenever the days start.
         values = np.roll(means, round(first % DAY / period)).reshape(days, periods)
         changes = values - np.roll(values, 1)
-        self._arrays = {
+        self.tables = {
             "values": values,
             "changes": np.tile(changes.mean(axis=0), (days, 1)) if self._mean else changes,
             "mean_changes": changes.mean(axis=0),
@@ -74,7 +74,7 @@ class RandomDays(Component):
             "highest": values.max(axis=0),
         }
         self._record = np.zeros(1, _DAYS)
-        for field, array in self._arrays.items():
+        for field, array in self.tables.items():
             self._record[field] = array.ctypes.data
         self._record["days"], self._record["periods"] = days, periods
         placement.frames["data"] = self._record.ctypes.data
@@ -89,8 +89,8 @@ class RandomDays(Component):
     def expected(self, value: float, times: np.ndarray) -> np.ndarray:
         """The path that the mean changes give from `value`, which holds at the first of the rising `times`."""
         numbers = (times / self._period + 1e-6).astype(int)
-        periods = np.arange(numbers[0] + 1, numbers[-1] + 1) % len(self._arrays["lowest"])
-        columns = [self._arrays[name] for name in ("mean_changes", "lowest", "highest")]
+        periods = np.arange(numbers[0] + 1, numbers[-1] + 1) % len(self.tables["lowest"])
+        columns = [self.tables[name] for name in ("mean_changes", "lowest", "highest")]
         path = [value]
         for change, lowest, highest in zip(*(column[periods].tolist() for column in columns), strict=True):
             path.append(min(max(path[-1] + change, lowest), highest))

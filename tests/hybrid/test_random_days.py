@@ -48,6 +48,15 @@ def test_the_mean_process_is_the_forecast_of_the_random_one(hall, recorded):
     assert forecasts.true(0, 96)[:, column] == pytest.approx(prices(env)[:, 0])
 
 
+def test_the_change_is_the_forecast_for_the_next_period(hall, recorded):
+    env = hall(recorded[1] | {"components.price.mean": True})
+    env.reset(seed=0)
+    for _ in range(50):
+        expected = env.signal("price") + env.signal("price_change")
+        env.step(np.zeros((1, 5)))
+        assert env.signal("price") == pytest.approx(expected)
+
+
 def test_aemo_prices_peak_in_the_papers_periods(hall, shared_data):
     file = str(shared_data / "aemo_nsw1_price_2018-09.csv")
     source = {"kind": "tariff", "file": file, "column": "RRP", "unit": "1/MWh", "stamps": "end"}

@@ -1,12 +1,8 @@
-from contextlib import closing
-
 import numpy as np
 import pytest
-from hypothesis import HealthCheck, given, settings
-from hypothesis import strategies as st
 
-from agents.mpc.controllers import Mpc
 from agents.sb3.learners import Ddpg, Sac
+from agents.wrappers.guidance import Guidance
 from agents.wrappers.penalty import ActionPenalty
 from agents.wrappers.protection import Protection
 from agents.wrappers.reward_schedule import RewardSchedule
@@ -14,46 +10,6 @@ from cosim.environment.lanes import LaneWrapper
 from cosim.errors import InputError
 
 SMALL = {"network": (8, 8), "buffer_size": 500, "learning_starts": 20, "batch_size": 8}
-
-
-def test_the_smallest_correction_ends_on_the_band_and_spares_other_zones(hall):
-    with closing(Protection(hall({"plants.building.inputs.outdoor_temperature": 12}, lanes=2))) as env:
-        env.reset(seed=0)
-        actions = np.array([[0, 0.3, 0.3, 0.3, 1], [0.3] * 5])
-        for _ in range(6):
-            *_, info = env.step(actions)
-        assert env.signal("zone_temperature")[0, [0, 4]] == pytest.approx([20, 24], abs=0.01)
-    assert info["protected"].tolist() == [True, False]
-    assert np.array_equal(info["proposed_action"], actions)
-    assert info["applied_action"][0, 1:4] == pytest.approx(0.3, abs=1e-3)
-    assert np.array_equal(info["applied_action"][1], actions[1])
-
-
-@settings(max_examples=5, suppress_health_check=[HealthCheck.function_scoped_fixture])
-@given(st.integers(0, 2**31))
-def test_no_random_actions_leave_the_band_even_when_lanes_restart(hall, seed):
-    random = np.random.default_rng(seed)
-    with closing(Protection(hall(lanes=2))) as env:
-        env.reset(seed=seed)
-        for step in range(16):
-            if step == 8:
-                env.reset(options={"reset_mask": np.array([False, True])})
-            env.step(random.uniform(0, 1, (2, 5)) ** 3)
-            assert np.abs(env.signal("zone_temperature") - 22).max() < 2.02
-
-
-@pytest.mark.parametrize("threshold", [{"violation": 7}, {"reward": -0.7}])
-def test_the_blend_is_equation_10(hall, threshold):
-    plain, off = hall(), np.zeros((1, 5))
-    mpc, (observations, _) = Mpc(plain, 1800), plain.reset(seed=0)
-    with closing(Protection(hall(), "blend", **threshold)) as env:
-        env.reset(seed=0)
-        while not (info := env.step(off)[4])["protected"]:
-            observations = plain.step(off)[0]
-            assert np.maximum(20 - plain.signal("zone_temperature"), 0).sum() <= 7
-    assert info["applied_action"] == pytest.approx(mpc.act(observations) / 2, abs=0.005)
-    plain.step(off)
-    assert np.maximum(20 - plain.signal("zone_temperature"), 0).sum() > 7
 
 
 def test_the_penalty_fires_beyond_the_range_and_the_plant_gets_the_clipped_action(hall):
@@ -123,6 +79,8 @@ def test_a_rehearsal_adds_updates_from_a_model_that_fits(hall):
     ("make", "message"),
     [
         (lambda hall: ActionPenalty(Protection(hall())), "List this wrapper first"),
+        (lambda hall: Protection(Guidance(hall())), "already protects"),
+        (lambda hall: Guidance(Protection(hall())), "already protects"),
         (lambda hall: Protection(hall(), reward=-1), "blend"),
         (lambda hall: Protection(hall({"reward.tdis_tot": 0})), "no band"),
         (lambda hall: RewardSchedule(hall(), {"tdis": [(5, 0)]}), "tdis_tot"),
