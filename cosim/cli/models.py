@@ -25,9 +25,8 @@ def list_bundled() -> None:
         ],
     )
     print("Within a scenario, any plant also has the fidelity 'learned'.\n")
-    print_table(
-        ["Scenario", ""], [(file.stem, read_toml(file)["description"]) for file in sorted(SCENARIOS.glob("*.toml"))]
-    )
+    scenarios = [(file.stem, read_toml(file)["description"]) for file in SCENARIOS.glob("*.toml")]
+    print_table(["Scenario", ""], sorted(scenarios))
 
 
 def build(

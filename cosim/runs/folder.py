@@ -22,6 +22,7 @@ from cosim.scenario.schema import Scenario
 
 FORMAT = 1
 _PACKAGES = ("building-cosim", "numpy", "numba", "fmpy", "gymnasium", "stable-baselines3", "torch")
+_OTHER_FOLDER = "Choose another --out, or delete it."
 _LOCK, _DRAFTS = ".lock", ".*.draft"
 
 
@@ -62,11 +63,8 @@ class RunFolder:
             self.path.is_dir() and all(file.name == _LOCK or file.match(_DRAFTS) for file in self.path.iterdir())
         )
 
-    def is_unfinished(self, fingerprint: str) -> bool:
-        if not self._record.is_file():
-            return False
-        record = self.record()
-        return record["fingerprint"] == fingerprint and not record["finished"]
+    def is_unfinished(self) -> bool:
+        return self._record.is_file() and not self.record()["finished"]
 
     def begin(self, scenario: Scenario, jobs: Sequence[Job], fmus: Mapping[str, str], fingerprint: str) -> None:
         record = {
@@ -142,13 +140,20 @@ def fingerprint_of(scenario: Scenario, jobs: Sequence[Job], sources: Mapping[str
     return hashlib.sha256(json.dumps(facts, default=str).encode()).hexdigest()
 
 
+def refuse_if_taken(out: Path) -> None:
+    """What can be told before anything is compiled."""
+    folder = RunFolder(out.expanduser())
+    if not (folder.is_empty() or folder.is_unfinished()):
+        raise InputError(f"{out} already holds a finished run, or other files. {_OTHER_FOLDER}")
+
+
 @contextmanager
 def claim_folder(out: Path | None, name: str, fingerprint: str) -> Iterator[RunFolder]:
     """A folder that is new, or that holds this very run unfinished. No other command can have it meanwhile."""
     paths = [out] if out else (Path("runs", name if n == 1 else f"{name}-{n}") for n in itertools.count(1))
 
     def suits(folder: RunFolder) -> bool:
-        return folder.is_empty() or folder.is_unfinished(fingerprint)
+        return folder.is_empty() or (folder.is_unfinished() and folder.record()["fingerprint"] == fingerprint)
 
     for folder in filter(suits, (RunFolder(path.expanduser().absolute()) for path in paths)):
         with ExitStack() as stack:
@@ -163,10 +168,7 @@ def claim_folder(out: Path | None, name: str, fingerprint: str) -> Iterator[RunF
             if suits(folder):  # another command may have come and gone
                 yield folder
                 return
-    raise InputError(
-        f"{out} already holds a finished run, a run with other settings, data or code, or other files. "
-        "Choose another --out, or delete it."
-    )
+    raise InputError(f"{out} already holds a run with other settings, data or code. {_OTHER_FOLDER}")
 
 
 def _plain(value: Any) -> Any:

@@ -16,7 +16,7 @@ from cosim.runs.checking import check
 from cosim.runs.checkpoints import checkpoint_interval
 from cosim.runs.cluster import Cluster
 from cosim.runs.failures import Failures
-from cosim.runs.folder import RunFolder, claim_folder, fingerprint_of
+from cosim.runs.folder import RunFolder, claim_folder, fingerprint_of, refuse_if_taken
 from cosim.runs.inputs import Inputs
 from cosim.runs.jobs import Job, plan
 from cosim.runs.pool import LocalSeat, Seat, share_out
@@ -49,6 +49,8 @@ def run(
         scenario, {**(changes or {}), **{key: value for key, value in asked.items() if value is not None}}
     )
     jobs, interval = plan(loaded, [*loaded.fidelities] or [None]), checkpoint_interval()
+    if out is not None:
+        refuse_if_taken(Path(out))
     forget_folders()
     with ExitStack() as stack:
         logs = stack.enter_context(closing(TensorBoardLogs())) if tensorboard else None
