@@ -11,7 +11,7 @@ from pathlib import Path
 
 import psutil
 
-_SAMPLE_SECONDS = 0.1
+_SAMPLE_SECONDS = 0.25
 
 
 @dataclass(frozen=True, order=True)
