@@ -6,6 +6,7 @@ from dataclasses import dataclass
 import numpy as np
 import pandas as pd
 from scipy.optimize import minimize
+from scipy.spatial.distance import cdist
 from scipy.stats import qmc
 from sklearn.exceptions import ConvergenceWarning
 from sklearn.gaussian_process import GaussianProcessRegressor
@@ -17,6 +18,7 @@ from cosim.errors import SimulationError
 
 _BOLDNESS = (0.0, 1.0, 2.0, 4.0)  # deviations below the mean: a round tries the lowest point of each bound
 _POOL = 2048
+_MOST_FITTED = 64  # points that choose the kernel's scales, at a cost that grows with their cube
 _SPACING = 0.01  # of the box; candidates nearer than this to a known one teach little
 _SIMPLEX = 0.04
 
@@ -95,11 +97,14 @@ def _proposals(points: np.ndarray, costs: np.ndarray, random: np.random.Generato
     excess = np.minimum(costs, costs[np.isfinite(costs)].max()) - costs.min()
     scores = np.log(excess + (np.quantile(excess, 0.25) or 1.0))
     kernel = ConstantKernel(1, (0.1, 10)) * RBF([0.2] * points.shape[1], (0.04, 1)) + WhiteKernel(0.01, (1e-4, 0.3))
+    some = slice(None, None, -(-len(points) // _MOST_FITTED))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # a length scale at its bound
-        model = GaussianProcessRegressor(kernel, normalize_y=True).fit(points, scores)
+        kernel = GaussianProcessRegressor(kernel, normalize_y=True).fit(points[some], scores[some]).kernel_
+    model = GaussianProcessRegressor(kernel, optimizer=None, normalize_y=True).fit(points, scores)
     pool = random.random((_POOL, points.shape[1]))
     mean, deviation = model.predict(pool, return_std=True)
+    nearest, chosen = cdist(pool, points).min(axis=1), []
     for boldness in _BOLDNESS:
-        taken = np.linalg.norm(pool[:, None] - points, axis=2).min(axis=1) < _SPACING
-        points = np.vstack([points, pool[np.where(taken, np.inf, mean - boldness * deviation).argmin()]])
-    return points[-len(_BOLDNESS) :]
+        chosen.append(pool[np.where(nearest < _SPACING, np.inf, mean - boldness * deviation).argmin()])
+        nearest = np.minimum(nearest, np.linalg.norm(pool - chosen[-1], axis=1))
+    return np.array(chosen)
