@@ -18,6 +18,7 @@ HEATERS = {
     "plants.building.inputs.extra_heat": "heater",
     "plants.building.inputs.airflow": 0,
     "task.actions": [{"name": "heater", "like": "extra_heat", "low": 0}],
+    "task.observations": ["zone_temperature"],
     "components.ambient": {"kind": "schedule", "unit": "degC", "value": 8},
     "components.price": {"kind": "tariff"},
     "measures.cost_tot": {"kind": "integral", "signal": "heater", "weight": "price", "scale": 1 / 3.6e6},
@@ -52,6 +53,17 @@ def test_looking_further_ahead_pays_and_the_oracle_bounds_it(hall, episode):
     env = hall()
     short, long, bound = (episode(env, agent)[0] for agent in (Mpc(env, STEP), Mpc(env, 6 * HOUR), Oracle(env)))
     assert short < long < bound + 1e-4
+
+
+def test_with_many_actions_the_curvature_is_still_the_fans(hall):
+    heater = {"name": "heater", "like": "extra_heat"}
+    env = hall({"plants.building.inputs.extra_heat": "heater", "task.actions": ["airflow", heater]})
+    agent, (observations, _) = Mpc(env, STEP), env.reset(seed=0)
+    agent.act(observations)
+    core = (25 - 2 * 4.57) ** 2 / 625
+    flows = 2.5 * np.array([*[(1 - core) / 4] * 4, core, *[0] * 5])
+    exact = 2 * 1.675 * STEP / HOUR * env.signal("price")[0, 0] * np.outer(flows, flows)
+    assert agent.plans[0].curvature[0] == pytest.approx(exact, abs=exact.max() / 1000)
 
 
 def test_the_correction_removes_the_offset_of_a_wrong_model(hall, episode):
