@@ -9,7 +9,7 @@ from cosim.scenario.loading import list_scenarios, load_scenario
 
 
 def _sized(name: str, size: int) -> list[str]:
-    """One seed, test episode and point of the sweep. Size 10 has a tenth of the training, and 100 tuning trials."""
+    """One seed, test episode and point of the sweep. Size 10 has a tenth of the training, and 200 tuning trials."""
     scenario = load_scenario(name)
     changes: dict[str, object] = {"seeds": 1, "time.repeats": size * max(1, scenario.time.repeats // 20)}
     start = scenario.time.test[0][0]
@@ -19,7 +19,7 @@ def _sized(name: str, size: int) -> list[str]:
         changes["sweep.variables"] = [{}]
     for label, controller in scenario.controllers.items():
         if controller.tuner:
-            changes[f"controllers.{label}.tuner.trials"] = 10 * size
+            changes[f"controllers.{label}.tuner.trials"] = 20 * size
         for number, stage in enumerate(controller.stages, 1):
             changes[f"controllers.{label}.stages.{number}.steps"] = size * (stage.steps // 100)
     return [f"--set={key}={json.dumps(value)}" for key, value in changes.items()]
