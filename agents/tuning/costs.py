@@ -65,18 +65,18 @@ class ProfileCost(Cost):
             Node("tuning_reversals", Reversals(), {"signal": output, "dead_band": _DEAD_BAND * (loop.high - loop.low)}),
         ]
 
-    def _play(self, system: System, candidates: np.ndarray) -> np.ndarray:
+    def _play(self, system: System, candidates: np.ndarray, ends_only: bool = False) -> np.ndarray:
         count = len(self._profiles)
         setpoints, seeds = np.tile(self._profiles.T, len(candidates)), self._loop.episode_seeds(count)
         gains = gains_by_lane(candidates, count)
-        return self._loop.play(system, SETPOINT, setpoints, np.tile(seeds, len(candidates)), **gains)
+        return self._loop.play(system, SETPOINT, setpoints, np.tile(seeds, len(candidates)), ends_only, **gains)
 
     def terms(self, candidates: np.ndarray) -> np.ndarray:
         lanes = len(candidates) * len(self._profiles)
         if lanes not in self._systems:
             system = self._loop.open(lanes, [f"tuning_{term}" for term in TERMS], self._meters())
             self._systems[lanes] = self.enter_context(closing(system))
-        totals = self._play(self._systems[lanes], candidates)
+        totals = self._play(self._systems[lanes], candidates, ends_only=True)
         return (totals[-1] - totals[0]).reshape(len(candidates), -1, len(TERMS)).mean(axis=1)
 
     def balance(self, terms: np.ndarray) -> None:
@@ -113,7 +113,7 @@ class TaskCost(Cost):
         env.system.reset(None, np.tile(self._starts, count), np.tile(self._seeds, count), parameters)
         totals = []
         for steps in (loop.time.warmup_steps, loop.steps):
-            env.system.run(steps)
+            env.system.skip(steps)
             totals.append(np.hstack([env.signal(f"{name}.{name}") for name in self.names]))
         terms = np.where(env.system.failed[:, None], np.nan, totals[1] - totals[0])
         return terms.reshape(count, episodes, -1).mean(axis=1)

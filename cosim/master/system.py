@@ -22,6 +22,7 @@ from cosim.ports import Port, by_name, expand, per_lane
 
 MOST_LANES = 100_000
 _MOST_SETTLING_PASSES = 100
+_SKIPPED_AT_ONCE = 4096
 _CALL_SECONDS = 0.1  # long runs return to Python this often, so that Ctrl-C works
 
 
@@ -263,6 +264,12 @@ class System:
         if steps:
             self.record[:] = record[-1]
         return record
+
+    def skip(self, steps: int, drive: np.ndarray | None = None) -> None:
+        """As `run`, but keeps no more than the last step's `record`."""
+        drive = np.broadcast_to(self.drive if drive is None else drive, (steps, *self.drive.shape))
+        for first in range(0, steps, _SKIPPED_AT_ONCE):
+            self.run(len(rows := drive[first : first + _SKIPPED_AT_ONCE]), rows)
 
     def _refuse_not_finite(self, drive: np.ndarray) -> None:
         if not np.isfinite(drive).all():
