@@ -23,6 +23,7 @@ _MARKS = {
     "analyses": ("analyse",),
     "sections": ("render",),
 }
+PRODUCT = ("cosim", "agents")  # its own packages
 _SUPPLIED = ("env", "seed", "random")
 
 # What scenarios have named in this process, which tells a run what its results depend on.
@@ -36,6 +37,10 @@ file_suppliers: list[Callable[[str | Path, Sequence[Path]], Path]] = []
 @cache
 def _installed(group: str) -> dict[str, EntryPoint]:
     return {point.name: point for point in entry_points(group=f"cosim.{group}")}
+
+
+def is_bundled(group: str, name: str) -> bool:
+    return name in _installed(group) and _installed(group)[name].module.partition(".")[0] in PRODUCT
 
 
 def find_kind(group: str, name: str, folders: Sequence[Path] = ()) -> type:

@@ -16,7 +16,6 @@ from cosim.runs.jobs import Job
 from cosim.scenario.loading import model_of
 
 MOST_FILES = 100_000  # in a folder that a setting names
-_PRODUCT = ("cosim", "agents")  # their version stands for them
 
 
 @dataclass
@@ -100,8 +99,9 @@ def _texts(value: Any) -> Iterator[str]:
 
 
 def _users_file(module: str) -> Path | None:
+    """None for the product's own modules, for which its version stands."""
     file = vars(sys.modules[module]).get("__file__") if hasattr(sys.modules[module], "__dict__") else None
-    return Path(file) if isinstance(file, str) and module.partition(".")[0] not in _PRODUCT else None
+    return Path(file) if isinstance(file, str) and module.partition(".")[0] not in kinds.PRODUCT else None
 
 
 def _modules_in(folders: Sequence[Path]) -> dict[Path, Path]:

@@ -6,7 +6,7 @@ from pathlib import Path
 from typing import Any
 
 from cosim.errors import InputError, suggest
-from cosim.kinds import find_kind, prepare
+from cosim.kinds import find_kind, is_bundled, prepare
 from cosim.runs.folder import RunFolder
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Part, Scenario
@@ -21,8 +21,9 @@ class SavedAgent:
         if seed not in seeds:
             raise InputError(f"no policy was trained with seed {seed}. Choose from the seeds {seeds}.")
         folder, folders = policies[seeds.index(seed)], env.scenario.folders
-        kind = find_kind("agents", original.kind, folders)
-        if hasattr(kind, "load"):
+        # A bundled learner's policy runs on NumPy, which spares the seconds that importing torch takes.
+        kind = None if is_bundled("agents", original.kind) else find_kind("agents", original.kind, folders)
+        if kind and hasattr(kind, "load"):
             self._agent = prepare(kind, original.settings, folders)(env=env, seed=seed)
             self._agent.load(folder)
         elif (folder / "policy.json").exists():

@@ -16,7 +16,7 @@ from cosim.environment.making import wrap
 from cosim.errors import InputError, within
 from cosim.files import replacing
 from cosim.fmi.component import Fmu
-from cosim.kinds import find_kind, prepare
+from cosim.kinds import find_kind, is_bundled, prepare
 from cosim.learned.reporting import keep_models, models_of
 from cosim.runs.checkpoints import Checkpoints
 from cosim.runs.evaluation import Evaluation, evaluate, open_test_lanes
@@ -53,7 +53,9 @@ def check_settings(job: Job) -> None:
     if controller.agent:
         agent_maker(job)
         if controller.agent.kind == SAVED:
-            _maker(job, "agents", Part.model_validate(controller.agent.settings["original"]))
+            original = Part.model_validate(controller.agent.settings["original"])
+            if not is_bundled("agents", original.kind):
+                _maker(job, "agents", original)
     for stage in controller.stages:
         agent_maker(job, stage)
     wrappers = [*controller.wrappers, *(part for stage in controller.stages for part in stage.wrappers or ())]
