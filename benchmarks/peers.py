@@ -1,8 +1,10 @@
 """The routes that users take without this project, each stepping an FMI 2 FMU as lightly as its library allows."""
 
+import io
 import os
 import tempfile
 from collections.abc import Sequence
+from contextlib import redirect_stderr
 from pathlib import Path
 from types import SimpleNamespace
 from typing import Any
@@ -116,7 +118,9 @@ class PyfmiCoSimulation(Peer):
         if self.model:
             self.model.reset()
         else:
-            from pyfmi import load_fmu
+            with redirect_stderr(io.StringIO()):  # Assimulo lists every solver that it lacks
+                import assimulo.solvers  # noqa: F401
+                from pyfmi import load_fmu
 
             self.model = load_fmu(str(self.fmu), kind=self.kind, log_level=0, log_file_name=os.devnull)
             self.inputs, self.outputs = np.array(self.inputs, np.uint32), np.array(self.outputs, np.uint32)
