@@ -9,12 +9,12 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 from agents.mpc.forecasts import Forecasts
 from agents.mpc.model import Model
-from agents.mpc.observer import Observer, Share
+from agents.mpc.observer import Observer
 from agents.mpc.planner import Plan, Planner
 from agents.mpc.predictor import Predictor, Situation
 from cosim.durations import DAY, whole_multiple
 from cosim.errors import InputError, SimulationError
-from cosim.settings import Duration
+from cosim.settings import Duration, Share
 
 _FIRST_ITERATIONS = 8
 

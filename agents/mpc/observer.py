@@ -2,11 +2,9 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import closing
-from typing import Annotated
 
 import numba
 import numpy as np
-from pydantic import Field
 
 from agents.mpc.forecasts import Forecasts
 from agents.mpc.model import Model
@@ -14,7 +12,6 @@ from agents.mpc.predictor import Predictor, Situation, nudges
 from cosim.errors import InputError
 from cosim.ports import positions
 
-Share = Annotated[float, Field(ge=0, le=1)]
 _KEPT = 0.5 ** (1 / 48)  # of the largest error, after each step
 
 

@@ -16,12 +16,12 @@ from cosim.kinds import locate
 from cosim.learned.logs import read_log
 from cosim.learned.transitions import signals_of
 from cosim.scenario.schema import Reading
+from cosim.settings import Share
 
 _COLD_START, _WARM_START = (0.01, 1), (0.001, 100)  # learning rate and ramp, from chiller-transfer-search
 _TOLERATED_UNMET = 0.01  # of the load; beyond it the set point goes down, whatever the critic says
 
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
-Share = Annotated[float, Field(ge=0, le=1)]
 
 
 class SetpointAgent:

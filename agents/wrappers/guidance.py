@@ -9,12 +9,12 @@ from gymnasium.vector.utils import batch_space
 from pydantic import FiniteFloat, NonNegativeFloat
 
 from agents.mpc.model import Model
-from agents.mpc.observer import Share
 from agents.mpc.shield import CAUTION, Shield
 from agents.wrappers.terms import BASELINE, AddedTerm, require_unprotected
 from cosim.environment.lanes import Step
 from cosim.errors import InputError
 from cosim.ports import array_name
+from cosim.settings import Share
 
 
 class Guidance(AddedTerm):

@@ -7,12 +7,12 @@ import numpy as np
 from pydantic import FiniteFloat, NonNegativeFloat
 
 from agents.mpc.model import Model
-from agents.mpc.observer import Share
 from agents.mpc.planner import Planner
 from agents.mpc.shield import CAUTION, Shield
 from agents.wrappers.terms import CORRECTION, AddedTerm, require_unprotected
 from cosim.environment.lanes import Step
 from cosim.errors import InputError
+from cosim.settings import Share
 
 _BLEND_ITERATIONS = 3
 

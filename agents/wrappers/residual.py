@@ -12,7 +12,7 @@ from cosim.components.control import Pid
 from cosim.environment.lanes import LaneWrapper, Step
 from cosim.errors import InputError, suggest
 from cosim.master.network import CONSTANT, DRIVEN
-from cosim.settings import Duration
+from cosim.settings import Duration, Share
 
 
 class Residual(LaneWrapper):
@@ -29,7 +29,7 @@ class Residual(LaneWrapper):
     def __init__(
         self,
         env: Any,
-        authority: Annotated[float, Field(ge=0, le=1)] = 0.1,
+        authority: Share = 0.1,
         fade: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0,
         lag: Annotated[Duration, Field(ge=0)] = 0.0,
         loop: str | None = None,

@@ -66,10 +66,11 @@ class RandomDays(Component):
         # Rolled, so that a column is a time of day whenever the days start.
         values = np.roll(means, round(first % DAY / period)).reshape(days, periods)
         changes = values - np.roll(values, 1)
+        mean_changes = changes.mean(axis=0)
         self.tables = {
             "values": values,
-            "changes": np.tile(changes.mean(axis=0), (days, 1)) if self._mean else changes,
-            "mean_changes": changes.mean(axis=0),
+            "changes": np.tile(mean_changes, (days, 1)) if self._mean else changes,
+            "mean_changes": mean_changes,
             "lowest": values.min(axis=0),
             "highest": values.max(axis=0),
         }

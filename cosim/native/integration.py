@@ -2,6 +2,7 @@
 
 import math
 
+from cosim.durations import HOUR
 from cosim.native.compiler import compiled
 from cosim.native.cvode import cvode_step, release_cvode
 from cosim.native.events import EVENT, NO_EVENT, SEARCH_FAILED, iterate_event, locate_event
@@ -27,7 +28,6 @@ from cosim.native.runge_kutta import ACCEPTED, ACCURATE, STUCK, runge_kutta_step
 CRAWLING_STEPS = 100_000
 _CRAWLING_SHARE = 1e-3
 _RESCUE_TOLERANCE = 1e-8
-_HOUR = 3600.0
 _STIFF_STEPS = 8
 _MOST_EXPLICIT_STEPS = 300
 _MOST_RADAU_STATES, _MOST_FAILURES, _LONG_CALM = 100, 12, 30
@@ -108,7 +108,7 @@ def integrate(fmu: Record, end: float) -> bool:
     was_stiff = fmu.stiff_patience > _FIRST_PATIENCE
     most_explicit_steps = 4 * length / affordable_step if was_stiff else _MOST_EXPLICIT_STEPS
     # A solver at rest would stride over the day in a model that holds its own weather.
-    stride = max(_HOUR, length / 24)
+    stride = max(HOUR, length / 24)
     fmu.stiff_ticks = max(fmu.stiff_ticks - 1, 0)
     fmu.newton_failures = 0
     beacon = beacon_at(fmu.beacon)
