@@ -14,16 +14,20 @@ from agents.fleet.efforts import effort_of, plans_for
 from agents.fleet.hosts import Host
 from agents.fleet.household import PERIOD
 from agents.fleet.lessons import ADVICE, MODEL, Lessons, in_season
-from agents.fleet.local import Ecus, felt_outdoors, hindsight_efforts, modelled_effort
+from agents.fleet.lifts import effort_for, lift_of, modelled_lift
+from agents.fleet.local import Ecus, hindsight_lifts
 from agents.fleet.readings import Thermostats, Totals
 from agents.fleet.records import MOST_HOMES, PLAN, REPORT, TRANSIT, Mark, Strategy, recast, top_stage
-from cosim.durations import DAY, HOUR
+from agents.fleet.typical import FORECAST_SUN, GAINS
+from cosim.durations import DAY
+from cosim.settings import Share
 
-_REPORTING_AGE = 2  # periods: a whole day, so that the heat stored in the fabric drops out of the passive ECU
+_SETTLING_AGE = 4  # periods from the probe on in which the ECUs still change much
 _FIXED_SUSTAIN = 0.1
-# The fabric remembers the weather. By season and operation: the share of the last period, this transit, this sustain.
-_LAGS = np.array([[[0.37, 0.63, 0], [0.3, 0.35, 0.35]], [[0.25, 0.75, 0], [0.3, 0.35, 0.35]]])
+_SUSTAIN_LAGS = np.array([0.3, 0.35, 0.35])  # the fabric remembers: the last period, this transit and this sustain
 _NUDGES = {Mark.WIDEN: 0.97, Mark.BUMP: 1.1}
+# After a day's lessons the home's own model errs about as much as advice does, but elsewhere, so it has a say too.
+_OWN_SAY, _SAY_FROM_AGE, _SAY_IF_POOR = np.array([0.5, 0.7]), 2, 0.8
 
 Effort = Annotated[float, Field(ge=0, le=3)]
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
@@ -38,11 +42,11 @@ class FleetAgent:
         seed: int,
         strategy: Literal["schedule", "local", "gradlearn", "neural", "hybrid"] = "hybrid",
         fixed: tuple[Effort, Effort] = (1.4, 0.65),
-        model_gain: Positive | tuple[Positive, Positive] = (1.0, 1.07),
+        model_gain: Positive | tuple[Positive, Positive] = 1.0,
         model_doubt: Positive | tuple[Positive, Positive] = MODEL.doubt,
-        model_caution: Effort | tuple[Effort, Effort] = MODEL.caution,
+        model_caution: Share | tuple[Share, Share] = MODEL.caution,
         advice_doubt: Positive | tuple[Positive, Positive] = ADVICE.doubt,
-        advice_caution: Effort | tuple[Effort, Effort] = ADVICE.caution,
+        advice_caution: Share | tuple[Share, Share] = ADVICE.caution,
         capacity: Annotated[int, Field(ge=100)] = CAPACITY,
         clusters: Annotated[int, Field(ge=1, le=100)] = CLUSTERS,
         server: str | None = None,
@@ -51,7 +55,7 @@ class FleetAgent:
     ) -> None:
         self.env, self.thermostats, homes = env, Thermostats(env), env.num_envs
         self._learns, self._model_gain = strategy != "schedule", model_gain
-        self._fixed = np.array([fixed, (_FIXED_SUSTAIN, _FIXED_SUSTAIN)])
+        self.fixed = fixed
         self.strategy = Strategy[strategy.upper()] if self._learns else Strategy.LOCAL
         self.client: Client | None = None
         if self.strategy != Strategy.LOCAL and server:
@@ -94,65 +98,70 @@ class FleetAgent:
         """(operations, homes)."""
         read, requests = self.thermostats.read, self.thermostats.blank_requests()
         self._outdoor = self.thermostats.forecast("outdoor_ahead")
-        felt = felt_outdoors(self._outdoor, self.thermostats.forecast("sun_ahead"))
+        felt = self._outdoor + GAINS + FORECAST_SUN[self._cooling] * self.thermostats.forecast("sun_ahead")
         recent, self._recent = self._recent if period else felt[TRANSIT], felt.mean(axis=0)
-        requests["outdoor"] = np.einsum("hot,th->oh", _LAGS[self._cooling], np.vstack([recent, felt]))
-        requests["active_ecu"] = self.ecus.active
-        requests["active_time"] = [1 / self.ecus.rates(outdoor)[:, 1] for outdoor in self._outdoor]
-        requests["passive_ecu"] = self.ecus.passive(in_season(ADVICE.firmness, self._cooling))
+        requests["outdoor"] = felt[TRANSIT], _SUSTAIN_LAGS @ np.vstack([recent, felt])
         requests["indoor"], requests["target"] = read("indoor_temperature"), read("target")
         requests["start"] = read("interval_start")
+        return self._with_ecus(requests)
+
+    def _with_ecus(self, requests: np.ndarray) -> np.ndarray:
+        requests, ecus = requests.copy(), self.ecus
+        requests["probed"], requests["active_ecu"] = ecus.age > 0, ecus.active
+        requests["active_time"] = 1 / ecus.rates(self._outdoor)[..., 1]
+        requests["passive_ecu"], requests["holding_ecu"] = ecus.passive, ecus.holding
         return requests
 
     def _plan(self, period: int) -> np.ndarray:
-        installed, cooling, age = (period >= self._first_periods) & self._learns, self._cooling, self.ecus.age
-        self._modelled = self._model()
-        self._advised, self._sources, marks = self._ask(installed)
-        own = self._of_model.adapt(period % 2, self._modelled, cooling)
+        self.installed = installed = (period >= self._first_periods) & self._learns
+        cooling, age = self._cooling, self.ecus.age
+        self._advised, self._sources, marks = self._ask(self.requests, installed)
+        own = self._of_model.adapt(period % 2, self._model(self.requests), cooling)
         advised = self._of_advice.adapt(period % 2, self._advised, cooling)
         for mark, factor in _NUDGES.items():
             advised[marks == mark] *= factor
-        advised = np.where(marks == Mark.RETRAIN, (advised + own) / 2, advised)
+        own_say = np.where(marks == Mark.RETRAIN, _SAY_IF_POOR, _OWN_SAY[cooling] * (age >= _SAY_FROM_AGE))
+        advised += own_say * (own - advised)
 
-        alone, top = self._sources == Strategy.LOCAL, top_stage(self.requests)
-        self._expected = np.clip(np.where(alone, own, advised), 0, top)
-        efforts = self._expected.copy()
-        margins = (lessons.margin(efforts[TRANSIT], age, cooling) for lessons in (self._of_model, self._of_advice))
-        efforts[TRANSIT] += np.where(alone[TRANSIT], *margins)
-        self.efforts = np.minimum(np.where(installed, efforts, self._fixed[:, cooling]), top)
+        alone = self._sources == Strategy.LOCAL
+        self._expected = np.where(alone, own, advised)
+        lifts = self._expected.copy()
+        margins = (lessons.margin(lifts[TRANSIT], age, cooling) for lessons in (self._of_model, self._of_advice))
+        lifts[TRANSIT] += np.where(alone[TRANSIT], *margins)
+        fixed = np.array([self.fixed, (_FIXED_SUSTAIN, _FIXED_SUSTAIN)])[:, cooling].clip(max=top_stage(self.requests))
+        self.efforts = np.where(installed, effort_for(lifts, self.requests), fixed)
         return self.thermostats.actions(self.efforts, installed & (age == 0))
 
-    def _model(self) -> np.ndarray:
-        read, passive = self.thermostats.read, self.ecus.passive(in_season(MODEL.firmness, self._cooling))
-        setback = np.abs(read("target") - np.where(self._cooling, read("upper"), read("lower")))
-        transit, sustain = (
-            modelled_effort(requests, self.ecus.rates(outdoor), passive, setback)
-            for requests, outdoor in zip(self.requests, self._outdoor, strict=True)
-        )
-        return np.array([in_season(self._model_gain, self._cooling) * transit, sustain])
+    def _model(self, requests: np.ndarray) -> np.ndarray:
+        lifts = np.maximum(modelled_lift(requests), 0)
+        lifts[TRANSIT] *= in_season(self._model_gain, self._cooling)
+        return lifts
 
-    def _ask(self, homes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """The advised efforts, their sources and their marks."""
-        efforts, (sources, marks) = np.zeros(self.requests.shape), np.zeros((2, *self.requests.shape), dtype=int)
-        if self.client:
+    def _ask(self, requests: np.ndarray, homes: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+        """The advised lifts, their sources and their marks."""
+        efforts, (sources, marks) = np.zeros(requests.shape), np.zeros((2, *requests.shape), dtype=int)
+        if self.client and homes.any():
             asking = np.broadcast_to(homes, efforts.shape)
-            advice = self.client.advise(self.requests[asking], self.strategy)
-            efforts[asking] = effort_of(advice, self.requests["operation"][asking])
+            advice = self.client.advise(requests[asking], self.strategy)
+            efforts[asking] = effort_of(advice, requests["operation"][asking])
             sources[asking], marks[asking] = advice["strategy"], advice["mark"]
-        return efforts, sources, marks
+        return lift_of(efforts, requests), sources, marks
 
     def _review(self, period: int, measured: Totals) -> None:
         read, outdoor = self.thermostats.read, self._outdoor[TRANSIT]
-        known, self.reporting = self.ecus.age > 0, self.ecus.age >= _REPORTING_AGE
-        probed = self.ecus.take_probe(read("probe_rate"), read("probe_power"), outdoor)
-        self.ecus.take_period(known | probed, measured, PERIOD / HOUR, self._outdoor.mean(axis=0))
-        best = hindsight_efforts(measured, read("earliness"), self.ecus.rates(outdoor))
-        best = np.minimum(best, top_stage(self.requests))
-        # A suggestion made for a typical home says nothing of those that will be made for this one.
-        self._of_model.learn(period % 2, self._modelled, best, np.broadcast_to(known, best.shape))
-        self._of_advice.learn(period % 2, self._advised, best, known & (self._sources != Strategy.LOCAL))
+        self.reporting = self.ecus.age > 0
+        known = self.reporting | self.ecus.take_probe(read("probe_rate"), read("probe_power"), outdoor)
+        self.ecus.take_rest(self.installed, measured)
+        self.ecus.take_balance(known, measured, self._outdoor.mean(axis=0))
+        # Later suggestions will rest on the new ECUs, so the lesson is only what those leave unexplained.
+        revised, settling = self._with_ecus(self.requests), known & (self.ecus.age <= _SETTLING_AGE)
+        best = hindsight_lifts(measured, revised)
+        advised, sources, _ = self._ask(revised, settling)
+        advised, sources = np.where(settling, advised, self._advised), np.where(settling, sources, self._sources)
+        self._of_model.learn(period % 2, self._model(revised), best, np.broadcast_to(known, best.shape))
+        self._of_advice.learn(period % 2, advised, best, known & (sources != Strategy.LOCAL))
         if self.reporting.any():
-            self._report(period, best, measured.uncomfortable)
+            self._report(period, effort_for(best, self.requests), measured.uncomfortable)
 
     def _report(self, period: int, best: np.ndarray, missed: np.ndarray) -> None:
         homes = self.reporting
@@ -165,7 +174,7 @@ class FleetAgent:
             self.client.report(reports)
         self._log.append(
             {"day": (period * PERIOD - self.env.scenario.time.warmup) / DAY, "operations": len(reports)}
-            | {"plan_error": np.abs(self._expected - best)[:, homes].mean()}
+            | {"plan_error": np.abs(effort_for(self._expected, self.requests) - best)[:, homes].mean()}
             | {source.name.lower(): (self._sources[:, homes] == source).mean() for source in Strategy}
         )
 

@@ -95,14 +95,15 @@ def _by_day(outcome: Outcome) -> np.ndarray:
 
 
 def _best(outcome: Outcome, lanes: np.ndarray) -> np.ndarray:
-    job, homes = outcome.job, outcome.evaluation.agent.env
+    job, homes, fixed = outcome.job, outcome.evaluation.agent.env, outcome.evaluation.agent.fixed
+    joined = homes.joining_days[lanes]
     parameters = {name: values[lanes] for name, values in homes.home_parameters.items()}
-    setting = [job.scenario.document, job.controller.components, [values.tolist() for values in parameters.values()]]
-    key = json.dumps(setting, default=str)
+    lists = [values.tolist() for values in (lanes, joined, *parameters.values())]
+    key = json.dumps([job.scenario.document, job.controller.components, fixed, lists], default=str)
     if key not in _bests:
         with closing(Homes(LaneEnv(job.scenario, len(lanes), job.controller, "test"), job.seed, late=0)) as twins:
-            twins.home_parameters = parameters
-            _bests[key] = Hindsight(twins, job.scenario.time.test_starts()[lanes]).best()
+            twins.home_parameters, twins.joining_days = parameters, joined
+            _bests[key] = Hindsight(twins, job.scenario.time.test_starts()[lanes], fixed).best()
     return _bests[key]
 
 

@@ -1,13 +1,11 @@
-"""What the strategies learn with: a plan as one number, its effort, and a request as a point on scaled axes."""
+"""A plan as one number, its effort, and a request as a point on scaled axes."""
 
 import numpy as np
 
+from agents.fleet.lifts import modelled_lift
 from agents.fleet.records import LONGEST_LEAD, PLAN, TRANSIT, sign_of, top_stage
 
 CYCLE = 0.5  # hours
-LOW_STAGE = 0.67  # what stage 1 of a typical heat pump gives, over stage 2
-_EFFORT_UNIT = 0.5  # stages
-_FOLLOWED = 0.8  # how much of a change in the typical home's effort shows in real ones
 
 
 def effort_of(plans: np.ndarray, operation: np.ndarray | int) -> np.ndarray:
@@ -28,16 +26,8 @@ def plans_for(effort: np.ndarray, requests: np.ndarray) -> np.ndarray:
     return plans
 
 
-def _usual_effort(rows: np.ndarray, drive: np.ndarray, gap: np.ndarray) -> np.ndarray:
-    """The mean stage that a first-order home with these ECUs and typical stages needs, to hold or to recover."""
-    passive = rows["passive_ecu"]
-    short = drive + (gap - drive) * np.exp(-passive * np.maximum(rows["start"] % 12 - LONGEST_LEAD, 0))
-    recovery = np.where(rows["operation"] == TRANSIT, short / np.expm1(passive * LONGEST_LEAD), 0)
-    return np.interp(passive * (drive + recovery) * rows["active_time"], [-0.33, LOW_STAGE, 1, 2.2], [-0.5, 1, 2, 4])
-
-
 def conditions_of(rows: np.ndarray) -> np.ndarray:
-    """Axes scaled so that one unit is a marked difference: the ECUs first, then the conditions and the schedule."""
+    """Axes scaled so that one unit is a marked difference: the ECUs, conditions, schedule and modelled lift."""
     sign = sign_of(rows["cooling"])
     drive, gap = sign * (rows["target"] - rows["outdoor"]), sign * (rows["target"] - rows["indoor"])
     return np.column_stack(
@@ -48,11 +38,7 @@ def conditions_of(rows: np.ndarray) -> np.ndarray:
             drive / 8,
             gap / 1.5,
             rows["start"] // 12 * 2 + rows["start"] % 12 / 2,
-            _usual_effort(rows, drive, gap) / _EFFORT_UNIT,
+            np.log(rows["holding_ecu"]) / 0.4,
+            modelled_lift(rows),
         ]
     )
-
-
-def scaled_usual(conditions: np.ndarray) -> np.ndarray:
-    """The part of an effort that follows from the ECUs alone. Strategies learn the rest."""
-    return _FOLLOWED * _EFFORT_UNIT * conditions[:, -1]

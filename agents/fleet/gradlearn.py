@@ -3,19 +3,21 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from agents.fleet.efforts import conditions_of, effort_of, scaled_usual
+from agents.fleet.efforts import conditions_of, effort_of
+from agents.fleet.lifts import effort_for, lift_of
 from agents.fleet.records import Mark
 
-WEIGHTS = np.array([0.05, 0.05, 0.3, 0.1, 1.0, 1.0, 4.0])  # for the axes of `conditions_of`
+WEIGHTS = np.array([0.05, 0.17, 0.25, 0.25, 0.15, 3.0, 2.0, 0.4])  # for the axes of `conditions_of`
 VOTERS, QUORUM = 7, 3
-_NEAR = 0.6  # reports are sufficient where the voters' median distance is below this
-_TOLERANCE = 0.3  # stages from the median beyond which a vote is pulled in, and beyond which advice was poor
+_NEAR = 0.9  # reports are sufficient where the voters' median distance is below this
+_REACH = 0.8  # K from the median beyond which a vote is pulled in
+_POOR = 0.3  # stages of error
 
 
 class GradLearn:
     def __init__(self, entries: np.ndarray) -> None:
         self._entries, conditions = entries, conditions_of(entries)
-        self._departures = effort_of(entries, entries["operation"]) - scaled_usual(conditions)
+        self._departures = lift_of(effort_of(entries, entries["operation"]), entries) - _modelled(conditions)
         self._homes = np.ascontiguousarray(entries["home"])
         self._home_count = len(np.unique(self._homes))
         self._tree = KDTree(conditions * np.sqrt(WEIGHTS), balanced_tree=False, compact_nodes=False)
@@ -26,19 +28,20 @@ class GradLearn:
             return np.full(len(requests), np.nan), np.full(len(requests), Mark.NONE)
         conditions = conditions_of(requests)
         distances, voters = self._voters(conditions * np.sqrt(WEIGHTS), 4 * VOTERS)
-        # Each vote is scaled to this operation, by how much more a typical home would need for it.
-        votes = self._departures[voters] + scaled_usual(conditions)[:, None]
+        # Each vote is scaled to this operation, by how much more the model asks for it.
+        votes = self._departures[voters] + _modelled(conditions)[:, None]
         middle = _median(votes)[:, None]
-        reach = np.minimum(3 * _median(np.abs(votes - middle)), _TOLERANCE)[:, None]
+        reach = np.minimum(3 * _median(np.abs(votes - middle)), _REACH)[:, None]
         # No voter counts for much more than the typical one, however near it claims to be.
         typical = _median(distances)
         weights = 1 / (distances + typical[:, None] + 1e-9) ** 2
-        efforts = (np.clip(votes, middle - reach, middle + reach) * weights).sum(axis=1) / weights.sum(axis=1)
+        lifts = (np.clip(votes, middle - reach, middle + reach) * weights).sum(axis=1) / weights.sum(axis=1)
 
         missed = self._entries["missed"][voters].mean(axis=1) > 0.25
-        poor = _median(self._entries["gradlearn_error"][voters]) > _TOLERANCE
+        poor = _median(self._entries["gradlearn_error"][voters]) > _POOR
         sparse = np.where(missed, Mark.BUMP, Mark.WIDEN)
-        return np.maximum(efforts, 0), np.where(typical > _NEAR, sparse, np.where(poor, Mark.RETRAIN, Mark.NONE))
+        marks = np.where(typical > _NEAR, sparse, np.where(poor, Mark.RETRAIN, Mark.NONE))
+        return effort_for(lifts, requests), marks
 
     def _voters(self, points: np.ndarray, looked_at: int) -> tuple[np.ndarray, np.ndarray]:
         """The distance and the place of the nearest report of each of the nearest homes."""
@@ -53,6 +56,10 @@ class GradLearn:
         if (too_few := (~repeated).sum(axis=1) < wanted).any():
             distances[too_few], places[too_few] = self._voters(points[too_few], 3 * looked_at)
         return distances, places
+
+
+def _modelled(conditions: np.ndarray) -> np.ndarray:
+    return np.maximum(conditions[:, -1], 0)
 
 
 def _median(rows: np.ndarray) -> np.ndarray:

@@ -1,4 +1,4 @@
-"""How a home bends suggested efforts, its own model's or the fleet's, to what its outcomes have shown."""
+"""How a home bends suggested lifts, its own model's or the fleet's, to what its outcomes have shown."""
 
 from dataclasses import dataclass
 
@@ -12,19 +12,37 @@ _MEMORY = 0.9  # what is left of a lesson after the next
 class Trust:
     """How suggestions from one source are taken."""
 
-    doubt: BySeason  # how many operations' evidence it takes to go half the way to another slope
-    offset_doubt: BySeason  # the same for the offset, over `doubt`
-    caution: BySeason  # added to a transit's effort, times that effort to the `power`
-    first_caution: BySeason  # added to `caution` before the probe, and over 1 + the periods since
-    power: BySeason
-    firmness: BySeason  # see `Ecus.passive`
+    doubt: BySeason  # how many operations of 1 K it takes to go half the way to another slope
+    offset_doubt: BySeason  # the same for the offset
+    crossing: BySeason  # how much a lesson counts in the other half of the day
+    caution: BySeason  # the share that is added to a transit's lift
+    margin: BySeason  # K that are added too
+    early_caution: BySeason  # more of each, over 1 + the periods since the probe
+    early_margin: BySeason
+    blind_margin: BySeason  # more again, before the probe
 
 
 # Each was tuned apart, by the same search, on other homes and months than the scenario's.
 MODEL = Trust(
-    (1, 0.15), (2, 90), caution=(0.12, 0.14), first_caution=(0.12, 0.2), power=(0.5, 1.25), firmness=(100, 1750)
+    doubt=(2, 2.3),
+    offset_doubt=(10, 23),
+    crossing=(0.2, 0.03),
+    caution=(0.1, 0.06),
+    margin=(-0.15, -0.17),
+    early_caution=(-0.11, -0.04),
+    early_margin=(-0.48, -0.08),
+    blind_margin=(0.2, 0.24),
 )
-ADVICE = Trust((3, 0.1), 1.33, caution=(0.11, 0.03), first_caution=(0.07, 0.2), power=0.5, firmness=(300, 1750))
+ADVICE = Trust(
+    doubt=(40, 4),
+    offset_doubt=(0.5, 0.7),
+    crossing=(0.1, 0.03),
+    caution=(0.02, 0.04),
+    margin=(-0.1, -0.2),
+    early_caution=(0.2, 0.09),
+    early_margin=(-0.07, 0.3),
+    blind_margin=(0, -0.13),
+)
 
 
 def in_season(value: BySeason, cooling: np.ndarray) -> np.ndarray:
@@ -38,20 +56,23 @@ class Lessons:
     """
 
     def __init__(self, homes: int, trust: Trust) -> None:
-        self.trust = trust
+        self._trust = trust
         self._gram, self._moments = np.zeros((2, 2, homes, 2, 2)), np.zeros((2, 2, homes, 2))
 
     def adapt(self, half: int, suggested: np.ndarray, cooling: np.ndarray) -> np.ndarray:
-        doubt = in_season(self.trust.doubt, cooling)
-        prior = np.column_stack([doubt * in_season(self.trust.offset_doubt, cooling), doubt])[..., None] * np.eye(2)
-        solution = np.linalg.solve(self._gram[half] + prior, self._moments[half, ..., None])
+        doubts = np.column_stack([in_season(doubt, cooling) for doubt in (self._trust.offset_doubt, self._trust.doubt)])
+        crossing = in_season(self._trust.crossing, cooling)[:, None, None]
+        gram, moments = (sums[half] + crossing * sums[1 - half] for sums in (self._gram, self._moments[..., None]))
+        solution = np.linalg.solve(gram + doubts[..., None] * np.eye(2), moments)
         offset, slope = np.moveaxis(solution[..., 0], -1, 0)
-        return offset + (1 + slope) * suggested
+        return np.maximum(offset + (1 + slope) * suggested, 0)
 
     def margin(self, transit: np.ndarray, age: np.ndarray, cooling: np.ndarray) -> np.ndarray:
-        """What to add to a transit's effort, since arriving late costs more than arriving early."""
-        caution = in_season(self.trust.caution, cooling) + in_season(self.trust.first_caution, cooling) / (1 + age)
-        return caution * transit ** in_season(self.trust.power, cooling)
+        """What to add to a transit's lift, since arriving late costs more than arriving early."""
+        trust = self._trust
+        share = in_season(trust.caution, cooling) + in_season(trust.early_caution, cooling) / (1 + age)
+        kelvins = in_season(trust.margin, cooling) + in_season(trust.early_margin, cooling) / (1 + age)
+        return share * transit + kelvins + in_season(trust.blind_margin, cooling) * (age == 0)
 
     def learn(self, half: int, suggested: np.ndarray, best: np.ndarray, where: np.ndarray) -> None:
         terms = np.stack([np.ones_like(suggested), suggested], axis=-1)[where]

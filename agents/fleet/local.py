@@ -1,110 +1,81 @@
-"""What thermostats work out alone: their ECUs, a plan from them, and afterwards the plan that would have been best.
+"""What thermostats work out alone: their ECUs, and afterwards the lifts that would have been best.
 
-Heat is counted in kelvin, as the rise that it would give the room. Every array has a row for each home.
+Heat is counted in kelvin, as the rise that it would give the room's air. Every array has a row for each home.
 """
 
 import numpy as np
 
-from agents.fleet.efforts import LOW_STAGE
+from agents.fleet import typical
+from agents.fleet.lifts import FULL_RESPONSE, TIMED_SHARE, stage_rates
 from agents.fleet.readings import Totals
-from agents.fleet.records import LONGEST_LEAD, TRANSIT, sign_of
+from agents.fleet.records import sign_of
 
-# What is typical of houses and heat pumps. A thermostat knows no more of its own. Pairs are for heating and cooling.
-_GAINS, _SUN = 2.5, 0.025  # K that people and each W/m² of sun add to the outdoor temperature
-_CAPACITY_SLOPES = np.array([0.02, -0.01])  # for each K outdoors
-_RATING_TEMPERATURES = np.array([8.0, 35.0])
-_USUAL_RATES, _USUAL_POWER = np.array([4.7, 5.2]), 1.8  # K/h and kW, at stage 2
-_STAGE_HEAT = np.array([LOW_STAGE, 1 - LOW_STAGE, 0.53])  # what each stage adds, over what stage 2 gives
-_STAGE_POWER = np.array([0.6, 1, 2.8])  # what each stage takes, over what stage 2 takes
-_SIZED_FOR = np.array([36.0, 33.0])  # K of difference that stage 2 holds
-_EARLINESS = 0.25  # hours ahead of time that a transit aims to arrive
-_TIMED_SHARE = 0.75  # of the load; timed cycles lean to the cheap edge of the range, and the guard adds the rest
-
-
-def felt_outdoors(temperature: np.ndarray, sun: np.ndarray) -> np.ndarray:
-    """The temperature that the house would drift to."""
-    return temperature + _GAINS + _SUN * sun
+# The K·h of evidence that a first guess is worth, in heating and in cooling.
+_PASSIVE_FIRMNESS, _HOLDING_FIRMNESS = np.array([100.0, 8.0]), np.array([200.0, 200.0])
+_PROBED_SHARE = 0.9  # of a stage's true rate, since some warmth has faded by the end of the probe
 
 
 class Ecus:
-    """The model dT/dt = passive × (felt outdoors − T) + rate of the stage. Until it is probed, a home is typical.
+    """Until it has measured them, a home is typical.
 
-    The probe gives one stage's rate, and the others are in the usual proportion. An hour at rest shows the air
-    settling rather than the house losing heat, so the passive ECU comes from the heat balance of all the time since.
+    The probe gives one stage's rate, and the others are in the usual proportion. The passive ECU is how fast the room
+    drifts at rest, and the holding ECU the heat that keeps it still, each for a kelvin from the felt outdoors.
     """
 
     def __init__(self, homes: int) -> None:
         self.age = np.zeros(homes, dtype=int)  # periods reviewed, from that of the probe on
         self._cooling = np.zeros(homes, dtype=int)
-        self._rate, self._power, self._heat, self._drive = np.zeros((4, homes))
+        self._rate, self._power = np.zeros((2, homes))
+        self._sums = np.zeros((4, homes))
+        self._heat, self._drive, self._rest_drift, self._rest_drive = self._sums
 
     def start_season(self, homes: np.ndarray, cooling: np.ndarray) -> None:
         self._cooling[homes] = cooling[homes]
-        self._rate[homes], self._power[homes] = _USUAL_RATES[cooling[homes]], _USUAL_POWER
-        self.age[homes] = self._heat[homes] = self._drive[homes] = 0
+        self._rate[homes], self._power[homes] = typical.RATES[cooling[homes]], typical.POWER
+        self.age[homes] = self._sums[:, homes] = 0
 
     def take_probe(self, rates: np.ndarray, power: np.ndarray, outdoor: np.ndarray) -> np.ndarray:
         """Returns which homes have timed a stage. `rates` and `power` are zero at all others."""
         timed = rates != 0
         homes, stages = np.nonzero(timed)
-        self._rate[homes] = np.maximum(rates[timed], 0.1) / self._shares(outdoor)[timed]
-        self._power[homes] = power[timed] / _STAGE_POWER[stages]
+        self._rate[homes] = np.maximum(rates[timed], 0.1) / typical.stage_shares(self._cooling, outdoor)[timed]
+        self._power[homes] = power[timed] / typical.STAGE_POWER[stages]
         return timed.any(axis=1)
 
-    def take_period(self, homes: np.ndarray, period: Totals, hours: float, outdoor: np.ndarray) -> None:
+    def take_rest(self, homes: np.ndarray, period: Totals) -> None:
+        self._rest_drift += homes * period.rest_drift
+        self._rest_drive += homes * period.rest_drive
+
+    def take_balance(self, homes: np.ndarray, period: Totals, outdoor: np.ndarray) -> None:
         sign = sign_of(self._cooling)
         self._heat += homes * ((period.run_hours * self.rates(outdoor)).sum(axis=1) - sign * period.indoor_temperature)
-        self._drive += homes * sign * (period.degree_hours - _GAINS * hours - _SUN * period.sun_hours)
+        self._drive += homes * sign * period.degree_hours
         self.age += homes
-
-    def _shares(self, outdoor: np.ndarray) -> np.ndarray:
-        """The third stage is a resistance heater, which the weather does not affect."""
-        capacity = 1 + _CAPACITY_SLOPES[self._cooling] * (outdoor - _RATING_TEMPERATURES[self._cooling])
-        return (_STAGE_HEAT * np.where([True, True, False], np.maximum(capacity, 0.3)[:, None], 1)).cumsum(axis=1)
 
     def rates(self, outdoor: np.ndarray) -> np.ndarray:
         """K/h at each stage."""
-        return self._rate[:, None] * self._shares(outdoor)
-
-    def passive(self, firmness: np.ndarray) -> np.ndarray:
-        """Equipment is sized to its house, so the rate gives a first guess, which is worth `firmness` K·h."""
-        guess = self._rate / _SIZED_FOR[self._cooling]
-        return np.clip((self._heat + guess * firmness) / (np.maximum(self._drive, 0) + firmness), 0.01, 2)
+        return self._rate[:, None] * typical.stage_shares(self._cooling, outdoor)
 
     @property
     def active(self) -> np.ndarray:
         return self._power / self._rate
 
+    @property
+    def passive(self) -> np.ndarray:
+        guess, firmness = typical.PASSIVE[self._cooling], _PASSIVE_FIRMNESS[self._cooling]
+        return np.clip((self._rest_drift + guess * firmness) / (self._rest_drive + firmness), 0.004, 2)
 
-def _effort_for(heat_rate: np.ndarray, rates: np.ndarray) -> np.ndarray:
-    """The mean stage that gives this many K/h."""
-    steps = np.diff(rates, prepend=0)
-    return np.clip((heat_rate[:, None] - (rates - steps)) / steps, 0, 1).sum(axis=1)
-
-
-def modelled_effort(requests: np.ndarray, rates: np.ndarray, passive: np.ndarray, setback: np.ndarray) -> np.ndarray:
-    """What the first-order model asks for. `requests` are of one operation, and are made as the period starts."""
-    sign = sign_of(requests["cooling"])
-    drive = sign * (requests["target"] - requests["outdoor"])
-    if requests["operation"][0] != TRANSIT:
-        return _effort_for(_TIMED_SHARE * passive * drive, rates)
-    # How far short the room falls if left alone, and so what it takes to make that up over a lead.
-    gap, hours = sign * (requests["target"] - requests["indoor"]), requests["start"] % 12
-    leads = np.linspace(0, LONGEST_LEAD, 49)[1:, None]
-    short = np.minimum(drive + (gap - drive) * np.exp(-passive * (hours - leads)), setback)
-    decay = np.exp(-passive * leads)
-    needed = passive * (drive + (short - drive) * decay) / (1 - decay)
-    enough = needed <= rates[:, 0]
-    return np.where(enough.any(axis=0), leads[enough.argmax(axis=0), 0] / LONGEST_LEAD, _effort_for(needed[-1], rates))
+    @property
+    def holding(self) -> np.ndarray:
+        """Equipment is sized to its house, so its rate gives the first guess."""
+        guess, firmness = self._rate / typical.SIZED_FOR[self._cooling], _HOLDING_FIRMNESS[self._cooling]
+        return np.clip((self._heat + guess * firmness) / (np.maximum(self._drive, 0) + firmness), 0.01, 2)
 
 
-def hindsight_efforts(period: Totals, earliness: np.ndarray, rates: np.ndarray) -> np.ndarray:
+def hindsight_lifts(period: Totals, requests: np.ndarray) -> np.ndarray:
     """(operations, homes): the transit that would have just arrived in time, and the sustain that met the load."""
-    used = (period.transit_hours * rates).sum(axis=1)
-    # A transit that never arrived leaves only the knowledge that all the equipment had was needed.
-    load = (period.sustain_hours * rates).sum(axis=1) / np.maximum(period.held_hours, 1e-9)
-    load = np.where(period.held_hours > 0, load, used / np.maximum(period.transit_hours.sum(axis=1), 1e-9))
-    # Arriving later takes more heat: all the load's worth if the lead cannot shorten, and less if the room coasts.
-    share = 0.3 + 0.7 * np.minimum(used / (rates[:, 0] * LONGEST_LEAD), 1) ** 2
-    heat = used + share * (earliness - _EARLINESS) * load
-    return np.array([_effort_for(heat / LONGEST_LEAD, rates), _effort_for(_TIMED_SHARE * load, rates)])
+    transit_rates, sustain_rates = stage_rates(requests)
+    transit = (period.lift_hours * transit_rates).sum(axis=1) + _PROBED_SHARE * period.shortfall
+    load = (period.sustain_hours * sustain_rates).sum(axis=1) / np.maximum(period.held_hours, 1e-9)
+    # A transit that never arrived leaves only the knowledge that all it gave was needed.
+    return np.maximum([transit, np.where(period.held_hours > 0, TIMED_SHARE * FULL_RESPONSE * load, transit)], 0)

@@ -13,6 +13,7 @@ _RECENT = 300  # reports over which a strategy's reliability is measured
 _UNRELIABLE = 2.0  # times the other strategy's error, beyond which one has no say
 _DISTRUST = 4.0  # times the typical home's error
 _NO_ANSWER = -1.0
+_FROM_THE_PROBE = ("active_ecu", "active_time", "holding_ecu")
 
 
 def _say_of_second(first_error: float, second_error: float) -> float:
@@ -26,7 +27,7 @@ def _say_of_second(first_error: float, second_error: float) -> float:
 
 class Node:
     def __init__(self) -> None:
-        self.entries = np.zeros(0, ENTRY)
+        self.entries = self._trusted = np.zeros(0, ENTRY)
         self._gradlearn = GradLearn(self.entries)
         self._network: Network | None = None
         self._trained_on = self._unseen = 0
@@ -34,6 +35,7 @@ class Node:
 
     def advise(self, requests: np.ndarray, strategy: Strategy) -> np.ndarray:
         """Where the network has no answer GradLearn gives one, and where that has none the home is on its own."""
+        requests = self._completed(requests)
         say = {Strategy.GRADLEARN: 0.0, Strategy.NEURAL: 1.0, Strategy.HYBRID: self._neural_say}[strategy]
         neural = self._neural(requests) if say else np.full(len(requests), np.nan)
         says = np.where(np.isnan(neural), 0, say)
@@ -49,6 +51,15 @@ class Node:
         )
         advice["mark"] = marks
         return advice
+
+    def _completed(self, requests: np.ndarray) -> np.ndarray:
+        """A home that has not probed yet is taken for the node's usual one, which may be unlike its maker's."""
+        guessed = requests["probed"] == 0
+        if guessed.any() and len(self._trusted):
+            requests = requests.copy()
+            for name in _FROM_THE_PROBE:
+                requests[name][guessed] = np.median(self._trusted[name])
+        return requests
 
     def _neural(self, requests: np.ndarray) -> np.ndarray:
         return self._network.advise(requests) if self._network else np.full(len(requests), np.nan)
@@ -87,7 +98,7 @@ class Node:
 
     def _learn(self, growth: float) -> None:
         self._gradlearn = GradLearn(self.entries)
-        trusted = self.entries[self._is_trusted()]
+        self._trusted = trusted = self.entries[self._is_trusted()]
         due = self._unseen > growth * self._trained_on
         if due and len(trusted) >= FEWEST_REPORTS and len(np.unique(trusted["home"])) >= QUORUM:
             self._network, self._trained_on, self._unseen = Network(trusted), len(self.entries), 0

@@ -20,12 +20,14 @@ class Totals:
     """The thermostat's signals of these names. The difference of two covers the time between them."""
 
     run_hours: np.ndarray
-    transit_hours: np.ndarray
+    lift_hours: np.ndarray
     sustain_hours: np.ndarray
     degree_hours: np.ndarray
-    sun_hours: np.ndarray
+    rest_drift: np.ndarray
+    rest_drive: np.ndarray
     held_hours: np.ndarray
     missed: np.ndarray
+    shortfall: np.ndarray
     indoor_temperature: np.ndarray
 
     def __sub__(self, other: "Totals") -> "Totals":

@@ -26,9 +26,11 @@ class Mark(IntEnum):
 _REQUEST = {
     "cooling": ("i8", 0, 1),
     "operation": ("i8", TRANSIT, SUSTAIN),
+    "probed": ("i8", 0, 1),  # if not, the equipment's ECUs are guesses
     "active_ecu": ("f8", 0.005, 50),  # kWh for one kelvin, at stage 2
     "active_time": ("f8", 0.005, 10),  # hours for the same
-    "passive_ecu": ("f8", 0.002, 5),  # 1/h
+    "passive_ecu": ("f8", 0.002, 5),  # K/h of drift at rest, for each K from outdoors
+    "holding_ecu": ("f8", 0.002, 5),  # K/h of heat that hold the room, for the same
     "outdoor": ("f8", -70, 90),  # °C, as the house feels it
     "indoor": ("f8", -10, 50),
     "target": ("f8", 10, 35),

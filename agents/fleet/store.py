@@ -47,6 +47,7 @@ class Store:
             PRAGMA application_id = {_APPLICATION}; PRAGMA user_version = {FORMAT};
             CREATE TABLE IF NOT EXISTS facts (name TEXT PRIMARY KEY, value TEXT NOT NULL);
             CREATE TABLE IF NOT EXISTS reports (key INTEGER NOT NULL UNIQUE, {_COLUMNS});
+            SELECT {", ".join(_NAMES)} FROM reports LIMIT 0;
             COMMIT;"""
         )
 

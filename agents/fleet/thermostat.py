@@ -2,6 +2,7 @@
 
 import math
 
+from agents.fleet.typical import FADING_HOURS, GAINS, LASTING, SUN
 from cosim.durations import DAY, HOUR
 from cosim.master.component import Component
 from cosim.native.compiler import compiled
@@ -15,6 +16,7 @@ _SWING = 0.8  # K from the edge of the range at which a run ends, whatever the p
 _ARRIVED = 0.1  # K inside the range
 _PATIENCE = 0.25  # hours in which the running stage must promise to regain the range
 _LONGEST_PROBE = 0.5  # hours
+_SETTLED = 2.0  # hours of rest after which the air follows the fabric
 _PROBED = -1.0
 _ROUNDING = 1e-6
 
@@ -35,11 +37,13 @@ _INPUTS = (
 (_INDOOR, _POWER, _AT_HOME, _LOWER, _UPPER, _COOLING, _TARGET, _START, _OUTDOOR, _SUN, _PROBING) = range(11)
 _TRANSIT_PLAN, _SUSTAIN_PLAN = 11, 14
 
-# All are running totals, but for the earliness of the latest arrival, and what this period's probe has timed.
-_BY_STAGE = ("run_hours", "transit_hours", "sustain_hours", "probe_rate", "probe_power")
-_RUN, _TRANSIT_RUN, _SUSTAIN_RUN, _RATE, _PROBE_POWER = (1 + STAGES * place for place in range(len(_BY_STAGE)))
-_SINGLE = ("degree_hours", "sun_hours", "held_hours", "missed", "earliness")
-_DEGREE_HOURS, _SUN_HOURS, _HELD, _MISSED, _EARLINESS = range(_PROBE_POWER + STAGES, _PROBE_POWER + STAGES + 5)
+# All are running totals, but for what this period's probe has timed.
+_BY_STAGE = ("run_hours", "lift_hours", "sustain_hours", "probe_rate", "probe_power")
+_RUN, _LIFT, _SUSTAIN_RUN, _RATE, _PROBE_POWER = (1 + STAGES * place for place in range(len(_BY_STAGE)))
+_SINGLE = ("degree_hours", "rest_drift", "rest_drive", "held_hours", "missed", "shortfall")
+_DEGREE_HOURS, _REST_DRIFT, _REST_DRIVE, _HELD, _MISSED, _SHORTFALL = (
+    _PROBE_POWER + STAGES + place for place in range(len(_SINGLE))
+)
 
 _STAGE, _SINCE, _LAST, _PHASE, _PROBE_START, _PROBE_DRIFT, _PROBE_HOURS = range(7)
 _WAITING, _TRANSIT, _SUSTAIN, _DONE = range(4)
@@ -86,7 +90,7 @@ def _probe(
 
 
 @compiled
-def _follow_schedule(inputs: Pointer, outputs: Pointer, state: Pointer, until: float, clearance: float) -> None:
+def _follow_schedule(inputs: Pointer, state: Pointer, until: float, clearance: float) -> None:
     """Moves on through the phases of a period. `until` is the time left before the interval at home."""
     if until >= 0 and state[_PHASE] == _DONE:
         state[_PHASE] = _WAITING
@@ -94,9 +98,29 @@ def _follow_schedule(inputs: Pointer, outputs: Pointer, state: Pointer, until: f
         state[_PHASE] = _TRANSIT
     over = until < 0 and not inputs[_AT_HOME]
     if state[_PHASE] == _TRANSIT and (clearance >= _ARRIVED or over):
-        state[_PHASE], outputs[_EARLINESS] = _SUSTAIN, until
+        state[_PHASE] = _SUSTAIN
     if over:
         state[_PHASE] = _DONE
+
+
+@compiled
+def _watch_drift(inputs: Pointer, outputs: Pointer, state: Pointer, warming: float, step: float) -> None:
+    """Adds up the room's lead over the felt outdoors, and how far it has followed them at rest."""
+    lead = inputs[_INDOOR] - (inputs[_OUTDOOR] + GAINS + SUN * inputs[_SUN])
+    outputs[_DEGREE_HOURS] += lead * step
+    if not state[_STAGE] and state[_SINCE] >= _SETTLED:
+        outputs[_REST_DRIFT] += (-warming if lead > 0 else warming) * step
+        outputs[_REST_DRIVE] += abs(lead) * step
+
+
+@compiled
+def _count_run(outputs: Pointer, state: Pointer, until: float, step: float) -> None:
+    """A run towards the interval counts for what will be left of it when the interval starts."""
+    place, phase = int(state[_STAGE]) - 1, state[_PHASE]
+    outputs[_RUN + place] += step
+    outputs[_SUSTAIN_RUN + place] += step * (phase == _SUSTAIN)
+    if until > 0 and phase != _WAITING:
+        outputs[_LIFT + place] += step * (LASTING + (1 - LASTING) * math.exp((step / 2 - until) / FADING_HOURS))
 
 
 @component_kernel
@@ -110,7 +134,8 @@ def _thermostat(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
     level = sign * inputs[_INDOOR]
     slope = sign * (inputs[_INDOOR] - state[_LAST]) / step if frame.elapsed else 0.0
     clearance, until = level - sign * inputs[_TARGET], inputs[_START] - hour
-    _follow_schedule(inputs, outputs, state, until, clearance)
+    _follow_schedule(inputs, state, until, clearance)
+    _watch_drift(inputs, outputs, state, sign * slope, step)
 
     stage, phase = state[_STAGE], state[_PHASE]
     in_force = level - sign * inputs[_UPPER if inputs[_COOLING] else _LOWER]
@@ -135,13 +160,10 @@ def _thermostat(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
         _probe(inputs, outputs, state, before, level, slope, step)
 
     outputs[0] = sign * state[_STAGE]
-    running = int(state[_STAGE])
-    if running:
-        outputs[_RUN + running - 1] += step
-        outputs[_TRANSIT_RUN + running - 1] += step * (phase == _TRANSIT)
-        outputs[_SUSTAIN_RUN + running - 1] += step * (phase == _SUSTAIN)
-    outputs[_DEGREE_HOURS] += (inputs[_INDOOR] - inputs[_OUTDOOR]) * step
-    outputs[_SUN_HOURS] += inputs[_SUN] * step
+    if state[_STAGE]:
+        _count_run(outputs, state, until, step)
+    if -step < until <= 0:
+        outputs[_SHORTFALL] += _ARRIVED - clearance
     outputs[_HELD] += step * (phase == _SUSTAIN)
     outputs[_MISSED] += max(-clearance, 0.0) * step * inputs[_AT_HOME]
     return 0

@@ -121,13 +121,16 @@ def test_a_reopened_store_gives_the_same_advice(made_up_reports, tmp_path):
 
 
 def test_other_files_are_refused_and_left_alone(tmp_path):
-    text, foreign, newer = (tmp_path / name for name in ("notes.txt", "foreign.db", "newer.db"))
+    text, foreign, newer, cut = (tmp_path / name for name in ("notes.txt", "foreign.db", "newer.db", "cut.db"))
     text.write_text("Some notes of mine, long enough to be taken for a header. " * 5)
     Store(newer).close()
-    for path, command in {foreign: "CREATE TABLE mine (x)", newer: f"PRAGMA user_version = {FORMAT + 1}"}.items():
+    Store(cut).close()
+    commands = {foreign: "CREATE TABLE mine (x)", newer: f"PRAGMA user_version = {FORMAT + 1}"}
+    for path, command in (commands | {cut: "ALTER TABLE reports DROP COLUMN probed"}).items():
         with closing(sqlite3.connect(path)) as database:
             database.execute(command)
-    for path, message in {text: "not a database", foreign: "another program", newer: "later release"}.items():
+    messages = {text: "not a database", foreign: "another program", newer: "later release", cut: "column: probed"}
+    for path, message in messages.items():
         before = path.read_bytes()
         with pytest.raises(InputError, match=message):
             Store(path)

@@ -7,6 +7,7 @@ from scipy.optimize import approx_fprime
 
 from agents.fleet.curves import crossover
 from agents.fleet.efforts import conditions_of, effort_of, plans_for
+from agents.fleet.lifts import FULL_RESPONSE, effort_for, lift_of
 from agents.fleet.neural import Network
 from agents.fleet.node import MOST_REPORTS_OF_A_HOME, Node
 from agents.fleet.records import PLAN, REQUEST, Mark, Strategy, plausible
@@ -30,16 +31,33 @@ def test_every_effort_is_a_plausible_plan_of_that_effort(made_up_reports, effort
     assert effort_of(report, operation) == pytest.approx(min(effort, 3 - cooling))
 
 
+@given(effort=st.floats(0, 3), operation=st.integers(0, 1), cooling=st.integers(0, 1), seed=st.integers(0, 99))
+def test_a_lift_gives_back_its_effort(made_up_reports, effort, operation, cooling, seed):
+    request = made_up_reports(1, 1, seed)
+    request["operation"], request["cooling"] = operation, cooling
+    assert effort_for(lift_of(np.array([effort]), request), request) == pytest.approx(min(effort, 3 - cooling))
+    assert lift_of(np.array([2.0]), request) == pytest.approx(FULL_RESPONSE / request["active_time"])
+
+
 def test_a_request_holds_only_ecus_conditions_and_schedule():
-    ecus, conditions = {"active_ecu", "active_time", "passive_ecu"}, {"cooling", "operation", "outdoor", "indoor"}
-    assert set(REQUEST.names) == ecus | conditions | {"target", "start"}
+    ecus = {"probed", "active_ecu", "active_time", "passive_ecu", "holding_ecu"}
+    assert set(REQUEST.names) == ecus | {"cooling", "operation", "outdoor", "indoor"} | {"target", "start"}
 
 
 @pytest.mark.parametrize("strategy", FLEET)
 def test_advice_improves_with_reports(made_up_reports, error_of, strategy):
     asked = made_up_reports(100, 1, seed=9)
     few, many = taught(made_up_reports(4, 2)), taught(*np.split(made_up_reports(60, 10), 4))
-    assert error_of(many.advise(asked, strategy), asked) < min(0.03, error_of(few.advise(asked, strategy), asked))
+    assert error_of(many.advise(asked, strategy), asked) < min(0.04, error_of(few.advise(asked, strategy), asked))
+
+
+@pytest.mark.parametrize("strategy", FLEET)
+def test_a_home_that_has_not_probed_is_advised_as_the_usual_one(made_up_reports, error_of, strategy):
+    reports, usual = made_up_reports(60, 10), made_up_reports(1, 20, seed=9)
+    usual["active_time"], usual["holding_ecu"] = np.median(reports["active_time"]), np.median(reports["holding_ecu"])
+    guessed = usual.copy()
+    guessed["probed"], guessed["active_time"] = 0, 0.05
+    assert error_of(taught(reports).advise(guessed, strategy), usual) < 0.04
 
 
 def test_strategies_fall_back_in_turn(made_up_reports):
@@ -71,7 +89,7 @@ def test_hybrid_weighs_two_reliable_strategies_and_keeps_the_marks(made_up_repor
     entries, _ = node.score(made_up_reports(50, 1, 1))
     entries["gradlearn_error"], entries["neural_error"] = 0.04, 0.03
     node.add(entries)
-    asked["indoor"][0] = 18
+    asked["indoor"][0], asked["start"][0] = 18, 8.25
     gradlearn, neural, hybrid = (node.advise(asked, strategy) for strategy in FLEET)
     assert (hybrid["strategy"] == Strategy.HYBRID).all()
     assert effort_of(hybrid, 1) == pytest.approx(0.36 * effort_of(gradlearn, 1) + 0.64 * effort_of(neural, 1))

@@ -76,13 +76,16 @@ def test_the_probe_finds_the_ecus_of_the_house():
         agent = FleetAgent(env, 0, "local")
         for _ in range(env.scenario.time.steps):
             env.step(agent.act(None))
-        house = {name.partition(".")[2]: values[::2] for name, values in env.home_parameters.items()}
-        capacity = house["air_capacity"] * house["area"]
-        active = capacity / house["heating_cop"] / 3.6e6
-        passive = house["heat_loss"] * house["area"] / capacity * 3600
-        for found, true in [(agent.ecus.active[::2], active), (agent.requests["passive_ecu"][0, ::2], passive)]:
-            assert np.corrcoef(found, true)[0, 1] > 0.95
-            assert np.median(found / true) == pytest.approx(1, abs=0.3)
+        house = {name.partition(".")[2]: values for name, values in env.home_parameters.items()}
+        loss, air = house["heat_loss"] * 3600, house["air_capacity"]
+        # January has the runs, and July the long rests.
+        for found, true, month in [
+            (agent.ecus.active, air * house["area"] / house["heating_cop"] / 3.6e6, 0),
+            (agent.ecus.holding, loss / air, 0),
+            (agent.ecus.passive, loss / (air + house["fabric_capacity"]), 1),
+        ]:
+            assert np.corrcoef(found[month::2], true[month::2])[0, 1] > 0.95
+            assert np.median((found / true)[month::2]) == pytest.approx(1, abs=0.3)
 
 
 def test_a_transit_follows_its_plan_and_no_stage_is_shorter_than_five_minutes():
@@ -104,11 +107,36 @@ def test_a_transit_follows_its_plan_and_no_stage_is_shorter_than_five_minutes():
 def test_no_nearby_plan_beats_the_best_in_hindsight():
     with homes(8, 8) as env:
         env.joining_days = 0 * env.joining_days
-        hindsight = Hindsight(env, env.scenario.time.test_starts())
+        hindsight = Hindsight(env, env.scenario.time.test_starts(), (1.4, 0.65))
         energy, discomfort = hindsight.best().mean(axis=(0, 1))
         for factors in [(0.7, 1), (1.3, 1), (1, 0.3), (1, 1.5)]:
             other = hindsight.replay(hindsight.efforts * np.array(factors)[:, None])[0].mean(axis=(0, 1))
             assert other[0] > 0.99 * energy or other[1] > discomfort + 0.05
+
+
+@pytest.mark.parametrize("factor", [0.6, 1.5])
+def test_one_outcome_shows_the_plan_that_would_have_arrived_in_time(factor):
+    with homes(8, 4, **{"controllers.local.wrappers": [{"kind": "homes", "late": 0}]}) as env:
+        hindsight = Hindsight(env, env.scenario.time.test_starts(), (1.4, 0.65))
+        hindsight.best()
+        best, wrong = hindsight.efforts, hindsight.efforts.copy()
+        wrong[-2:, 0] *= factor
+        # The last morning of January, and the last evening of July.
+        tried, shown = (
+            np.abs(np.r_[(efforts - best)[-2, 0, ::2], (efforts - best)[-1, 0, 1::2]]).mean()
+            for efforts in (wrong, hindsight.replay(wrong)[1])
+        )
+        assert shown < 0.2 * tried
+
+
+def test_a_joiners_best_starts_from_the_days_that_it_really_had():
+    with homes(2, 5, **{"controllers.local.wrappers": [{"kind": "homes", "late": 1, "joining": [3, 3]}]}) as env:
+        agent = FleetAgent(env, 0, "schedule", fixed=(2, 1))
+        terms = np.array([env.step(agent.act(None))[4]["terms"] for _ in range(env.scenario.time.steps)])
+        fixed = terms[2::2] + terms[3::2]
+        best = Hindsight(env, env.scenario.time.test_starts(), agent.fixed).best()
+        assert best[:3] == pytest.approx(fixed[:3])
+        assert (best[3:].sum(axis=0) < fixed[3:].sum(axis=0)).any(axis=1).all()
 
 
 def test_days_to_learn_count_from_joining_and_need_comfort_too():
