@@ -1,20 +1,21 @@
 """The `cosim similarity` command."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated
 
 import typer
 
+from cosim.cli import options
 from cosim.cli.tables import print_table
 
 
 def similarity(
     target: Annotated[Path, typer.Argument(metavar="TARGET.csv", help="A trend log of the new building.")],
     donors: Annotated[list[Path], typer.Argument(metavar="DONOR.csv...", help="Trend logs of other buildings.")],
-    day_first: Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read 01/02.")] = None,
-    timezone: Annotated[str | None, typer.Option(help="The buildings' time zone.")] = None,
-    time_column: Annotated[str | None, typer.Option(help="The column that holds the time.")] = None,
-    decimal: Annotated[Literal[".", ","] | None, typer.Option(help="The decimal mark.")] = None,
+    time_column: options.TimeColumn = None,
+    day_first: options.DayFirst = None,
+    timezone: options.Timezone = None,
+    decimal: options.Decimal = None,
 ) -> None:
     """Rank buildings as donors for a new one, by how alike their trend logs are."""
     from agents.setpoint.similarity import compare, features_of, unknown_units

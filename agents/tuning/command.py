@@ -17,12 +17,10 @@ def tune(
         Path | None, typer.Option(metavar="FILE", help="A trend log of the set point. Default: a synthetic year.")
     ] = None,
     column: Annotated[str | None, typer.Option(help="The log's set-point column.")] = None,
-    time_column: Annotated[str | None, typer.Option(help="The log's time column, if it is not plain.")] = None,
-    day_first: Annotated[
-        bool | None, typer.Option("--day-first/--month-first", help="How to read dates such as 03/04.")
-    ] = None,
-    timezone: Annotated[str | None, typer.Option(help="The building's zone, such as Europe/Berlin.")] = None,
-    decimal: Annotated[str | None, typer.Option(help="The log's decimal mark, if it is not plain.")] = None,
+    time_column: options.TimeColumn = None,
+    day_first: options.DayFirst = None,
+    timezone: options.Timezone = None,
+    decimal: options.Decimal = None,
     setpoints: Annotated[
         tuple[float, float] | None, typer.Option(metavar="LOW HIGH", help="Their range. Default: from a step test.")
     ] = None,

@@ -6,7 +6,7 @@ from typing import Self
 import numpy as np
 
 from agents.tuning.gains import Gains
-from agents.tuning.loop import SETPOINT, Loop, gains_by_lane
+from agents.tuning.loop import SETPOINT, Loop, gains_by_lane, play
 from agents.tuning.meters import Oscillation, TimeWeightedError
 from cosim.components.meters import Reversals, Travel
 from cosim.environment.lanes import LaneEnv
@@ -65,19 +65,22 @@ class ProfileCost(Cost):
             Node("tuning_reversals", Reversals(), {"signal": output, "dead_band": _DEAD_BAND * (loop.high - loop.low)}),
         ]
 
-    def _play(self, system: System, candidates: np.ndarray, ends_only: bool = False) -> np.ndarray:
+    def _warm_up(self, system: System, candidates: np.ndarray) -> np.ndarray:
         count = len(self._profiles)
         setpoints, seeds = np.tile(self._profiles.T, len(candidates)), self._loop.episode_seeds(count)
         gains = gains_by_lane(candidates, count)
-        return self._loop.play(system, SETPOINT, setpoints, np.tile(seeds, len(candidates)), ends_only, **gains)
+        return self._loop.warm_up(system, SETPOINT, setpoints, np.tile(seeds, len(candidates)), **gains)
 
     def terms(self, candidates: np.ndarray) -> np.ndarray:
         lanes = len(candidates) * len(self._profiles)
         if lanes not in self._systems:
             system = self._loop.open(lanes, [f"tuning_{term}" for term in TERMS], self._meters())
             self._systems[lanes] = self.enter_context(closing(system))
-        totals = self._play(self._systems[lanes], candidates, ends_only=True)
-        return (totals[-1] - totals[0]).reshape(len(candidates), -1, len(TERMS)).mean(axis=1)
+        system = self._systems[lanes]
+        drive = self._warm_up(system, candidates)
+        before = system.record.copy()
+        system.skip(len(drive), drive)
+        return (system.record - before).reshape(len(candidates), -1, len(TERMS)).mean(axis=1)
 
     def balance(self, terms: np.ndarray) -> None:
         """One over each term's mean, so that none dominates. A term that never arises gets no weight."""
@@ -87,7 +90,7 @@ class ProfileCost(Cost):
     def responses(self, gains: Gains) -> np.ndarray:
         """The measurement along each profile: (profiles, steps)."""
         with closing(self._loop.open(len(self._profiles), self._loop.measured)) as system:
-            return self._play(system, np.array([gains]))[:-1].mean(axis=2).T
+            return play(system, self._warm_up(system, np.array([gains])))[:-1].mean(axis=2).T
 
 
 class TaskCost(Cost):

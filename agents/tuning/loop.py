@@ -86,10 +86,8 @@ class Loop:
         ticks = round(self.time.step / self.time.tick)
         return System(network, signals, lanes, self.time.tick, ticks, self.time.coupling, self.threads, True)
 
-    def play(
-        self, system: System, driven: str, values: np.ndarray, seeds: np.ndarray, ends_only: bool = False, **inputs: Any
-    ) -> np.ndarray:
-        """(steps + 1, lanes, recorded) after the warm-up, over which the first of `values`, (steps, lanes), holds."""
+    def warm_up(self, system: System, driven: str, values: np.ndarray, seeds: np.ndarray, **inputs: Any) -> np.ndarray:
+        """Holds the first of `values`, (steps, lanes), through the warm-up, and returns the drive for all of them."""
         drive = np.tile(
             [signal.port.default or 0.0 for signal in system.network.driven], (len(values), system.lanes, 1)
         )
@@ -97,13 +95,15 @@ class Loop:
         start = (self.time.train or self.time.test)[0][0]
         system.reset(None, start, seeds, self.parameters(inputs), drive[0])
         system.skip(self.time.warmup_steps, drive[0])
-        first = system.record[None].copy()
-        if ends_only:
-            system.skip(len(drive), drive)
-        return np.concatenate([first, system.record[None] if ends_only else system.run(len(drive), drive)])
+        return drive
 
     def parameters(self, inputs: Mapping[str, np.ndarray]) -> dict[str, np.ndarray]:
         return {f"{self.name}.{port}": values[:, None] for port, values in inputs.items()}
+
+
+def play(system: System, drive: np.ndarray) -> np.ndarray:
+    """(steps + 1, lanes, recorded), from where the system stands."""
+    return np.concatenate([system.record[None].copy(), system.run(len(drive), drive)])
 
 
 def gains_by_lane(candidates: np.ndarray, episodes: int) -> dict[str, np.ndarray]:

@@ -8,7 +8,7 @@ import numpy as np
 from scipy.optimize import brentq
 
 from agents.tuning.gains import Gains
-from agents.tuning.loop import ADDED, Loop, first_failure
+from agents.tuning.loop import ADDED, Loop, first_failure, play
 from cosim.errors import InputError
 
 _LEVELS, _STEP = np.array([0.2, 0.4, 0.6, 0.8]), 0.1  # shares of the PID's range
@@ -52,7 +52,7 @@ def step_test(loop: Loop) -> StepTest:
     added = np.zeros((loop.steps, len(levels)))
     added[half:, :count] = _STEP * span
     with closing(loop.open(len(levels), loop.measured)) as system:
-        measured = loop.play(system, ADDED, added, loop.episode_seeds(1), start=levels).mean(axis=2)
+        measured = play(system, loop.warm_up(system, ADDED, added, loop.episode_seeds(1), start=levels)).mean(axis=2)
         changes = (measured[half:, :count] - measured[half:, count:-2]).T
         if not np.isfinite(changes).all(axis=1).any():
             raise first_failure(system)

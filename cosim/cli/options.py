@@ -1,6 +1,6 @@
 """The arguments that several commands share."""
 
-from typing import Annotated, Any
+from typing import Annotated, Any, Literal
 
 import typer
 
@@ -19,6 +19,10 @@ BuildSettings = Annotated[
     list[str] | None,
     typer.Option("--setting", metavar="NAME=VALUE", help="A value fixed when building, such as zones=3."),
 ]
+DayFirst = Annotated[bool | None, typer.Option("--day-first/--month-first", help="How to read dates such as 03/04.")]
+Timezone = Annotated[str | None, typer.Option(help="The building's zone, such as Europe/Berlin.")]
+TimeColumn = Annotated[str | None, typer.Option(help="A log's time column, if it is not plain.")]
+Decimal = Annotated[Literal[".", ","] | None, typer.Option(help="A log's decimal mark, if it is not plain.")]
 
 
 def assignments(texts: list[str] | None) -> dict[str, Any]:

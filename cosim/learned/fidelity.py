@@ -34,7 +34,10 @@ def learned_node(scenario: Scenario, name: str) -> Node:
     plant = scenario.plants[name]
     model = learned_model(scenario, name)
     whole_multiple(model.step, scenario.time.tick, "The learned model's step")
-    return Node(name, LearnedPlant(model, f"{name} ({LEARNED})"), plant.inputs, model.step)
+    component = LearnedPlant(model, f"{name} ({LEARNED})")
+    if logs := ", ".join(map(str, plant.learned.logs)):
+        component.caveat = f"{component.label} has only the outputs that are columns of {logs}."
+    return Node(name, component, plant.inputs, model.step)
 
 
 def with_model(scenario: Scenario, name: str, folder: str | Path) -> Scenario:

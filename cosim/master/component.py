@@ -43,6 +43,7 @@ class Component:
     rescales = False  # an output that is `like` an input may have left that input's unit
     rising: Sequence[tuple[str, str]] = ()  # pairs of inputs of which the first may not exceed the second
     in_python = False
+    caveat = ""  # why an output that a user expects may be missing
 
     # The network sets these before it calls `link`.
     name = ""

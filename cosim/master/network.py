@@ -153,7 +153,8 @@ class Network:
         if not signals:
             known = dict.fromkeys(array_name(known) for known in self._public if not known.startswith(DRIVEN))
             bare = [known for known in known if ("." in known) == ("." in name)]
-            raise InputError(f"{place}there is no signal '{name}'. {suggest(name, bare)}")
+            caveats = "".join(f"{caveat} " for node in self.nodes.values() if (caveat := node.component.caveat))
+            raise InputError(f"{place}there is no signal '{name}'. {caveats}{suggest(name, bare)}")
         if len(nodes := dict.fromkeys(signal.node for signal in signals)) > 1:
             choices = " and ".join("an action" if node == DRIVEN else f"'{node}.{name}'" for node in nodes)
             raise InputError(f"{place}'{name}' comes from both {choices}. Name one of them in full, or rename one.")

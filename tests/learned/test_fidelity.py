@@ -143,6 +143,12 @@ def test_a_log_that_cannot_teach_is_refused(log, tmp_path, change, message):
         learned_model(from_log(change(log), tmp_path, replay=True), "chiller")
 
 
+def test_an_output_that_the_log_lacks_is_traced_to_it(log, tmp_path):
+    scenario = from_log(log.drop(columns="electric_energy"), tmp_path)
+    with pytest.raises(InputError, match=r"no signal 'electric_energy'.*columns of .*log\.csv"):
+        LaneEnv(scenario, 1)
+
+
 def test_a_model_learns_from_a_run_s_trajectories(log, tmp_path):
     (tmp_path / "trajectories").mkdir()
     log.assign(episode=0).to_parquet(tmp_path / "trajectories" / "job.parquet")
