@@ -11,12 +11,11 @@ from agents.fleet.typical import FADING_HOURS, LASTING, stage_shares
 
 TIMED_SHARE = 0.75  # of the load; timed cycles lean to the cheap edge of the range, and the guard adds the rest
 _SHARES = np.linspace(0, 1, 49)  # of the longest lead
-_RESPONSE = LASTING * LONGEST_LEAD * _SHARES - (1 - LASTING) * FADING_HOURS * np.expm1(
-    -LONGEST_LEAD * _SHARES / FADING_HOURS
-)
+_HOURS = LONGEST_LEAD * _SHARES
+_RESPONSE = LASTING * _HOURS - (1 - LASTING) * FADING_HOURS * np.expm1(-_HOURS / FADING_HOURS)
 FULL_RESPONSE = _RESPONSE[-1]  # K for each K/h that runs through the longest lead
 _STAGES_BELOW = np.arange(3)
-# Pairs are for heating and cooling.
+# For heating and cooling, tuned with `lessons.MODEL`. The offset is in K.
 _COASTING = np.array([0.75, 0.7])  # times the passive ECU
 _GAIN, _OFFSET = np.array([1.1, 1.0]), np.array([0.83, 0.8])
 

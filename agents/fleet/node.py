@@ -27,7 +27,7 @@ def _say_of_second(first_error: float, second_error: float) -> float:
 
 class Node:
     def __init__(self) -> None:
-        self.entries = self._trusted = np.zeros(0, ENTRY)
+        self.entries = np.zeros(0, ENTRY)
         self._gradlearn = GradLearn(self.entries)
         self._network: Network | None = None
         self._trained_on = self._unseen = 0
@@ -55,10 +55,11 @@ class Node:
     def _completed(self, requests: np.ndarray) -> np.ndarray:
         """A home that has not probed yet is taken for the node's usual one, which may be unlike its maker's."""
         guessed = requests["probed"] == 0
-        if guessed.any() and len(self._trusted):
-            requests = requests.copy()
+        if guessed.any() and len(self.entries):
+            requests, newest_first = requests.copy(), self.entries[::-1]
+            latest = newest_first[np.unique(newest_first["home"], return_index=True)[1]]
             for name in _FROM_THE_PROBE:
-                requests[name][guessed] = np.median(self._trusted[name])
+                requests[name][guessed] = np.median(latest[name])
         return requests
 
     def _neural(self, requests: np.ndarray) -> np.ndarray:
@@ -98,7 +99,7 @@ class Node:
 
     def _learn(self, growth: float) -> None:
         self._gradlearn = GradLearn(self.entries)
-        self._trusted = trusted = self.entries[self._is_trusted()]
+        trusted = self.entries[self._is_trusted()]
         due = self._unseen > growth * self._trained_on
         if due and len(trusted) >= FEWEST_REPORTS and len(np.unique(trusted["home"])) >= QUORUM:
             self._network, self._trained_on, self._unseen = Network(trusted), len(self.entries), 0

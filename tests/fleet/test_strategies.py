@@ -53,11 +53,13 @@ def test_advice_improves_with_reports(made_up_reports, error_of, strategy):
 
 @pytest.mark.parametrize("strategy", FLEET)
 def test_a_home_that_has_not_probed_is_advised_as_the_usual_one(made_up_reports, error_of, strategy):
-    reports, usual = made_up_reports(60, 10), made_up_reports(1, 20, seed=9)
+    reports, usual = made_up_reports(60, 3), made_up_reports(1, 20, seed=9)
     usual["active_time"], usual["holding_ecu"] = np.median(reports["active_time"]), np.median(reports["holding_ecu"])
     guessed = usual.copy()
     guessed["probed"], guessed["active_time"] = 0, 0.05
-    assert error_of(taught(reports).advise(guessed, strategy), usual) < 0.04
+    talkative = made_up_reports(1, 200, first_home=999)
+    talkative["active_time"] = 5
+    assert error_of(taught(reports, talkative).advise(guessed, strategy), usual) < 0.04
 
 
 def test_strategies_fall_back_in_turn(made_up_reports):
