@@ -38,10 +38,10 @@ ADVICE = Trust(
     offset_doubt=(0.5, 0.7),
     crossing=(0.1, 0.03),
     caution=(0.02, 0.04),
-    margin=(-0.1, -0.2),
-    early_caution=(0.2, 0.09),
-    early_margin=(-0.07, 0.3),
-    blind_margin=(0, -0.13),
+    margin=(-0.09, -0.18),
+    early_caution=(0.175, 0.05),
+    early_margin=(-0.135, 0.23),
+    blind_margin=(-0.13, -0.14),
 )
 
 

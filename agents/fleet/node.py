@@ -6,6 +6,7 @@ from agents.fleet.efforts import effort_of, plans_for
 from agents.fleet.gradlearn import QUORUM, GradLearn
 from agents.fleet.neural import FEWEST_REPORTS, Network
 from agents.fleet.records import ADVICE, ENTRY, Mark, Strategy, keys_of, recast
+from agents.fleet.unprobed import with_usual_equipment
 
 MOST_REPORTS_OF_A_HOME = 200  # in one node; older ones make way
 _RETRAIN_GROWTH, _EARLY_RETRAIN_GROWTH = 0.4, 0.15  # new reports over those that the network was trained on
@@ -13,7 +14,6 @@ _RECENT = 300  # reports over which a strategy's reliability is measured
 _UNRELIABLE = 2.0  # times the other strategy's error, beyond which one has no say
 _DISTRUST = 4.0  # times the typical home's error
 _NO_ANSWER = -1.0
-_FROM_THE_PROBE = ("active_ecu", "active_time", "holding_ecu")
 
 
 def _say_of_second(first_error: float, second_error: float) -> float:
@@ -35,7 +35,7 @@ class Node:
 
     def advise(self, requests: np.ndarray, strategy: Strategy) -> np.ndarray:
         """Where the network has no answer GradLearn gives one, and where that has none the home is on its own."""
-        requests = self._completed(requests)
+        requests = with_usual_equipment(requests, self.entries)
         say = {Strategy.GRADLEARN: 0.0, Strategy.NEURAL: 1.0, Strategy.HYBRID: self._neural_say}[strategy]
         neural = self._neural(requests) if say else np.full(len(requests), np.nan)
         says = np.where(np.isnan(neural), 0, say)
@@ -51,16 +51,6 @@ class Node:
         )
         advice["mark"] = marks
         return advice
-
-    def _completed(self, requests: np.ndarray) -> np.ndarray:
-        """A home that has not probed yet is taken for the node's usual one, which may be unlike its maker's."""
-        guessed = requests["probed"] == 0
-        if guessed.any() and len(self.entries):
-            requests, newest_first = requests.copy(), self.entries[::-1]
-            latest = newest_first[np.unique(newest_first["home"], return_index=True)[1]]
-            for name in _FROM_THE_PROBE:
-                requests[name][guessed] = np.median(latest[name])
-        return requests
 
     def _neural(self, requests: np.ndarray) -> np.ndarray:
         return self._network.advise(requests) if self._network else np.full(len(requests), np.nan)

@@ -52,14 +52,20 @@ def test_advice_improves_with_reports(made_up_reports, error_of, strategy):
 
 
 @pytest.mark.parametrize("strategy", FLEET)
-def test_a_home_that_has_not_probed_is_advised_as_the_usual_one(made_up_reports, error_of, strategy):
-    reports, usual = made_up_reports(60, 3), made_up_reports(1, 20, seed=9)
-    usual["active_time"], usual["holding_ecu"] = np.median(reports["active_time"]), np.median(reports["holding_ecu"])
+def test_a_home_that_has_not_probed_is_advised_as_the_usual_one(made_up_reports, strategy):
+    reports, usual = made_up_reports(150, 1), made_up_reports(1, 20, seed=9)
+    rated_time, usual["holding_ecu"] = np.median(reports["active_time"]), np.median(reports["holding_ecu"])
+    usual["active_ecu"], usual["active_time"] = np.median(reports["active_ecu"]), rated_time
+    for rows in (reports, usual):
+        rows["active_time"] /= 1 + 0.02 * (rows["outdoor"] - 8)  # heat pumps give less in the cold
     guessed = usual.copy()
     guessed["probed"], guessed["active_time"] = 0, 0.05
     talkative = made_up_reports(1, 200, first_home=999)
     talkative["active_time"] = 5
-    assert error_of(taught(reports, talkative).advise(guessed, strategy), usual) < 0.04
+    node = taught(reports, talkative)
+    assert effort_of(node.advise(guessed, strategy), 1) == pytest.approx(
+        effort_of(node.advise(usual, strategy), 1), abs=0.02
+    )
 
 
 def test_strategies_fall_back_in_turn(made_up_reports):
