@@ -10,8 +10,8 @@ from agents.fleet.lifts import FULL_RESPONSE, TIMED_SHARE, stage_rates
 from agents.fleet.readings import Totals
 from agents.fleet.records import sign_of
 
-# The K·h of evidence that a first guess is worth, in heating and in cooling.
-_PASSIVE_FIRMNESS, _HOLDING_FIRMNESS = np.array([100.0, 8.0]), np.array([200.0, 200.0])
+# The K·h of evidence that a first guess is worth; for the passive ECU, in heating and in cooling.
+_PASSIVE_FIRMNESS, _HOLDING_FIRMNESS = np.array([100.0, 8.0]), 200.0
 _PROBED_SHARE = 0.9  # of a stage's true rate, since some warmth has faded by the end of the probe
 
 
@@ -68,8 +68,9 @@ class Ecus:
     @property
     def holding(self) -> np.ndarray:
         """Equipment is sized to its house, so its rate gives the first guess."""
-        guess, firmness = self._rate / typical.SIZED_FOR[self._cooling], _HOLDING_FIRMNESS[self._cooling]
-        return np.clip((self._heat + guess * firmness) / (np.maximum(self._drive, 0) + firmness), 0.01, 2)
+        guess = self._rate / typical.SIZED_FOR[self._cooling]
+        heat, drive = self._heat + guess * _HOLDING_FIRMNESS, np.maximum(self._drive, 0) + _HOLDING_FIRMNESS
+        return np.clip(heat / drive, 0.01, 2)
 
 
 def hindsight_lifts(period: Totals, requests: np.ndarray) -> np.ndarray:
