@@ -2,8 +2,8 @@
 
 import numpy as np
 
-from agents.fleet.lifts import modelled_lift
-from agents.fleet.records import LONGEST_LEAD, PLAN, TRANSIT, sign_of, top_stage
+from agents.fleet.lifts import drive_and_gap, lift_of, modelled_lift
+from agents.fleet.records import LONGEST_LEAD, PLAN, TRANSIT, top_stage
 
 CYCLE = 0.5  # hours
 
@@ -13,6 +13,10 @@ def effort_of(plans: np.ndarray, operation: np.ndarray | int) -> np.ndarray:
     stage, time, duration = plans["stage"], plans["time"], plans["duration"]
     transit = ((stage + 1) * time - duration) / LONGEST_LEAD
     return np.where(operation == TRANSIT, transit, stage - 1 + duration / np.maximum(time + duration, 1e-9))
+
+
+def reported_lift(reports: np.ndarray) -> np.ndarray:
+    return lift_of(effort_of(reports, reports["operation"]), reports)
 
 
 def plans_for(effort: np.ndarray, requests: np.ndarray) -> np.ndarray:
@@ -28,8 +32,7 @@ def plans_for(effort: np.ndarray, requests: np.ndarray) -> np.ndarray:
 
 def conditions_of(rows: np.ndarray) -> np.ndarray:
     """Axes scaled so that one unit is a marked difference: the ECUs, conditions, schedule and modelled lift."""
-    sign = sign_of(rows["cooling"])
-    drive, gap = sign * (rows["target"] - rows["outdoor"]), sign * (rows["target"] - rows["indoor"])
+    drive, gap = drive_and_gap(rows)
     return np.column_stack(
         [
             np.log(rows["active_ecu"]) / 0.5,

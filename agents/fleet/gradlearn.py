@@ -3,8 +3,8 @@
 import numpy as np
 from scipy.spatial import KDTree
 
-from agents.fleet.efforts import conditions_of, effort_of
-from agents.fleet.lifts import effort_for, lift_of
+from agents.fleet.efforts import conditions_of, reported_lift
+from agents.fleet.lifts import effort_for
 from agents.fleet.records import Mark
 
 WEIGHTS = np.array([0.05, 0.17, 0.25, 0.25, 0.15, 3.0, 2.0, 0.4])  # for the axes of `conditions_of`
@@ -17,7 +17,7 @@ _POOR = 0.3  # stages of error
 class GradLearn:
     def __init__(self, entries: np.ndarray) -> None:
         self._entries, conditions = entries, conditions_of(entries)
-        self._departures = lift_of(effort_of(entries, entries["operation"]), entries) - _modelled(conditions)
+        self._departures = reported_lift(entries) - _modelled(conditions)
         self._homes = np.ascontiguousarray(entries["home"])
         self._home_count = len(np.unique(self._homes))
         self._tree = KDTree(conditions * np.sqrt(WEIGHTS), balanced_tree=False, compact_nodes=False)

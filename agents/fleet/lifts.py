@@ -43,10 +43,15 @@ def effort_for(lifts: np.ndarray, requests: np.ndarray) -> np.ndarray:
     return np.minimum(running.sum(axis=-1), top_stage(requests))
 
 
+def drive_and_gap(requests: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+    """The K by which the outdoors and the room fall short of the target."""
+    sign = sign_of(requests["cooling"])
+    return sign * (requests["target"] - requests["outdoor"]), sign * (requests["target"] - requests["indoor"])
+
+
 def modelled_lift(requests: np.ndarray) -> np.ndarray:
     """What a first-order home with these ECUs needs, below zero if nothing. Requests are made as a period starts."""
-    cooling, sign = requests["cooling"], sign_of(requests["cooling"])
-    drive, gap = (sign * (requests["target"] - requests[place]) for place in ("outdoor", "indoor"))
+    cooling, (drive, gap) = requests["cooling"], drive_and_gap(requests)
     coasted = np.exp(-_COASTING[cooling] * requests["passive_ecu"] * (requests["start"] % 12))
     transit = _GAIN[cooling] * (drive + (gap - drive) * coasted) + _OFFSET[cooling]
     sustain = TIMED_SHARE * requests["holding_ecu"] * drive * FULL_RESPONSE

@@ -5,8 +5,8 @@ import itertools
 import numpy as np
 from scipy.optimize import minimize
 
-from agents.fleet.efforts import conditions_of, effort_of
-from agents.fleet.lifts import effort_for, lift_of
+from agents.fleet.efforts import conditions_of, reported_lift
+from agents.fleet.lifts import effort_for
 
 FEWEST_REPORTS = 32
 _MOST_REPORTS = 2000  # of a node's, evenly spread
@@ -22,7 +22,7 @@ class Network:
 
     def __init__(self, entries: np.ndarray) -> None:
         entries = entries[np.linspace(0, len(entries) - 1, min(len(entries), _MOST_REPORTS)).astype(int)]
-        conditions, lifts = conditions_of(entries), lift_of(effort_of(entries, entries["operation"]), entries)
+        conditions, lifts = conditions_of(entries), reported_lift(entries)
         self._centre = conditions.mean(axis=0)
         self._low, self._high = conditions.min(axis=0) - _REACH, conditions.max(axis=0) + _REACH
         widths = (conditions.shape[1], *_HIDDEN, 1)
