@@ -1,4 +1,4 @@
-"""The two kinds of error that users see: bad input, and a model that failed while running."""
+"""What users are told: bad input, a model that failed while running, and one that ran with a doubt."""
 
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -25,6 +25,17 @@ class SimulationError(RuntimeError):
         time = "" if self.time is None else f" at t = {self.time:.10g} s"
         log = f"\nIts log:\n{self.log}" if self.log else ""
         return f"{self.model} failed{lane}{time}: {self.cause}.{log}"
+
+
+class ModelWarning(UserWarning):
+    """A model ran, but its result may not mean what it seems to. Those with one `model` and `subject` are repeats."""
+
+    def __init__(self, model: str, subject: str, text: str, time: float | None = None) -> None:
+        super().__init__(model, subject, text, time)
+        self.model, self.subject, self.text, self.time = model, subject, text, time
+
+    def __str__(self) -> str:
+        return f"{self.model}{'' if self.time is None else f', first at t = {self.time:.10g} s'}: {self.text}"
 
 
 def suggest(name: str, known: Iterable[str]) -> str:
