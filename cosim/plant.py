@@ -1,5 +1,6 @@
 """One model in lanes: what `cosim.load` returns."""
 
+import threading
 from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, Self, cast
@@ -36,6 +37,7 @@ class Plant:
         parameters: Mapping[str, Any] | None = None,
         start: Any = 0.0,
         tolerance: float | None = None,
+        max_step: float | str | None = None,
         interface: Interface | None = None,
         backend: Backend = "native",
         threads: int | None = None,
@@ -43,7 +45,9 @@ class Plant:
         **source: Any,
     ) -> None:
         self.model = resolve_model(model, **source)
-        self.fmu = fmu = fmu_component(backend, self.model, inputs, parameters, tolerance, interface)
+        self.fmu = fmu = fmu_component(
+            backend, self.model, inputs, parameters, tolerance, interface, _seconds(max_step)
+        )
         read = fmu.description.having("output")
         if outputs is not None:
             read = expand(outputs, by_name(fmu.description.numeric), f"{fmu.label} has no numeric variable")
@@ -60,6 +64,7 @@ class Plant:
         )
         self._drive, self._record = self._system.drive, self._system.record
         self._start = _seconds(start)
+        self._turn = threading.Lock()  # threads that share the plant take turns
 
     @property
     def time(self) -> np.ndarray:
@@ -69,6 +74,11 @@ class Plant:
     @property
     def failed(self) -> np.ndarray:
         return self._system.failed
+
+    @property
+    def statistics(self) -> dict[str, np.ndarray]:
+        """Each lane's solver `steps`, `evaluations` of the model, `jacobians` and `events` since its reset."""
+        return self.fmu.statistics
 
     def read_states(self) -> np.ndarray:
         """The continuous states, (lanes, states), as named by `states`."""
@@ -90,14 +100,16 @@ class Plant:
         if start is None:
             start = self._start if np.size(self._start) != self.lanes else np.reshape(self._start, -1)[chosen]
         drive = None if inputs is None else self._shaped(inputs, len(chosen))
-        return self._system.reset(chosen, _seconds(start), 0, _in_full(parameters), drive, _in_full(states)).copy()
+        with self._turn:
+            return self._system.reset(chosen, _seconds(start), 0, _in_full(parameters), drive, _in_full(states)).copy()
 
     def step(self, inputs: Any = ()) -> np.ndarray:
         """Holds `inputs` for one step, and returns the outputs at its end."""
         drive = self._drive
-        drive[:] = inputs if getattr(inputs, "shape", None) == drive.shape else self._shaped(inputs, self.lanes)
-        self._system.step()
-        return self._record.copy()
+        with self._turn:
+            drive[:] = inputs if getattr(inputs, "shape", None) == drive.shape else self._shaped(inputs, self.lanes)
+            self._system.step()
+            return self._record.copy()
 
     def run(self, inputs: Any, ends: np.ndarray | None = None, out: np.ndarray | None = None) -> np.ndarray:
         """A step for each row of `inputs`, (steps, lanes, inputs), in one call. Returns (steps, lanes, outputs).
@@ -117,7 +129,8 @@ class Plant:
         shape = (len(rows), *self._record.shape)
         if out is not None and not (out.shape == shape and out.dtype == np.float64 and out.flags.c_contiguous):
             raise InputError(f"`out` must be a contiguous array of doubles with the shape {shape}.")
-        return self._system.run(len(rows), rows, ends, out)
+        with self._turn:
+            return self._system.run(len(rows), rows, ends, out)
 
     def _shaped(self, inputs: Any, lanes: int) -> np.ndarray:
         values, count = np.asarray(inputs, dtype=np.float64), len(self.inputs)
@@ -131,7 +144,8 @@ class Plant:
         return values
 
     def close(self) -> None:
-        self._system.close()
+        with self._turn:
+            self._system.close()
 
     def __enter__(self) -> Self:
         return self

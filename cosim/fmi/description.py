@@ -10,7 +10,7 @@ from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
-from cosim.errors import InputError
+from cosim.errors import InputError, ModelWarning
 from cosim.fmi.archive import DESCRIPTION, open_archive
 from cosim.ports import Port, by_name
 
@@ -47,7 +47,11 @@ class Description:
     platforms: tuple[str, ...]
     variables: tuple[Variable, ...]
     states: tuple[Variable | None, ...]
+    pattern: tuple[tuple[int, ...] | None, ...]  # for each derivative, the states that it follows; None: any
+    derivative_references: tuple[int, ...]
     indicator_count: int
+    clocks: tuple[tuple[float, float, float], ...]  # each input clock's reference, period and first tick
+    fault_categories: tuple[str, ...]  # of its log: those for warnings and errors
     dependencies: dict[str, frozenset[str] | None]  # for each output, what it follows at once; None: anything
     default_experiment: Any
 
@@ -72,6 +76,11 @@ class Description:
         return self.tool.startswith(_OPENMODELICA)
 
     @property
+    def tolerance(self) -> float:
+        """What its author asks for; infinite if nothing."""
+        return float(getattr(self.default_experiment, "tolerance", None) or math.inf)
+
+    @property
     def hides_model_exchange(self) -> bool:
         """It declares only co-simulation, though its binary has both interfaces."""
         return self.interfaces.get("me") is self.interfaces.get("cs")
@@ -81,6 +90,8 @@ class Description:
 
     def choose(self, interface: Any) -> Interface:
         """Model Exchange where there is a choice: only then can the master control errors and locate events."""
+        if self.clocks and (interface == "cs" or "me" not in self.interfaces):
+            raise InputError(f"{self.path.name} has input clocks, which only Model Exchange can tick. Export it so.")
         if interface is None:
             return "me" if "me" in self.interfaces else "cs"
         if interface not in self.interfaces:
@@ -88,11 +99,11 @@ class Description:
                 f"{self.path.name} has no interface '{interface}'. Choose from: {', '.join(self.interfaces)}."
             )
         if interface == "cs" and self.from_openmodelica:
-            warnings.warn(
-                f"{self.path.name}: OpenModelica's co-simulation finds events only at the ends of steps, and by "
-                "default takes one Euler step in each. Leave the interface out to have the error controlled.",
-                stacklevel=1,
+            text = (
+                "OpenModelica's co-simulation finds events only at the ends of steps, and by default takes one Euler "
+                "step in each. Leave the interface out to have the error controlled."
             )
+            warnings.warn(ModelWarning(self.path.name, "interface", text), stacklevel=1)
         return interface
 
 
@@ -164,9 +175,43 @@ def _convert(path: Path, model: Any, platforms: tuple[str, ...]) -> Description:
         platforms=platforms,
         variables=tuple(itertools.chain.from_iterable(elements.values())),
         states=tuple(states),
+        pattern=_pattern(model, elements),
+        derivative_references=tuple(unknown.variable.valueReference for unknown in model.derivatives),
+        fault_categories=tuple(
+            category.name
+            for category in model.logCategories
+            if re.search("warning|discard|error|fatal", f"{category.name} {category.description}", re.IGNORECASE)
+        ),
+        clocks=tuple(_clock(path, v) for v in model.modelVariables if v.type == "Clock" and v.causality == "input"),
         indicator_count=indicators or model.numberOfEventIndicators or 0,
         dependencies=dependencies,
         default_experiment=model.defaultExperiment,
+    )
+
+
+def _clock(path: Path, source: Any) -> tuple[float, float, float]:
+    def attribute(name: str) -> Any:
+        return getattr(source, name, None) or getattr(source.declaredType, name, None)
+
+    if attribute("intervalVariability") != "constant" or not float(attribute("intervalDecimal") or 0) > 0:
+        raise InputError(
+            f"{path} waits for its input clock '{source.name}', which has no constant period. "
+            "Export it with the clock inside the model."
+        )
+    return source.valueReference, float(attribute("intervalDecimal")), float(attribute("shiftDecimal") or 0)
+
+
+def _pattern(model: Any, elements: dict[int, list[Variable]]) -> tuple[tuple[int, ...] | None, ...]:
+    numbers, first = {}, 0
+    for unknown in model.derivatives:
+        first += (size := len(elements[id(unknown.variable)]))
+        numbers[id(unknown.variable.derivative)] = range(first - size, first)
+    return tuple(
+        None
+        if unknown.dependencies is None or id(None) in numbers
+        else tuple(number for source in unknown.dependencies for number in numbers.get(id(source), ()))
+        for unknown in model.derivatives
+        for _ in elements[id(unknown.variable)]
     )
 
 

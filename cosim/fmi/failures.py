@@ -44,4 +44,4 @@ def explain(label: str, lane: int, instance: Record, not_finite: list[str], log:
         text = f"the output {', '.join(not_finite[:3])} is not finite"
     else:
         text = _CAUSES[cause]
-    return SimulationError(label, text, lane, float(instance["time"]), log)
+    return SimulationError(label, text, lane, float(instance["origin"] + instance["time"]), log)

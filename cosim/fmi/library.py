@@ -1,31 +1,22 @@
 """A private copy of an FMU's shared library, and the instances made from it."""
 
-import _ctypes
 import ctypes
-import re
-import shutil
-import tempfile
 from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
 
 from cosim.errors import InputError, SimulationError
+from cosim.fmi import openmodelica
+from cosim.fmi.binaries import Binary
 from cosim.fmi.description import Description, Interface
 from cosim.fmi.messages import Log, fmi2_callbacks, fmi3_logger
-from cosim.fmi.openmodelica import (
-    capture_messages,
-    catch_terminate,
-    pool_bytes,
-    pool_of,
-    release_thread_key,
-    thread_key,
-)
 from cosim.fmi.transfers import accessor_names
 from cosim.native.memory import function_address
 
 _Address = ctypes.c_void_p
 _SPARE_POOL_BYTES, _POOL_BYTES_PER_LANE = 2**20, 2**16
+_SPARE_FILES = 8
 
 # The instance's fields, and the FMI 2 and FMI 3 functions that fill them.
 _COMMON = {
@@ -71,12 +62,13 @@ class Library:
     """FMUs keep state in globals, whatever they claim, so no two threads may share a loaded library."""
 
     def __init__(
-        self, description: Description, interface: Interface, folder: Path, keep: Callable[[bytes], None]
+        self, description: Description, interface: Interface, folder: Path, keep: Callable[[bytes, bool], None]
     ) -> None:
         """`keep` takes messages that come with no word of their instance."""
         self._description, self._interface, self._folder = description, interface, folder
         self._prefix = f"fmi{description.version}"
-        self._dll = self._load(binary_of(description, interface, folder))
+        self.binary = Binary(binary_of(description, interface, folder), description.path)
+        self._dll, self._fresh_statics = self.binary.dll, self.binary.statics()
         self._instances: dict[int, object] = {}  # with what each needs kept alive
         self.lanes: set[int] = set()
         self._pool = 0
@@ -89,20 +81,23 @@ class Library:
             if (name := names[description.version - 2])
         } | {"accessors": self._accessors.ctypes.data, "library_is_dead": self._dead.ctypes.data}
         self.fields["terminating"] = terminating.ctypes.data
+        if interface == "me" and description.interfaces["me"].providesDirectionalDerivative:
+            self.fields["get_directional"] = self._address("GetDirectionalDerivative", False)
+        if description.clocks:
+            self.fields["set_clock"] = self._address("SetClock")
         if description.from_openmodelica:
 
             def notice(message: bytes) -> None:
-                keep(message)
+                keep(message, False)
                 terminating[0] = True
 
-            self._printer = capture_messages(self._dll, description.tool, keep)
-            self._terminator = catch_terminate(self._dll, description.tool, notice)
-            self._pool = pool_of(self._dll, description.tool)
-            # Text that the model makes while it runs lives in the pool, which then cannot be emptied after each step.
-            makes_text = any(v.type == "String" and v.variability == "discrete" for v in description.variables)
-            self.fields["pool"] = 0 if makes_text else self._pool
+            self._printer = openmodelica.capture_messages(self._dll, description.tool, keep)
+            self._terminator = openmodelica.catch_terminate(self._dll, description.tool, notice)
+            openmodelica.mend_equation_names(self.binary, description.tool)
+            self._pool = openmodelica.pool_of(self._dll, description.tool)
             # Its first instance owns the runtime's thread data, and behaves unlike the others.
-            self.instantiate(Log())
+            first, sizes = self.instantiate(Log(), "first"), (len(description.states), description.indicator_count)
+            self.fields |= openmodelica.runtime_fields(self._dll, description.tool, first, *sizes)
 
     @property
     def dead(self) -> bool:
@@ -110,32 +105,14 @@ class Library:
 
     @property
     def is_worn(self) -> bool:
-        """Whether new episodes need a new copy. Only unloading frees what OpenModelica's resets leave behind."""
-        return self.dead or pool_bytes(self._pool) > _SPARE_POOL_BYTES + _POOL_BYTES_PER_LANE * len(self._instances)
+        """Whether new episodes need a new copy. Only unloading frees what resets leave behind."""
+        spare_bytes = _SPARE_POOL_BYTES + _POOL_BYTES_PER_LANE * len(self._instances)
+        leaked_files = len(self.binary.open_files) > _SPARE_FILES + len(self._instances)
+        return self.dead or leaked_files or openmodelica.pool_bytes(self._pool) > spare_bytes
 
-    def _load(self, binary: Path) -> ctypes.CDLL:
-        # Beside the original, so that it finds the libraries that the FMU carries.
-        with tempfile.NamedTemporaryFile(dir=binary.parent, suffix=binary.suffix, delete=False) as copy:
-            shutil.copyfile(binary, copy.name)
-        self._copy = Path(copy.name)
-        carried: list[Path] = []
-        while True:
-            try:
-                for dependency in reversed(carried):
-                    ctypes.CDLL(str(dependency))
-                return ctypes.CDLL(copy.name)
-            except OSError as error:
-                cause = str(error).replace(copy.name, binary.name)
-            missing = re.match(r"(\S+): cannot open shared object file", cause)
-            if not missing:
-                raise InputError(f"Cannot load the binary of {self._description.path}: {cause}. Export it again.")
-            dependency = binary.parent / missing[1]
-            if dependency in carried or not dependency.exists():
-                raise InputError(
-                    f"{self._description.path} needs the shared library {missing[1]}, which is not on this machine. "
-                    "Install it, or add its folder to LD_LIBRARY_PATH."
-                )
-            carried.append(dependency)
+    @property
+    def is_as_loaded(self) -> bool:
+        return not self.binary.open_files and self.binary.statics() == self._fresh_statics
 
     def _address(self, name: str, required: bool = True) -> int:
         if hasattr(self._dll, self._prefix + name):
@@ -144,9 +121,9 @@ class Library:
             raise InputError(f"The binary of {self._description.path} lacks {self._prefix}{name}. Export it again.")
         return 0
 
-    def instantiate(self, log: Log) -> int:
+    def instantiate(self, log: Log, role: str) -> int:
         description, resources = self._description, self._folder / "resources"
-        names = (description.model_name.encode(), description.token.encode())
+        names = (f"{description.model_name}_{role}".encode(), description.token.encode())
         callbacks = None
         arguments: tuple[object, ...]
         if description.version == 2:
@@ -154,31 +131,42 @@ class Library:
             arguments = (names[0], int(self._interface == "cs"), names[1], resources.as_uri().encode(), callbacks, 0, 0)
         elif self._interface == "me":
             name = "InstantiateModelExchange"
-            arguments = (*names, f"{resources}/".encode(), 0, 0, _Address(id(log)), fmi3_logger)
+            arguments = (*names, f"{resources}/".encode(), 0, 1, _Address(id(log)), fmi3_logger)
         else:  # with no event mode, early return or intermediate variables
             name = "InstantiateCoSimulation"
-            arguments = (*names, f"{resources}/".encode(), 0, 0, 0, 0, None, None, _Address(id(log)), fmi3_logger, None)
+            arguments = (*names, f"{resources}/".encode(), 0, 1, 0, 0, None, None, _Address(id(log)), fmi3_logger, None)
         self._address(name)
         function = getattr(self._dll, self._prefix + name)
         function.restype = _Address
-        old_key = thread_key(self._dll)
+        old_key = openmodelica.thread_key(self._dll)
         handle = function(*arguments)
-        if thread_key(self._dll) != old_key:
-            release_thread_key(old_key)
+        if openmodelica.thread_key(self._dll) != old_key:
+            openmodelica.release_thread_key(old_key)
         if not handle:
             raise SimulationError(description.path.name, f"{self._prefix}{name} gave no instance", log=str(log))
         self._instances[handle] = (arguments, log)
+        if description.from_openmodelica:
+            openmodelica.mend_assertions(self._dll, description.tool)
+        elif categories := description.fault_categories:
+            texts = (ctypes.c_char_p * len(categories))(*map(str.encode, categories))
+            self._call("SetDebugLogging", handle, 1, ctypes.c_size_t(len(texts)), texts)
         return handle
 
+    def _call(self, name: str, handle: int, *arguments: object) -> None:
+        if not self.dead and self._address(name, False):
+            getattr(self._dll, self._prefix + name)(_Address(handle), *arguments)
+
+    def terminate(self, handle: int) -> None:
+        """Some FMUs write their results only now."""
+        self._call("Terminate", handle)
+
     def free(self, handle: int) -> None:
-        if not self.dead:
-            getattr(self._dll, f"{self._prefix}FreeInstance")(_Address(handle))
+        self._call("FreeInstance", handle)
         del self._instances[handle]
 
     def close(self) -> None:
         for handle in reversed(list(self._instances)):
             self.free(handle)
         if self._description.from_openmodelica:
-            release_thread_key(thread_key(self._dll))
-        _ctypes.dlclose(self._dll._handle)
-        self._copy.unlink(missing_ok=True)
+            openmodelica.release_thread_key(openmodelica.thread_key(self._dll))
+        self.binary.close()

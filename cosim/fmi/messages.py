@@ -4,9 +4,12 @@ import ctypes
 import shutil
 import tempfile
 from collections import deque
+from collections.abc import Callable
 from functools import cache
 from pathlib import Path
 from weakref import WeakValueDictionary
+
+from cosim.native.instance import WARNING
 
 _KEPT_MESSAGES = 12
 _logs: "WeakValueDictionary[int, Log]" = WeakValueDictionary()
@@ -16,27 +19,32 @@ _Text, _Address = ctypes.c_char_p, ctypes.c_void_p
 class Log:
     """The latest messages. An instance gets its log's `id` as the environment that it hands back with each."""
 
-    def __init__(self) -> None:
+    def __init__(self, on_warning: Callable[[str], None] = lambda _: None) -> None:
         self.messages: deque[str] = deque(maxlen=_KEPT_MESSAGES)
+        self._on_warning = on_warning
         _logs[id(self)] = self
 
-    def add(self, message: bytes) -> None:
-        self.messages.append(message.decode(errors="replace").strip())
+    def add(self, message: bytes, is_warning: bool = False) -> None:
+        text = " ".join(message.decode(errors="replace").split())
+        if text not in self.messages:
+            self.messages.append(text)
+        if is_warning:
+            self._on_warning(text)
 
     def __str__(self) -> str:
-        return "\n".join(f"  {message}" for message in dict.fromkeys(self.messages))
+        return "\n".join(f"  {message}" for message in self.messages)
 
 
-def _keep(environment: int, message: bytes | None) -> None:
+def _keep(environment: int, status: int, message: bytes | None) -> None:
     if message and (log := _logs.get(environment)):
-        log.add(message)
+        log.add(message, status == WARNING)
 
 
 fmi3_logger = ctypes.CFUNCTYPE(None, _Address, ctypes.c_int, _Text, _Text)(
-    lambda environment, status, category, message: _keep(environment, message)
+    lambda environment, status, category, message: _keep(environment, status, message)
 )
 _fmi2_logger = ctypes.CFUNCTYPE(None, _Address, _Text, ctypes.c_int, _Text, _Text)(
-    lambda environment, name, status, category, message: _keep(environment, message)
+    lambda environment, name, status, category, message: _keep(environment, status, message)
 )
 
 

@@ -75,6 +75,7 @@ class PyfmiFmu(CalledBack, Fmu):
     def __init__(self, *arguments: Any) -> None:
         super().__init__(*arguments)
         self._models = {}
+        self._folder: Path | None = None
         try:
             with redirect_stderr(io.StringIO()):  # Assimulo lists every solver that it lacks
                 import_module("assimulo.solvers")
@@ -85,8 +86,8 @@ class PyfmiFmu(CalledBack, Fmu):
             ) from None
         description = self.description
         arrays = [array_name(variable.name) for variable in description.variables if variable.element]
-        if description.version == 3 and (arrays or self.interface == "cs"):
-            lack = f"arrays such as '{arrays[0]}'" if arrays else "co-simulation"
+        if description.version == 3 and (arrays or description.clocks or self.interface == "cs"):
+            lack = f"arrays such as '{arrays[0]}'" if arrays else "clocks" if description.clocks else "co-simulation"
             raise InputError(f"{self.label}: PyFMI has no support for {lack} in FMI 3. Use the back end 'native'.")
 
     def open(self, placement: Placement) -> None:
@@ -119,6 +120,13 @@ class PyfmiFmu(CalledBack, Fmu):
         return np.array(
             [model.continuous_states if self.state_names else [] for _, model in sorted(self._models.items())]
         )
+
+    @property
+    def statistics(self) -> dict[str, np.ndarray]:
+        raise InputError("The back end 'pyfmi' does not count its work. Use 'native'.")
+
+    def warn(self) -> None:
+        """PyFMI's log does not tell a model's warnings from its own."""
 
     def give_states(self, lanes: np.ndarray, states: Mapping[str, Any]) -> None:
         raise InputError(f"The back end 'pyfmi' cannot start {self.label} from given states. Use 'native'.")
@@ -196,7 +204,7 @@ class PyfmiFmu(CalledBack, Fmu):
         _set(model, self.inputs, inputs)
         model.event_update()
         model.enter_continuous_time_mode()
-        solver = {"rtol": self.tolerance, "verbosity": 50}
+        solver = {"rtol": self.tolerance, "maxh": self.max_step / 2, "verbosity": 50}
         unrecorded = {"result_handling": None, "result_max_size": 0, "ncp": 0}
         model.simulate(model.time, end, options={"initialize": False, "CVode_options": solver, **unrecorded})
 
@@ -212,7 +220,8 @@ class PyfmiFmu(CalledBack, Fmu):
     def close(self) -> None:
         with board().inside(self.label):
             self._models.clear()
-        super().close()
+        if self._folder:
+            shutil.rmtree(self._folder, ignore_errors=True)
 
 
 def _declare_model_exchange(file: Path, identifier: str) -> None:

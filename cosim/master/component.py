@@ -19,6 +19,7 @@ class Placement:
     shards: np.ndarray  # the thread of each lane
     outputs: Sequence[Port]  # the outputs to write, in order: those that something reads
     period: float  # seconds
+    notice: np.ndarray  # one word, which a component sets to have `warn` called
 
     @property
     def lanes(self) -> int:
@@ -43,6 +44,7 @@ class Component:
     rescales = False  # an output that is `like` an input may have left that input's unit
     rising: Sequence[tuple[str, str]] = ()  # pairs of inputs of which the first may not exceed the second
     in_python = False
+    needs_one_thread = False  # known once it is open
     caveat = ""  # why an output that a user expects may be missing
 
     # The network sets these before it calls `link`.
@@ -82,6 +84,9 @@ class Component:
 
     def after_reset(self, lanes: np.ndarray) -> None:
         """Checks the lanes that have just started."""
+
+    def warn(self) -> None:
+        """Issues the warnings that have come up since the last call."""
 
     def failure(self, lane: int) -> BaseException:
         return SimulationError(self.label, "its code reported a failure", lane)

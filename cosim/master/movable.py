@@ -33,7 +33,7 @@ class MovableSystem(System):
         fmus = [own.instances for own in components if isinstance(own, Fmu)]
         self._clocks = [lanes["start"], lanes["time"], *(fmu[name] for fmu in fmus for name in ("time", "old_time"))]
         self._ticks, self._failures = lanes["tick"], lanes["failed"]
-        self._events = [(fmu["inputs_cause_events"], fmu["next_event"]) for fmu in fmus]
+        self._events = [(fmu["inputs_cause_events"], fmu["starts_at_zero"], fmu["next_event"]) for fmu in fmus]
         totals = [self.network.outputs[name][0] for name, own in self._components.items() if own.role == "meter"]
         self._totals = self.storage.columns_of(totals)
 
@@ -50,5 +50,7 @@ class MovableSystem(System):
 
     @property
     def can_rewind(self) -> bool:
-        eventful = any(by_input[0] or next_time[0] < np.inf for by_input, next_time in self._events)
+        eventful = any(
+            by_input[0] or shifted[0] or next_time[0] < np.inf for by_input, shifted, next_time in self._events
+        )
         return bool(self._step_address) and not (eventful or np.count_nonzero(self._failures))

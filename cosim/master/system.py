@@ -1,5 +1,6 @@
 """A network running in lanes."""
 
+import os
 import weakref
 import zlib
 from collections.abc import Mapping, Sequence
@@ -17,7 +18,7 @@ from cosim.master.schedule import Coupling, Instruction, Schedule
 from cosim.master.storage import Storage
 from cosim.master.workers import Workers
 from cosim.native.loop import INSTRUCTION, JOB
-from cosim.native.threads import DRIVE_NOT_FINITE, run_job
+from cosim.native.threads import BUSY, DRIVE_NOT_FINITE, run_job
 from cosim.ports import Port, by_name, expand, per_lane
 
 MOST_LANES = 100_000
@@ -62,7 +63,8 @@ class System:
         self._drive_columns, self._record_columns = storage.columns_of(network.driven), storage.columns_of(recorded)
         self._limits = np.array([(signal.port.low, signal.port.high) for signal in network.driven], dtype=float)
         self._cleanup = ExitStack()
-        self._close = weakref.finalize(self, self._cleanup.close)
+        self._close = weakref.finalize(self, _close_unless_forked, self._cleanup, os.getpid())
+        self._busy, self._notice = np.zeros(1, np.int64), np.zeros(1, np.int64)
         try:
             self._open(1 if any(component.in_python for component in self._components.values()) else threads)
         except BaseException:
@@ -81,15 +83,17 @@ class System:
             component.label = component.label if component.role == "plant" else f"'{name}'"
             frames["beacon"] = np.array([beacon.ctypes.data for beacon in beacons])[workers.shards]
             period = int(frames["period"][0]) * self.base_step
-            component.open(Placement(frames, workers.shards, self.storage.outputs[name], period))
+            component.open(Placement(frames, workers.shards, self.storage.outputs[name], period, self._notice))
             self.storage.allocate_state(name, frames, component.state_count)
             frames["function"] = component.address
+        if any(component.needs_one_thread for component in self._components.values()):
+            workers.leave_all_to_caller()
         self._programs: list[np.ndarray] = []
         self._step, self._long_run = (self._job(self.schedule.step, driven=True) for _ in range(2))
         self._reset, self._settle, self._start, release = (
             self._job(getattr(self.schedule, name)) for name in ("reset", "settle", "start", "release")
         )
-        self._cleanup.callback(_release, release, self.storage, self._programs)
+        self._cleanup.callback(_release, release, self.storage, self._programs, self._busy, self._notice)
 
     def _job(self, instructions: Sequence[Instruction], driven: bool = False) -> np.ndarray:
         self._programs.append(np.array(instructions, INSTRUCTION))
@@ -97,7 +101,8 @@ class System:
         job["program"], job["program_length"] = self._programs[-1].ctypes.data, len(instructions)
         job["steps"], job["ticks"], job["base_step"] = 1, self.ticks if driven else 1, self.base_step
         job["lanes"], job["lane_count"] = self.storage.lanes.ctypes.data, self.lanes
-        job["workers"], job["worker_count"] = self._workers.records.ctypes.data, len(self._workers.records)
+        job["workers"], job["worker_count"] = self._workers.records.ctypes.data, self._workers.count
+        job["busy"], job["notice"] = self._busy.ctypes.data, self._notice.ctypes.data
         if driven:
             job["drive"], job["drive_count"] = self.drive.ctypes.data, len(self._drive_columns)
             job["drive_columns"], job["drive_limits"] = self._drive_columns.ctypes.data, self._limits.ctypes.data
@@ -150,6 +155,8 @@ class System:
         likewise, and replace a plant's continuous states once it has initialised.
         """
         self._require_open()
+        if self._busy[0]:
+            self._handle(BUSY, self.drive)
         lanes, storage = self.lane_numbers(lanes), self.storage
         values = np.tile(storage.start_values, (len(lanes), 1))
         if drive is not None:
@@ -280,6 +287,12 @@ class System:
     def _handle(self, outcome: int, drive: np.ndarray) -> None:
         if outcome == DRIVE_NOT_FINITE:
             self._refuse_not_finite(drive)
+        if outcome == BUSY:
+            raise InputError("Another thread is stepping this simulation. Give each thread its own, or use lanes.")
+        if self._notice[0]:
+            self._notice[0] = False
+            for component in self._components.values():
+                component.warn()
         for lane in np.flatnonzero(self.storage.lanes["failed"] * self.storage.lanes["selected"]):
             error = self.failure(int(lane))
             if not (self.keep_going and isinstance(error, SimulationError)):
@@ -303,7 +316,13 @@ class System:
         self._close()
 
 
-def _release(job: np.ndarray, storage: Storage, programs: list[np.ndarray]) -> None:
+def _close_unless_forked(cleanup: ExitStack, owner: int) -> None:
+    """A forked child would remove its parent's files, and wait for threads that it does not have."""
+    if os.getpid() == owner:
+        cleanup.close()
+
+
+def _release(job: np.ndarray, storage: Storage, *kept: object) -> None:
     """Takes all that the job points to, since it may run after the system itself is gone."""
     storage.lanes["selected"], storage.lanes["failed"] = True, 0
     run_job.call(job.ctypes.data)

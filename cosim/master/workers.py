@@ -18,7 +18,7 @@ class Workers:
     """Worker 0 is the calling thread."""
 
     def __init__(self, lanes: int, threads: int | None) -> None:
-        count = max(1, min(lanes, threads or min(usable_cores(), MOST_THREADS)))
+        self.count = count = max(1, min(lanes, threads or min(usable_cores(), MOST_THREADS)))
         edges = np.linspace(0, lanes, count + 1).astype(int)
         self.shards = np.repeat(np.arange(count), np.diff(edges))
         self.records = np.zeros(count, WORKER)
@@ -30,6 +30,9 @@ class Workers:
             record["alarm"], record["never_released"] = _held_lock(), _held_lock()
             self._threads[address] = threading.Thread(target=serve_or_stop.call, args=(address,), daemon=True)
             self._threads[address].start()
+
+    def leave_all_to_caller(self) -> None:
+        self.count, self.records["last"][0] = 1, len(self.shards)
 
     def close(self) -> None:
         for address, thread in self._threads.items():

@@ -2,53 +2,40 @@
 
 import math
 
+import numpy as np
+
 from cosim.native.compiler import compiled
-from cosim.native.cvode import cvode_states
+from cosim.native.delays import make_room
+from cosim.native.dense import update_algebraics, visit
 from cosim.native.instance import (
-    CVODE,
+    COMPLETING_STEP,
     ENDLESS_EVENT,
     ENTERING_CONTINUOUS,
+    ENTERING_EVENT,
     GETTING_NOMINALS,
     GETTING_STATES,
-    RADAU,
+    SETTING_VALUES,
     TERMINATED,
     UPDATING_DISCRETE,
     copy_reals,
     crossed,
+    evaluate,
     fail,
-    move_to,
     read_indicators,
     succeeded,
 )
 from cosim.native.memory import Record, call, integers32, reals, words
-from cosim.native.radau import radau_states
-from cosim.native.runge_kutta import runge_kutta_states
+from cosim.native.runtime import AT_END, IN_SEARCH, next_tick, read_relations, take_relations_as_written
 
-NO_EVENT, EVENT, SEARCH_FAILED = range(3)
-MOST_EVENT_ITERATIONS = 1000
-
-
-@compiled
-def _read_fresh_indicators(fmu: Record, indicators: int) -> bool:
-    # OpenModelica computes only what derivatives need, until it is asked for a value. An assertion that fails here
-    # may lie beyond an event, so it counts only once the step is completed.
-    if fmu.indicators_lag:
-        call(words(fmu.accessors)[0], (fmu.handle, fmu.scratch, 0, fmu.scratch))
-    return read_indicators(fmu, indicators)
+MAX_EVENT_ITERATIONS = 1000
+_MAX_CORRECTIONS = 3  # of relations, or for a time event that is already due
+_LOOKS_PER_MAX_STEP = 3
 
 
 @compiled
-def _visit(fmu: Record, time: float, indicators: int) -> bool:
-    """Moves the FMU to a time within the last step, with the states in `trial_x`, and reads its indicators."""
-    if time == fmu.time:
-        copy_reals(fmu.x, fmu.trial_x, fmu.state_count)
-    elif fmu.method == CVODE:
-        cvode_states(fmu, time)
-    elif fmu.method == RADAU:
-        radau_states(fmu, time, fmu.trial_x)
-    else:
-        runge_kutta_states(fmu, time, fmu.trial_x)
-    return move_to(fmu, time, fmu.trial_x) and _read_fresh_indicators(fmu, indicators)
+def _has_crossed(fmu: Record, time: float, indicators: int, occasion: int) -> int:
+    """1 or 0, or -1 if the FMU failed."""
+    return int(crossed(fmu, indicators)) if visit(fmu, time) and read_indicators(fmu, indicators, occasion) else -1
 
 
 @compiled
@@ -62,44 +49,77 @@ def _secant_share(fmu: Record) -> float:
 
 
 @compiled
-def locate_event(fmu: Record) -> int:
-    """If an indicator crossed zero in the last step, ends the step just after the first crossing."""
-    low, high = fmu.old_time, min(fmu.suspect_time, fmu.time)
-    if high < fmu.time:
-        if not _visit(fmu, high, fmu.high_indicators):
-            return SEARCH_FAILED
-        if not crossed(fmu, fmu.high_indicators):
-            high = fmu.time
-            if not _visit(fmu, high, fmu.high_indicators):
-                return SEARCH_FAILED
-    elif not (
-        _visit(fmu, high, fmu.high_indicators) if fmu.indicators_lag else read_indicators(fmu, fmu.high_indicators)
-    ):
-        return SEARCH_FAILED
-    if not crossed(fmu, fmu.high_indicators):
-        copy_reals(fmu.high_indicators, fmu.indicators, fmu.indicator_count)
-        return NO_EVENT
+def _changes_by_clock(fmu: Record, time: float) -> bool:
+    """Whether a relation has changed at this time with all other variables as they stand, which costs no evaluation."""
+    own = fmu.own_indicator_count
+    call(fmu.set_time, (fmu.handle, time))
+    read_relations(fmu, fmu.probe_indicators + 8 * own, IN_SEARCH)
+    changes = 0
+    for index in range(own, fmu.indicator_count):
+        changes += reals(fmu.probe_indicators)[index] < 0 < reals(fmu.indicators)[index]
+    return changes > 0
 
+
+@compiled
+def _clock_event(fmu: Record, low: float, high: float) -> float:
+    """The very first time at which a relation such as `time >= start` has changed, or NaN if it is no such relation."""
+    if (
+        fmu.indicator_count == fmu.own_indicator_count
+        or _changes_by_clock(fmu, low)
+        or not _changes_by_clock(fmu, high)
+    ):
+        return math.nan
+    for _ in range(64):
+        middle = low + (high - low) / 2
+        if not low < middle < high:
+            break
+        low, high = (low, middle) if _changes_by_clock(fmu, middle) else (middle, high)
+    return high
+
+
+@compiled
+def _narrow(fmu: Record, low: float, high: float) -> float:
+    """The time just after the first crossing between these two. The FMU stands at `high`."""
     precision = max(0.1 * fmu.tolerance * (high - low), 1e-15 * abs(high), 1e-300)
-    bisect = False
+    guess, tries = _clock_event(fmu, low, high), 0
     while high - low > precision:
-        # Bisecting every other time bounds the work; OpenModelica's indicators are only ever -1 or 1.
-        share = 0.5 if bisect else _secant_share(fmu)
-        bisect = not bisect
-        time = min(max(low + share * (high - low), low + precision / 2), high - precision / 2)
-        if not _visit(fmu, time, fmu.probe_indicators):
-            return SEARCH_FAILED
-        if crossed(fmu, fmu.probe_indicators):
-            high = time
-            copy_reals(fmu.probe_indicators, fmu.high_indicators, fmu.indicator_count)
+        if tries < 2 and low < guess <= high:
+            time = np.nextafter(guess, low) if guess == high else guess
         else:
-            low = time
-            copy_reals(fmu.probe_indicators, fmu.indicators, fmu.indicator_count)
-    if not _visit(fmu, high, fmu.high_indicators):
-        return SEARCH_FAILED
-    copy_reals(fmu.trial_x, fmu.x, fmu.state_count)
-    fmu.time = high
-    return EVENT
+            # Bisecting every other time bounds the work; OpenModelica's indicators are only ever -1 or 1.
+            share = 0.5 if tries % 2 else _secant_share(fmu)
+            time = min(max(low + share * (high - low), low + precision / 2), high - precision / 2)
+        tries += 1
+        found = _has_crossed(fmu, time, fmu.probe_indicators, IN_SEARCH)
+        if found < 0:
+            return math.nan
+        low, high = (low, time) if found else (time, high)
+        copy_reals(fmu.probe_indicators, fmu.high_indicators if found else fmu.indicators, fmu.indicator_count)
+    return high
+
+
+@compiled
+def first_crossing(fmu: Record) -> float:
+    """When an indicator first crossed zero in the last step: infinite if none did, and NaN if the FMU failed.
+
+    It looks where a stage was in doubt, and often enough within a long step, for one that crossed and came back.
+    """
+    low, looks = fmu.old_time, np.ceil(_LOOKS_PER_MAX_STEP * (fmu.time - fmu.old_time) / fmu.max_step - 1e-6)
+    spacing, stands_at_end = (fmu.time - low) / max(looks, 1), True
+    while True:
+        high = low + spacing if low + 1.01 * spacing < fmu.time else fmu.time
+        high = fmu.suspect_time if low < fmu.suspect_time < high else high
+        if high == fmu.time and stands_at_end and (fmu.runtime or not fmu.indicators_lag):
+            fmu.is_complete = fmu.runtime and update_algebraics(fmu)
+            found = int(crossed(fmu, fmu.high_indicators)) if read_indicators(fmu, fmu.high_indicators, AT_END) else -1
+        else:
+            found, stands_at_end = _has_crossed(fmu, high, fmu.high_indicators, AT_END), False
+        if found:
+            return _narrow(fmu, low, high) if found > 0 else math.nan
+        copy_reals(fmu.high_indicators, fmu.indicators, fmu.indicator_count)
+        if high == fmu.time:
+            return math.inf
+        low = high
 
 
 @compiled
@@ -109,34 +129,104 @@ def mark_discontinuity(fmu: Record) -> None:
 
 
 @compiled
-def iterate_event(fmu: Record, first: bool) -> bool:
-    """Takes the FMU from event mode back to continuous time, with its new states and next time event."""
+def complete_step(fmu: Record) -> bool:
+    """Tells the FMU that its present point stands. The first word of `scratch` then says if it wants an event."""
+    words(fmu.scratch)[0] = 0
+    make_room(fmu)
+    status = call(fmu.completed_step, (fmu.handle, 1, fmu.scratch, fmu.scratch + 4))
+    if not succeeded(fmu, COMPLETING_STEP, status):
+        return False
+    return fail(fmu, TERMINATED) if integers32(fmu.scratch)[1] else True
+
+
+@compiled
+def _tick_clocks(fmu: Record) -> float:
+    """Activates the FMU's periodic input clocks that are due. Returns the next tick, or NaN if the FMU failed."""
+    clocks, ticks, next_time = reals(fmu.clocks), reals(fmu.ticks), math.inf
+    for index in range(fmu.clock_count):
+        if ticks[index] <= fmu.time:
+            ticks[index] += clocks[3 * index + 1]
+            words(fmu.scratch)[0], words(fmu.scratch)[1] = int(clocks[3 * index]), True
+            if not succeeded(fmu, SETTING_VALUES, call(fmu.set_clock, (fmu.handle, fmu.scratch, 1, fmu.scratch + 8))):
+                return math.nan
+        next_time = min(next_time, ticks[index])
+    return next_time
+
+
+@compiled
+def _settle_discrete_states(fmu: Record) -> int:
+    """Sets the next time event, and says whether the nominal values changed, or gives -1 if the FMU failed."""
     # FMI 2's fmi2EventInfo; FMI 3 writes its one-byte flags to the same places.
-    info, flags = fmu.scratch, integers32(fmu.scratch)
-    nominals_changed = first
-    for iteration in range(MOST_EVENT_ITERATIONS + 1):
-        if iteration == MOST_EVENT_ITERATIONS:
-            return fail(fmu, ENDLESS_EVENT)
+    info, flags, nominals_changed = fmu.scratch, integers32(fmu.scratch), 0
+    next_input_tick = _tick_clocks(fmu)
+    if math.isnan(next_input_tick):
+        return -1
+    for _ in range(MAX_EVENT_ITERATIONS):
         for index in range(4):
             words(info)[index] = 0
-        status = call(fmu.update_discrete, (fmu.handle, info, info + 4, info + 8, info + 12, info + 16, info + 24))
-        if not succeeded(fmu, UPDATING_DISCRETE, status):
-            return False
-        if flags[1] or words(fmu.terminating)[0]:
-            return fail(fmu, TERMINATED)
-        nominals_changed = nominals_changed or flags[2] != 0
+        if fmu.version == 2:
+            worked = evaluate(fmu, UPDATING_DISCRETE, fmu.update_discrete, info, 0)
+        else:
+            status = call(fmu.update_discrete, (fmu.handle, info, info + 4, info + 8, info + 12, info + 16, info + 24))
+            worked = succeeded(fmu, UPDATING_DISCRETE, status)
+        if not worked or ((flags[1] or words(fmu.terminating)[0]) and not fail(fmu, TERMINATED)):
+            return -1
+        nominals_changed |= flags[2] != 0
+        told = reals(info)[3] if flags[4] else math.inf
+        # OpenModelica tells of a clock's next tick only as it ticks, and not even then if a sample comes first.
+        fmu.next_event = min(told, fmu.next_event) if fmu.indicators_lag and fmu.next_event > fmu.time else told
         if not flags[0]:
+            fmu.next_event = min(fmu.next_event, next_tick(fmu), next_input_tick)
+            return nominals_changed
+    fail(fmu, ENDLESS_EVENT)
+    return -1
+
+
+@compiled
+def iterate_event(fmu: Record, first: bool) -> bool:
+    """Takes the FMU from event mode back to continuous time, with its new states and next time event."""
+    nominals_changed = first
+    for correction in range(_MAX_CORRECTIONS + 1):
+        outcome = _settle_discrete_states(fmu)
+        if outcome < 0:
+            return False
+        nominals_changed = nominals_changed or outcome > 0
+        if correction < _MAX_CORRECTIONS and take_relations_as_written(fmu):
+            continue
+        if not succeeded(fmu, ENTERING_CONTINUOUS, call(fmu.enter_continuous, (fmu.handle,))):
+            return False
+        if fmu.next_event > fmu.time or correction == _MAX_CORRECTIONS:
             break
-    fmu.next_event = reals(info)[3] if flags[4] and reals(info)[3] > fmu.time else math.inf
-    mark_discontinuity(fmu)
-    if not succeeded(fmu, ENTERING_CONTINUOUS, call(fmu.enter_continuous, (fmu.handle,))):
-        return False
+        if not succeeded(fmu, ENTERING_EVENT, call(fmu.enter_event, (fmu.handle,))):
+            return False
+    fmu.next_event = fmu.next_event if fmu.next_event > fmu.time else math.inf
     count = fmu.state_count
     if count and not succeeded(fmu, GETTING_STATES, call(fmu.get_states, (fmu.handle, fmu.x, count))):
         return False
     if count and nominals_changed and not _read_nominals(fmu):
         return False
-    return read_indicators(fmu, fmu.indicators)
+    return restart(fmu)
+
+
+@compiled
+def restart(fmu: Record) -> bool:
+    """After a jump. A dead time must learn of it now, or it would draw a ramp across the next step."""
+    mark_discontinuity(fmu)
+    if fmu.keeps_history:
+        if fmu.indicators_lag and not evaluate(fmu, COMPLETING_STEP, fmu.get_derivatives, fmu.slopes, fmu.state_count):
+            return False
+        # Shown the same point twice, OpenModelica also drops a jump that has just come through.
+        for _ in range(2 if fmu.delay_count else 1):
+            if not complete_step(fmu):
+                return False
+    return read_indicators(fmu, fmu.indicators, IN_SEARCH)
+
+
+@compiled
+def handle_event(fmu: Record) -> bool:
+    fmu.events += 1
+    take_relations_as_written(fmu)
+    return succeeded(fmu, ENTERING_EVENT, call(fmu.enter_event, (fmu.handle,))) and iterate_event(fmu, False)
 
 
 @compiled

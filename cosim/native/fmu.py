@@ -3,7 +3,7 @@
 import math
 
 from cosim.native.compiler import compiled
-from cosim.native.events import iterate_event, mark_discontinuity
+from cosim.native.events import handle_event, iterate_event, mark_discontinuity, restart
 from cosim.native.frames import RELEASE, RESET, SETTLE, START, STEP, beacon_at, component_kernel
 from cosim.native.instance import (
     DOING_STEP,
@@ -24,25 +24,42 @@ from cosim.native.instance import (
     succeeded,
     write_values,
 )
-from cosim.native.integration import forget_history, handle_event, integrate, release_solvers
+from cosim.native.integration import forget_history, integrate, release_solvers
 from cosim.native.memory import Pointer, Record, call, integers32, reals, words
+from cosim.native.runtime import pool_mark, rewind_pool, tell_start_time
 
 
 @compiled
-def _reset(fmu: Record, time: float) -> bool:
-    fmu.time = time
-    fmu.cause = fmu.status = fmu.moved = 0
+def _begin(fmu: Record, time: float) -> bool:
+    fmu.origin = time if fmu.starts_at_zero else 0.0
+    fmu.time = time - fmu.origin
+    fmu.cause = fmu.status = fmu.moved = fmu.running = 0
     forget_history(fmu)
     if fmu.used and not succeeded(fmu, RESETTING, call(fmu.reset, (fmu.handle,))):
         return False
     fmu.used = True
     # No stop time. A co-simulation FMU is told the tolerance too, since it holds its own solver.
-    experiment = (fmu.handle, 1, fmu.tolerance, time, 0, 0.0)
+    experiment = (fmu.handle, 1, fmu.tolerance, fmu.time, 0, 0.0)
     if fmu.version == 2 and not succeeded(fmu, SETTING_UP, call(fmu.setup_experiment, experiment)):
         return False
+    tell_start_time(fmu)
     if not write_values(fmu, fmu.set_parameters, fmu.parameters):
         return False
     return succeeded(fmu, ENTERING_INITIALIZATION, call(fmu.enter_initialization, experiment))
+
+
+@compiled
+def _reset(fmu: Record, time: float) -> bool:
+    if _begin(fmu, time):
+        return True
+    refuses_start = fmu.cause == (SETTING_UP if fmu.version == 2 else ENTERING_INITIALIZATION) and fmu.status < FATAL
+    if not refuses_start or fmu.time == 0:
+        return False
+    # Simulink's FMUs start at time 0 only.
+    fmu.starts_at_zero = True
+    fmu.starts_at_zero = _begin(fmu, time)
+    words(fmu.notice)[0] = True
+    return fmu.starts_at_zero != 0
 
 
 @compiled
@@ -53,6 +70,17 @@ def _take_inputs(fmu: Record, frame: Record) -> bool:
         changes += reals(frame.inputs)[index] != reals(fmu.last_inputs)[index]
     copy_reals(frame.inputs, fmu.last_inputs, frame.input_count)
     return changes > 0
+
+
+@compiled
+def _watch_limits(fmu: Record, count: int) -> None:
+    """Notes when each input is first outside its limits, and with what value."""
+    limits, breaches = reals(fmu.input_limits), reals(fmu.breaches)
+    for index in range(count):
+        value = reals(fmu.last_inputs)[index]
+        if not limits[2 * index] <= value <= limits[2 * index + 1] and math.isnan(breaches[2 * index]):
+            breaches[2 * index], breaches[2 * index + 1] = fmu.origin + fmu.time, value
+            words(fmu.notice)[0] = True
 
 
 @compiled
@@ -77,6 +105,7 @@ def _take_given_states(fmu: Record) -> bool:
 def _start(fmu: Record) -> bool:
     if not succeeded(fmu, EXITING_INITIALIZATION, call(fmu.exit_initialization, (fmu.handle,))):
         return False
+    fmu.running = True
     if fmu.model_exchange and not (iterate_event(fmu, True) and _take_given_states(fmu)):
         return False
     return read_values(fmu, fmu.get_parameters, fmu.parameters_read)
@@ -85,8 +114,7 @@ def _start(fmu: Record) -> bool:
 @compiled
 def _change_inputs(fmu: Record) -> bool:
     if not (fmu.model_exchange and fmu.inputs_cause_events):
-        mark_discontinuity(fmu)
-        return write_values(fmu, fmu.set_inputs, fmu.last_inputs)
+        return write_values(fmu, fmu.set_inputs, fmu.last_inputs) and (not fmu.model_exchange or restart(fmu))
     return (
         succeeded(fmu, ENTERING_EVENT, call(fmu.enter_event, (fmu.handle,)))
         and write_values(fmu, fmu.set_inputs, fmu.last_inputs)
@@ -103,6 +131,7 @@ def _do_step(fmu: Record, end: float, step: float) -> bool:
     if not succeeded(fmu, DOING_STEP, status):
         return False
     fmu.time = end
+    fmu.steps += 1
     return fail(fmu, TERMINATED) if integers32(results)[1] else True
 
 
@@ -110,9 +139,26 @@ def _do_step(fmu: Record, end: float, step: float) -> bool:
 def _step(fmu: Record, frame: Record) -> bool:
     if fmu.moved and not _jump_to_states(fmu):
         return False
-    if _take_inputs(fmu, frame) and not _change_inputs(fmu):
+    changed = _take_inputs(fmu, frame)
+    # Start values are only passed round, so an input counts from the first step on.
+    if changed or not fmu.steps:
+        _watch_limits(fmu, frame.input_count)
+    if changed and not _change_inputs(fmu):
         return False
-    return integrate(fmu, frame.time) if fmu.model_exchange else _do_step(fmu, frame.time, frame.step)
+    end = frame.time - fmu.origin
+    return integrate(fmu, end) if fmu.model_exchange else _do_step(fmu, end, frame.step)
+
+
+@compiled
+def _settle(fmu: Record, frame: Record) -> bool:
+    was_initialised = frame.input_count > 0 and not math.isnan(reals(fmu.last_inputs)[0])
+    if _take_inputs(fmu, frame):
+        # OpenModelica initialises again, and would construct its external objects a second time.
+        if was_initialised and fmu.restarts_to_settle and not _reset(fmu, frame.time):
+            return False
+        if not write_values(fmu, fmu.set_inputs, fmu.last_inputs):
+            return False
+    return read_values(fmu, fmu.get_start_outputs, frame.outputs)
 
 
 @compiled
@@ -122,9 +168,7 @@ def _operate(fmu: Record, frame: Record) -> bool:
             reals(fmu.last_inputs)[index] = math.nan
         return _reset(fmu, frame.time)
     if frame.operation == SETTLE:
-        if _take_inputs(fmu, frame) and not write_values(fmu, fmu.set_inputs, fmu.last_inputs):
-            return False
-        return read_values(fmu, fmu.get_start_outputs, frame.outputs)
+        return _settle(fmu, frame)
     if not (_start(fmu) if frame.operation == START else _step(fmu, frame)):
         return False
     if not read_values(fmu, fmu.get_outputs, frame.outputs):
@@ -145,20 +189,20 @@ def operate_fmu(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
     fmu.beacon = frame.beacon
     beacon = beacon_at(frame.beacon)
     beacon.model, beacon.lane = fmu.model, frame.lane
-    beacon.time = frame.time if frame.operation == RESET else fmu.time
+    beacon.time = frame.time if frame.operation == RESET else fmu.origin + fmu.time
     beacon.beats += 1
     beacon.inside = True
-    # A step of OpenModelica's leaves arrays in the runtime's pool, a block of which counts its use in its second word.
-    block = words(fmu.pool)[0] if fmu.pool and frame.operation == STEP else 0
-    used = words(block)[1] if block else 0
+    # A step of OpenModelica's leaves arrays in the runtime's pool.
+    mark = pool_mark(fmu)
     worked = _operate(fmu, frame)
-    if block and words(fmu.pool)[0] == block:
-        words(block)[1] = used
+    if frame.operation == STEP:
+        rewind_pool(fmu, mark)
     # OpenModelica's terminate() tells the library, not the caller.
     if words(fmu.terminating)[0]:
         words(fmu.terminating)[0] = False
         worked = fail(fmu, TERMINATED)
     beacon.inside = False
+    fmu.running = fmu.running and worked
     if fmu.status == FATAL:
         words(fmu.library_is_dead)[0] = True
     return 0 if worked else 1

@@ -4,6 +4,7 @@ import math
 
 from cosim.native.compiler import compiled
 from cosim.native.memory import (
+    JUMPED,
     Record,
     call,
     floats32,
@@ -15,6 +16,7 @@ from cosim.native.memory import (
     record_at,
     words,
 )
+from cosim.native.runtime import call_fmi, read_relations
 
 WARNING, DISCARD, ERROR, FATAL = range(1, 5)
 
@@ -42,10 +44,14 @@ WARNING, DISCARD, ERROR, FATAL = range(1, 5)
     ENDLESS_EVENT,
     CHATTERING,
     SOLVER_GAVE_UP,
-) = range(1, 23)
+    DOES_NOT_FIT,
+) = range(1, 24)
 
 # The method of the solver's last step.
-EXPLICIT, RADAU, CVODE = range(3)
+EXPLICIT, RADAU, BDF = range(3)
+# How a solver's step ended.
+ACCEPTED, FAILED, STUCK = range(3)
+STATISTICS = ("steps", "evaluations", "jacobians", "events")
 
 # How a value is stored on the FMU's side. A string is the address of its text.
 FLOAT64, FLOAT32, INT8, INT16, INT32, INT64 = range(6)
@@ -54,20 +60,23 @@ FLOAT64, FLOAT32, INT8, INT16, INT32, INT64 = range(6)
 # negative for an array element that we leave at its start value.
 TRANSFER = layout(words="function_index storage modulus references reference_count value_count slots starts")
 INSTANCE = layout(
-    words="""handle version model_exchange used model
+    words="""handle version model_exchange used running model
         reset setup_experiment enter_initialization exit_initialization do_step set_time set_states get_states
         get_nominals get_derivatives get_indicators completed_step enter_event update_discrete enter_continuous
-        accessors library_is_dead terminating pool
+        get_directional set_clock accessors library_is_dead terminating pool
+        thread_data thread_key runtime indicators_lag restarts_to_settle starts_at_zero
         set_inputs get_outputs get_start_outputs set_parameters get_parameters
-        parameters parameters_read last_inputs scratch
-        inputs_cause_events may_retry indicators_lag state_count indicator_count
+        parameters parameters_read last_inputs input_limits breaches notice scratch
+        inputs_cause_events keeps_history state_count own_indicator_count indicator_count delay_count
         moved given_x x old_x trial_x previous_stage nominals declared_nominals slopes
-        indicators high_indicators probe_indicators
-        cause status beacon
+        indicators high_indicators probe_indicators band_counts delayed clocks clock_count ticks
+        cause status culprit beacon is_complete
         restarting slope_is_fresh pair cheap_pair_pause extrapolation_pause
         stiff_steps calm_steps stiff_ticks stiff_patience
-        method steps_since_jump easy_steps newton_failures radau cvode_api cvode""",
-    reals="time old_time tolerance next_event step restart_step suspect_time error cvode_origin",
+        method steps_since_jump easy_steps newton_failures sparsity work """
+    + " ".join(STATISTICS),
+    reals="""time old_time origin tolerance max_step longest_step next_event step restart_step suspect_time error
+        shortest_delay linear_step""",
 )
 
 instance_at = record_at(INSTANCE)
@@ -112,16 +121,19 @@ def _store(address: int, storage: int, index: int, value: float) -> None:
 
 
 @compiled
-def _load(address: int, storage: int, index: int) -> float:
+def _load(address: int, transfer: Record, index: int) -> float:
+    storage = transfer.storage
     if storage == FLOAT64:
         return reals(address)[index]
     if storage == FLOAT32:
         return floats32(address)[index]
     if storage == INT8:
-        return integers8(address)[index]
-    if storage == INT16:
-        return integers16(address)[index]
-    return integers32(address)[index] if storage == INT32 else words(address)[index]
+        value = integers8(address)[index]
+    elif storage == INT16:
+        value = integers16(address)[index]
+    else:
+        value = integers32(address)[index] if storage == INT32 else words(address)[index]
+    return value + transfer.modulus if value < 0 else value  # an unsigned integer was read as a signed one
 
 
 @compiled
@@ -142,6 +154,9 @@ def write_values(fmu: Record, transfers: int, source: int) -> bool:
             if transfer.modulus == 2:
                 value = 1.0 if value >= 0.5 else 0.0
             _store(fmu.scratch, transfer.storage, index, value)
+            if transfer.storage >= INT8 and not abs(_load(fmu.scratch, transfer, index) - value) <= 0.5:
+                fmu.culprit = slot
+                return fail(fmu, DOES_NOT_FIT)
         if not succeeded(fmu, SETTING_VALUES, _call_accessor(fmu, transfer)):
             return False
         transfers += _TRANSFER_SIZE
@@ -158,9 +173,7 @@ def read_values(fmu: Record, transfers: int, target: int) -> bool:
         for index in range(transfer.value_count):
             slot = words(transfer.slots)[index]
             if slot >= 0:
-                value = _load(fmu.scratch, transfer.storage, index)
-                # An unsigned integer was read as a signed one.
-                reals(target)[slot] = value + transfer.modulus if value < 0 and transfer.modulus else value
+                reals(target)[slot] = _load(fmu.scratch, transfer, index)
         transfers += _TRANSFER_SIZE
         transfer = transfer_at(transfers)
     return True
@@ -183,15 +196,33 @@ def move_to(fmu: Record, time: float, states: int) -> bool:
 
 
 @compiled
-def read_derivatives(fmu: Record, target: int) -> bool:
-    count = fmu.state_count
-    return count == 0 or succeeded(fmu, GETTING_DERIVATIVES, call(fmu.get_derivatives, (fmu.handle, target, count)))
+def evaluate(fmu: Record, doing: int, function: int, target: int, count: int) -> bool:
+    """A call that runs the model's equations, in which OpenModelica's assertions may jump."""
+    status = call_fmi(fmu, function, target, count) if fmu.thread_data else call(function, (fmu.handle, target, count))
+    return succeeded(fmu, doing, ERROR if status == JUMPED else status)
 
 
 @compiled
-def read_indicators(fmu: Record, target: int) -> bool:
-    count = fmu.indicator_count
-    return count == 0 or succeeded(fmu, GETTING_INDICATORS, call(fmu.get_indicators, (fmu.handle, target, count)))
+def read_derivatives(fmu: Record, target: int) -> bool:
+    fmu.evaluations += 1
+    return fmu.state_count == 0 or evaluate(fmu, GETTING_DERIVATIVES, fmu.get_derivatives, target, fmu.state_count)
+
+
+@compiled
+def stand_at(fmu: Record, time: float) -> bool:
+    """Leaves the FMU at `x`, as a step must. OpenModelica's follow only when asked for derivatives."""
+    return move_to(fmu, time, fmu.x) and (not fmu.indicators_lag or read_derivatives(fmu, fmu.previous_stage))
+
+
+@compiled
+def read_indicators(fmu: Record, target: int, occasion: int) -> bool:
+    """The FMU's own, and after them its relations, if it shows those."""
+    count = fmu.own_indicator_count
+    if count and not evaluate(fmu, GETTING_INDICATORS, fmu.get_indicators, target, count):
+        return False
+    if fmu.indicator_count > count:
+        read_relations(fmu, target + 8 * count, occasion)
+    return True
 
 
 @compiled
@@ -205,5 +236,8 @@ def crossed(fmu: Record, indicators: int) -> bool:
 
 @compiled
 def can_retry(fmu: Record) -> bool:
-    """Whether a trial point that the model refused may be followed by a nearer one."""
-    return fmu.status == DISCARD or (fmu.status == ERROR and fmu.may_retry != 0)
+    """Whether a trial point that the model refused may be followed by a nearer one.
+
+    The standard allows that after Discard alone, but exporters answer a failed assertion with Error and live on.
+    """
+    return fmu.status < FATAL

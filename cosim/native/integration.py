@@ -2,50 +2,57 @@
 
 import math
 
-from cosim.durations import HOUR
+from cosim.native.bdf import bdf_step
 from cosim.native.compiler import compiled
-from cosim.native.cvode import cvode_step, release_cvode
-from cosim.native.events import EVENT, NO_EVENT, SEARCH_FAILED, iterate_event, locate_event
+from cosim.native.delays import longest_step_with_delays, record_delays
+from cosim.native.dense import visit
+from cosim.native.events import complete_step, first_crossing, handle_event
 from cosim.native.frames import beacon_at
 from cosim.native.instance import (
+    ACCEPTED,
+    BDF,
     CHATTERING,
-    COMPLETING_STEP,
-    CVODE,
-    ENTERING_EVENT,
     EXPLICIT,
     RADAU,
     SOLVER_GAVE_UP,
-    TERMINATED,
+    STUCK,
+    copy_reals,
     fail,
-    move_to,
-    succeeded,
+    stand_at,
 )
-from cosim.native.memory import Record, call, free, integers32, words
+from cosim.native.jacobian import create_work
+from cosim.native.memory import Record, free, integers32, reals, words
 from cosim.native.radau import radau_step
-from cosim.native.runge_kutta import ACCEPTED, ACCURATE, STUCK, runge_kutta_step
+from cosim.native.runge_kutta import ACCURATE, runge_kutta_step
 
 # So many solver steps or events within a thousandth of the master's step would never reach its end.
 CRAWLING_STEPS = 100_000
 _CRAWLING_SHARE = 1e-3
 _RESCUE_TOLERANCE = 1e-8
 _STIFF_STEPS = 8
-_MOST_EXPLICIT_STEPS = 300
-_MOST_RADAU_STATES, _MOST_FAILURES, _LONG_CALM = 100, 12, 30
-_FIRST_PATIENCE, _MOST_PATIENCE = 32, 2048
+_MAX_EXPLICIT_STEPS = 300
+_MAX_RADAU_STATES, _MAX_FAILURES, _LONG_CALM = 48, 12, 30
+_BDF_STRICTNESS = 0.25  # its errors add up over many more steps
+_FIRST_PATIENCE, _MAX_PATIENCE = 32, 2048
 
 
 @compiled
 def release_solvers(fmu: Record) -> None:
-    release_cvode(fmu)
-    free(fmu.radau)
-    fmu.radau, fmu.method = 0, EXPLICIT
+    free(fmu.work)
+    fmu.work, fmu.method = 0, EXPLICIT
 
 
 @compiled
 def forget_history(fmu: Record) -> None:
     """An episode's steps must not depend on the episodes before it."""
     release_solvers(fmu)
-    fmu.step = fmu.restart_step = fmu.error = math.inf
+    fmu.step = fmu.restart_step = fmu.error = fmu.next_event = math.inf
+    fmu.shortest_delay = fmu.linear_step = 0.0
+    fmu.steps = fmu.evaluations = fmu.jacobians = fmu.events = 0
+    for index in range(fmu.indicator_count):
+        words(fmu.band_counts)[index] = 0
+    for index in range(fmu.clock_count):
+        reals(fmu.ticks)[index] = fmu.time + reals(fmu.clocks)[3 * index + 2]
     fmu.old_time = fmu.time
     fmu.pair = ACCURATE
     fmu.extrapolation_pause = fmu.cheap_pair_pause = fmu.stiff_steps = fmu.calm_steps = fmu.stiff_ticks = 0
@@ -56,33 +63,36 @@ def forget_history(fmu: Record) -> None:
 def _turn_stiff(fmu: Record) -> None:
     """A stiff solver takes over for some steps of the master, and for twice as many if it is then needed again."""
     fmu.stiff_ticks = fmu.stiff_patience
-    fmu.stiff_patience = min(2 * fmu.stiff_patience, _MOST_PATIENCE)
+    fmu.stiff_patience = min(2 * fmu.stiff_patience, _MAX_PATIENCE)
     fmu.stiff_steps = fmu.steps_since_jump = fmu.easy_steps = 0
 
 
 @compiled
 def _stiff_step(fmu: Record, stop: float) -> bool:
-    """Radau starts well. CVODE is cheaper in a long calm and on a large model, and steps in where Radau fails."""
+    """Radau starts well. BDF is cheaper on a large model and in a long calm, and steps in where Radau fails."""
+    if not fmu.work and not create_work(fmu):
+        return fail(fmu, SOLVER_GAVE_UP)
     if fmu.restarting:
         fmu.steps_since_jump = fmu.easy_steps = 0
     last_method = EXPLICIT if fmu.restarting else fmu.method
-    if fmu.state_count <= _MOST_RADAU_STATES and fmu.newton_failures < _MOST_FAILURES and fmu.easy_steps < _LONG_CALM:
+    if fmu.state_count <= _MAX_RADAU_STATES and fmu.newton_failures < _MAX_FAILURES and fmu.easy_steps < _LONG_CALM:
         fmu.method = RADAU
         outcome = radau_step(fmu, stop, last_method == RADAU)
         if outcome != STUCK:
             return outcome == ACCEPTED
-        fmu.newton_failures = _MOST_FAILURES
-    fmu.method = CVODE
+        fmu.newton_failures = _MAX_FAILURES
+    fmu.method = BDF
     # Newton's method swings about a square-root flow law until a tight step lands within its smoothed part.
-    tolerance = fmu.tolerance if fmu.newton_failures < _MOST_FAILURES else min(fmu.tolerance, _RESCUE_TOLERANCE)
-    return cvode_step(fmu, stop, last_method == CVODE, tolerance)
+    tolerance = min(_BDF_STRICTNESS * fmu.tolerance, _RESCUE_TOLERANCE if fmu.newton_failures >= _MAX_FAILURES else 1.0)
+    outcome = bdf_step(fmu, stop, last_method == BDF, tolerance)
+    return outcome == ACCEPTED or fail(fmu, fmu.cause if fmu.status else SOLVER_GAVE_UP)
 
 
 @compiled
 def _solver_step(fmu: Record, stop: float, affordable_step: float) -> bool:
-    if fmu.state_count == 0 and fmu.indicator_count == 0:
-        fmu.time = stop
-        return move_to(fmu, stop, fmu.x)
+    fmu.steps += 1
+    fmu.status = 0
+    fmu.longest_step = min(fmu.max_step, longest_step_with_delays(fmu)) if fmu.delay_count else fmu.max_step
     if fmu.stiff_steps >= _STIFF_STEPS and fmu.step < affordable_step:
         _turn_stiff(fmu)
     if not fmu.stiff_ticks:
@@ -95,8 +105,20 @@ def _solver_step(fmu: Record, stop: float, affordable_step: float) -> bool:
 
 
 @compiled
-def handle_event(fmu: Record) -> bool:
-    return succeeded(fmu, ENTERING_EVENT, call(fmu.enter_event, (fmu.handle,))) and iterate_event(fmu, False)
+def _step_to_event(fmu: Record, stop: float, affordable_step: float) -> int:
+    """One step, cut short at a state event. Says whether there was one, or gives -1 if the FMU failed."""
+    if not _solver_step(fmu, stop, affordable_step):
+        return -1
+    crossing = first_crossing(fmu) if fmu.indicator_count else math.inf
+    end = min(crossing, fmu.time)
+    if math.isnan(crossing) or (fmu.delay_count and not record_delays(fmu, end)):
+        return -1
+    if crossing < math.inf or fmu.delay_count:
+        if not visit(fmu, end):
+            return -1
+        copy_reals(fmu.trial_x, fmu.x, fmu.state_count)
+        fmu.time = end
+    return int(crossing < math.inf)
 
 
 @compiled
@@ -104,11 +126,10 @@ def integrate(fmu: Record, end: float) -> bool:
     length = end - fmu.time
     rounding = 1e-14 * max(abs(end), length)
     # After a jump in the inputs, a stiff solver costs as much as dozens of explicit steps.
-    affordable_step = length / (25 + fmu.state_count / 2 if fmu.restarting else 3)
+    restart_cost = 25 + fmu.state_count / 2 if fmu.state_count <= _MAX_RADAU_STATES else 10
+    affordable_step = length / (restart_cost if fmu.restarting else 3)
     was_stiff = fmu.stiff_patience > _FIRST_PATIENCE
-    most_explicit_steps = 4 * length / affordable_step if was_stiff else _MOST_EXPLICIT_STEPS
-    # A solver at rest would stride over the day in a model that holds its own weather.
-    stride = max(HOUR, length / 24)
+    most_explicit_steps = (4 * length / affordable_step if was_stiff else _MAX_EXPLICIT_STEPS) + length / fmu.max_step
     fmu.stiff_ticks = max(fmu.stiff_ticks - 1, 0)
     fmu.newton_failures = 0
     beacon = beacon_at(fmu.beacon)
@@ -116,29 +137,21 @@ def integrate(fmu: Record, end: float) -> bool:
     while fmu.time < end - rounding:
         # A time event that only rounding separates from the end belongs to this step.
         stop = fmu.next_event if fmu.next_event <= end + rounding else end
-        longest_step = stride / 4 if fmu.stiff_ticks else stride
-        stop = fmu.time + longest_step if stop - fmu.time > 1.01 * longest_step else stop
-        found = NO_EVENT
-        if stop - fmu.time <= rounding:
+        fmu.is_complete = False
+        if stop - fmu.time <= rounding or fmu.state_count + fmu.indicator_count == 0:
             fmu.time = stop
-            if not move_to(fmu, stop, fmu.x):
-                return False
-        elif not _solver_step(fmu, stop, affordable_step):
+            found = 0 if stand_at(fmu, stop) else -1
+        else:
+            found = _step_to_event(fmu, stop, affordable_step)
+        if found < 0:
             return False
-        elif fmu.indicator_count:
-            found = locate_event(fmu)
-            if found == SEARCH_FAILED:
-                return False
         words(fmu.scratch)[0] = 0
-        if fmu.completed_step:
-            status = call(fmu.completed_step, (fmu.handle, 1, fmu.scratch, fmu.scratch + 4))
-            if not succeeded(fmu, COMPLETING_STEP, status):
-                return False
-        if integers32(fmu.scratch)[1]:
-            return fail(fmu, TERMINATED)
-        beacon.time = fmu.time
+        # All that OpenModelica would do in between, it has just done for the indicators.
+        if (found or fmu.time >= stop or fmu.keeps_history or not fmu.is_complete) and not complete_step(fmu):
+            return False
+        beacon.time = fmu.origin + fmu.time
         beacon.beats += 1
-        if found == EVENT or fmu.time >= fmu.next_event or integers32(fmu.scratch)[0]:
+        if found or fmu.time >= fmu.next_event or integers32(fmu.scratch)[0]:
             events += 1
             if not handle_event(fmu):
                 return False

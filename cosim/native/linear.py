@@ -1,61 +1,56 @@
-"""Linear systems, real or complex, stored whole by columns but worked on only where they are not zero.
+"""Sparse linear systems, real or complex, whose pattern and order of elimination are fixed in advance.
 
-A matrix of `size` rows has a `pattern` of `size + 3` words for each column: the pivot's row, the ends of two lists, and
-those lists of rows: the ones that hold a value above the diagonal, then the ones below.
+The matrix is always `shift - Jacobian`, which a shorter step makes more diagonal, so the diagonal gives the pivots.
+Row `i` is stored from `firsts[i]` to `ends[i]`, by the order of elimination, and `columns` names each entry's state.
 """
 
 from cosim.native.compiler import compiled
-from cosim.native.memory import Pointer
+from cosim.native.memory import Pointer, Record, layout, record_at, words
 
-PATTERN_HEAD = 3
-
-
-@compiled
-def factorise(matrix: Pointer, pattern: Pointer, size: int) -> None:
-    """LU with row exchanges, in place. The diagonal holds reciprocals, which are not finite if it is singular."""
-    for stage in range(size):
-        column, head, pivot, largest = stage * size, stage * (size + PATTERN_HEAD), stage, 0.0
-        for row in range(stage, size):
-            magnitude = abs(matrix[column + row].real) + abs(matrix[column + row].imag)
-            if magnitude > largest:
-                pivot, largest = row, magnitude
-        value = matrix[column + pivot]
-        reciprocal = value.conjugate() * (1 / (value.real**2 + value.imag**2))
-        matrix[column + pivot] = matrix[column + stage]
-        matrix[column + stage] = reciprocal
-        end = head + PATTERN_HEAD
-        for row in range(size):
-            if row == stage:
-                pattern[head + 1] = end
-            elif matrix[column + row] != 0:
-                pattern[end] = row
-                end += 1
-                if row > stage:
-                    matrix[column + row] *= reciprocal
-        pattern[head], pattern[head + 2] = pivot, end
-        for other in range(column + size, size * size, size):
-            _eliminate(matrix, pattern, size, stage, matrix, other)
+# The states of one colour share no row, so one evaluation gives all their columns. A column's `rows` go to `places`.
+SPARSITY = layout(
+    words="""size entry_count order firsts diagonals ends columns is_read
+        colour_count colour_firsts coloured column_firsts rows places
+        state_references derivative_references reference_count"""
+)
+sparsity_at = record_at(SPARSITY)
 
 
 @compiled
-def _eliminate(matrix: Pointer, pattern: Pointer, size: int, stage: int, target: Pointer, start: int) -> None:
-    head = stage * (size + PATTERN_HEAD)
-    value = target[start + pattern[head]]
-    if pattern[head] != stage:
-        target[start + pattern[head]] = target[start + stage]
-        target[start + stage] = value
-    if value != 0:
-        for place in range(pattern[head + 1], pattern[head + 2]):
-            target[start + pattern[place]] -= value * matrix[stage * size + pattern[place]]
+def factorise(sparsity: Record, jacobian: Pointer, shift: complex, matrix: Pointer, row: Pointer) -> None:
+    """The LU factors of `shift - jacobian`. The diagonal holds reciprocals, which are not finite if it is singular."""
+    columns, diagonals, ends = words(sparsity.columns), words(sparsity.diagonals), words(sparsity.ends)
+    for stage in range(sparsity.size):
+        state = words(sparsity.order)[stage]
+        first, diagonal = words(sparsity.firsts)[state], diagonals[state]
+        for place in range(first, ends[state]):
+            row[columns[place]] = -jacobian[place]
+        row[state] += shift
+        for place in range(first, diagonal):
+            other = columns[place]
+            matrix[place] = factor = row[other] * matrix[diagonals[other]]
+            if factor != 0:
+                for above in range(diagonals[other] + 1, ends[other]):
+                    row[columns[above]] -= factor * matrix[above]
+        pivot = row[state]
+        matrix[diagonal] = pivot.conjugate() * (1 / (pivot.real**2 + pivot.imag**2))
+        for place in range(diagonal + 1, ends[state]):
+            matrix[place] = row[columns[place]]
 
 
 @compiled
-def solve(matrix: Pointer, pattern: Pointer, vector: Pointer, size: int) -> None:
+def solve(sparsity: Record, matrix: Pointer, vector: Pointer) -> None:
     """Divides `vector` by a factorised matrix, in place."""
-    for stage in range(size):
-        _eliminate(matrix, pattern, size, stage, vector, 0)
-    for stage in range(size - 1, -1, -1):
-        head, value = stage * (size + PATTERN_HEAD), vector[stage] * matrix[stage * size + stage]
-        vector[stage] = value
-        for place in range(head + PATTERN_HEAD, pattern[head + 1]):
-            vector[pattern[place]] -= value * matrix[stage * size + pattern[place]]
+    order, columns, diagonals = words(sparsity.order), words(sparsity.columns), words(sparsity.diagonals)
+    for stage in range(sparsity.size):
+        state = order[stage]
+        value = vector[state]
+        for place in range(words(sparsity.firsts)[state], diagonals[state]):
+            value -= matrix[place] * vector[columns[place]]
+        vector[state] = value
+    for stage in range(sparsity.size - 1, -1, -1):
+        state = order[stage]
+        value = vector[state]
+        for place in range(diagonals[state] + 1, words(sparsity.ends)[state]):
+            value -= matrix[place] * vector[columns[place]]
+        vector[state] = value * matrix[diagonals[state]]

@@ -14,7 +14,8 @@ INSTRUCTION = layout(words="action component operation")
 LANE = layout(words="frames values tick selected failed", reals="start time")
 JOB = layout(
     words="""program program_length steps ticks lanes lane_count
-        drive drive_count drive_columns drive_limits record record_count record_columns ends workers worker_count""",
+        drive drive_count drive_columns drive_limits record record_count record_columns ends workers worker_count
+        busy notice""",
     reals="base_step",
 )
 

@@ -80,7 +80,42 @@ def _caller(result: Any) -> Any:
 call = _caller(numba.int32)
 call_for_address = _caller(numba.int64)
 
-allocate = numba.types.ExternalFunction("malloc", numba.int64(numba.int64))
+_GUARDED_CALL = "cosim_guarded_call"
+_JUMP_BUFFER = ir.ArrayType(_WORD, 32)
+JUMPED = -1
+
+
+def _define_guarded_call(module: ir.Module) -> ir.Function:
+    """A function of its own, never inlined, since nothing may stay in a register across `setjmp`."""
+    status = ir.IntType(32)
+    function = ir.Function(module, ir.FunctionType(status, [_WORD] * 6), _GUARDED_CALL)
+    function.linkage = "internal"
+    function.attributes.add("noinline")
+    set_jump = ir.Function(module, ir.FunctionType(status, [_WORD]), "_setjmp")
+    set_jump.attributes.add("returns_twice")
+    builder = ir.IRBuilder(function.append_basic_block())
+    buffer = builder.ptrtoint(builder.alloca(_JUMP_BUFFER), _WORD)
+    for slot in function.args[:2]:
+        builder.store(buffer, builder.inttoptr(slot, _WORD.as_pointer()))
+    with builder.if_then(builder.icmp_signed("!=", builder.call(set_jump, [buffer]), status(0))):
+        builder.ret(status(JUMPED))
+    target = builder.inttoptr(function.args[2], ir.FunctionType(status, [_WORD] * 3).as_pointer())
+    builder.ret(builder.call(target, function.args[3:]))
+    return function
+
+
+@intrinsic
+def guarded_call(_: Any, slot: Any, other_slot: Any, function: Any, first: Any, second: Any, third: Any) -> Any:
+    """Calls `function` with a `jmp_buf` in both slots. Returns its status, or JUMPED if it jumped there."""
+
+    def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
+        return builder.call(builder.module.globals.get(_GUARDED_CALL) or _define_guarded_call(builder.module), values)
+
+    return numba.int32(*[numba.int64] * 6), generate
+
+
+reallocate = numba.types.ExternalFunction("realloc", numba.int64(numba.int64, numba.int64))
+allocate = numba.types.ExternalFunction("calloc", numba.int64(numba.int64, numba.int64))
 free = numba.types.ExternalFunction("free", numba.void(numba.int64))
 
 atomic_read = _operation(

@@ -10,10 +10,19 @@ from typing import Any
 import numpy as np
 
 from cosim.native.compiler import compiled
-from cosim.native.instance import can_retry, copy_reals, move_to, read_derivatives
-from cosim.native.linear import PATTERN_HEAD, factorise, solve
-from cosim.native.memory import Pointer, Record, allocate, complexes, layout, reals, record_at, words
-from cosim.native.runge_kutta import ACCEPTED, FAILED, STUCK, evaluate_stage, slope
+from cosim.native.instance import ACCEPTED, FAILED, STUCK, can_retry, copy_reals, move_to, read_derivatives
+from cosim.native.jacobian import (
+    OUTDATED,
+    differentiate,
+    factorise_real,
+    set_weights,
+    solve_real,
+    weighted_size,
+    work_at,
+)
+from cosim.native.linear import factorise, solve, sparsity_at
+from cosim.native.memory import Pointer, Record, complexes, reals
+from cosim.native.runge_kutta import evaluate_stage, slope
 
 _NODES = np.array([(4 - 6**0.5) / 10, (4 + 6**0.5) / 10, 1])
 _POWERS = np.arange(1, 4)
@@ -34,66 +43,11 @@ _MOST_FORGIVEN, _MOST_CARRIES = 300.0, 10
 _EARLY_STEPS = 16
 _RISES = 4  # where they begin among the instance's slopes
 
-_WORK = layout(
-    words="jacobian real_matrix complex_matrix real_pattern complex_pattern real complex weights jacobian_age",
-    reals="step restart_step factorised_step rate",
-)
-_work_at = record_at(_WORK)
-_WORK_SIZE = _WORK.itemsize
-_OUTDATED = -1
-
-
-@compiled
-def _create(fmu: Record) -> bool:
-    vector = 8 * fmu.state_count
-    matrix = vector * fmu.state_count
-    pattern = matrix + PATTERN_HEAD * vector
-    fmu.radau = allocate(_WORK_SIZE + 4 * matrix + 2 * pattern + 4 * vector)
-    if not fmu.radau:
-        return False
-    work = _work_at(fmu.radau)
-    work.jacobian = fmu.radau + _WORK_SIZE
-    work.real_matrix = work.jacobian + matrix
-    work.complex_matrix = work.real_matrix + matrix
-    work.real_pattern = work.complex_matrix + 2 * matrix
-    work.complex_pattern = work.real_pattern + pattern
-    work.weights = work.complex_pattern + pattern
-    work.real = work.weights + vector
-    work.complex = work.real + vector
-    work.step = work.restart_step = fmu.step
-    return True
-
 
 @compiled
 def _allowance(fmu: Record) -> float:
     """How far the estimate, of order 3, may pass the tolerance, since the step's end is of order 5."""
     return min(0.2 * fmu.tolerance ** (-1 / 3), 20.0)
-
-
-@compiled
-def _differentiate(fmu: Record, work: Record) -> bool:
-    count, states = fmu.state_count, reals(fmu.trial_x)
-    copy_reals(fmu.old_x, fmu.trial_x, count)
-    for index in range(count):
-        column, state = work.jacobian + 8 * index * count, states[index]
-        states[index] += 1e-8 * (abs(state) + reals(fmu.nominals)[index])
-        if not (move_to(fmu, fmu.old_time, fmu.trial_x) and read_derivatives(fmu, column)):
-            return False
-        scale = 1 / (states[index] - state)
-        for row in range(count):
-            reals(column)[row] = (reals(column)[row] - reals(fmu.slopes)[row]) * scale
-        states[index] = state
-    work.jacobian_age, work.factorised_step = 0, 0.0
-    return True
-
-
-@compiled
-def _factorise_shifted(jacobian: Pointer, shift: complex, matrix: Pointer, pattern: Pointer, size: int) -> None:
-    for index in range(size * size):
-        matrix[index] = -jacobian[index]
-    for index in range(size):
-        matrix[index * size + index] += shift
-    factorise(matrix, pattern, size)
 
 
 @compiled
@@ -111,8 +65,8 @@ def _correct_rises(fmu: Record, work: Record, step: float) -> float:
     for index in range(count):
         real[index] = _mix(_TO_REAL, slopes, index, count) - real_shift * _mix(_TO_REAL, rises, index, count)
         paired[index] = _mix(_TO_COMPLEX, slopes, index, count) - complex_shift * _mix(_TO_COMPLEX, rises, index, count)
-    solve(reals(work.real_matrix), words(work.real_pattern), real, count)
-    solve(complexes(work.complex_matrix), words(work.complex_pattern), paired, count)
+    solve_real(fmu)
+    solve(sparsity_at(fmu.sparsity), complexes(work.complex_matrix), paired)
     squares, weights = 0.0, reals(work.weights)
     for index in range(count):
         single, pair, changes = real[index], paired[index], 0.0
@@ -127,11 +81,10 @@ def _correct_rises(fmu: Record, work: Record, step: float) -> float:
 @compiled
 def _find_rises(fmu: Record, work: Record, step: float, end: float, early: bool) -> bool:
     count, states, first, rises = fmu.state_count, reals(fmu.x), reals(fmu.old_x), reals(slope(fmu, _RISES))
-    if abs(step - work.factorised_step) > 1e-6 * step:
-        jacobian, work.factorised_step = reals(work.jacobian), step
-        _factorise_shifted(jacobian, _REAL_VALUE / step, reals(work.real_matrix), words(work.real_pattern), count)
-        shift = _COMPLEX_VALUE * (1 / step)
-        _factorise_shifted(jacobian, shift, complexes(work.complex_matrix), words(work.complex_pattern), count)
+    if factorise_real(fmu, _REAL_VALUE / step) or not work.has_complex:
+        shift, sparsity = _COMPLEX_VALUE * (1 / step), sparsity_at(fmu.sparsity)
+        factorise(sparsity, reals(work.jacobian), shift, complexes(work.complex_matrix), complexes(work.complex))
+        work.has_complex = True
     for node in range(3):
         copy_reals(fmu.slopes, slope(fmu, 1 + node), count)
     for index in range(3 * count):
@@ -168,19 +121,11 @@ def _cubic(fmu: Record, base: int, first: float, second: float, third: float, ta
 
 
 @compiled
-def _size(vector: Pointer, weights: Pointer, count: int) -> float:
-    squares = 0.0
-    for index in range(count):
-        squares += (vector[index] * weights[index]) ** 2
-    return math.sqrt(squares / count)
-
-
-@compiled
 def _defect(fmu: Record, work: Record, step: float, share: float, true_slope: int) -> float:
     """The error, left in `work.real`, from how far the cubic's slope misses the model's at a share of the step."""
     _cubic(fmu, true_slope, -1 / step, -2 * share / step, -3 * share**2 / step, work.real)
-    solve(reals(work.real_matrix), words(work.real_pattern), reals(work.real), fmu.state_count)
-    return _size(reals(work.real), reals(work.weights), fmu.state_count)
+    solve_real(fmu)
+    return weighted_size(fmu, work.real)
 
 
 @compiled
@@ -190,16 +135,16 @@ def _lasting_error(fmu: Record, work: Record, step: float, error: float, time_le
     The trapezoid rule carries the error on, since it damps no oscillation that the model does not damp. It can overrate
     a decay, so it covers only half the time left.
     """
-    count, carried, before, weights = fmu.state_count, reals(work.real), reals(fmu.trial_x), reals(work.weights)
+    count, carried, before = fmu.state_count, reals(work.real), reals(fmu.trial_x)
     least, shift = max(error / _MOST_FORGIVEN, 0.01), 2 * _REAL_VALUE / step
     copy_reals(work.real, fmu.trial_x, count)
     for _ in range(int(min(time_left / step, _MOST_CARRIES))):
         if error <= least:
             break
-        solve(reals(work.real_matrix), words(work.real_pattern), carried, count)
+        solve_real(fmu)
         for index in range(count):
             carried[index] = before[index] = shift * carried[index] - before[index]
-        error = max(min(error, _size(carried, weights, count)), least)
+        error = max(min(error, weighted_size(fmu, work.real)), least)
     return error
 
 
@@ -229,38 +174,37 @@ def _attempt(fmu: Record, work: Record, step: float, end: float, stop: float) ->
 @compiled
 def radau_step(fmu: Record, stop: float, continuing: bool) -> int:
     """Takes one accepted step towards `stop`, and leaves the FMU at its end. `continuing` follows such a step."""
-    if not fmu.radau and not _create(fmu):
-        return STUCK
-    work, count, remaining = _work_at(fmu.radau), fmu.state_count, stop - fmu.time
+    work, count, remaining = work_at(fmu.work), fmu.state_count, stop - fmu.time
     if not continuing:
         if not read_derivatives(fmu, fmu.slopes):
             return FAILED
-        work.jacobian_age, work.step = _OUTDATED, work.restart_step
+        work.step = work.restart_step
+        # An early step leans on a first iteration that is nearly exact. Else the last Jacobian is tried first.
+        if fmu.indicator_count == 0:
+            work.jacobian_age = OUTDATED
     copy_reals(fmu.x, fmu.old_x, count)
     fmu.old_time = fmu.time
-    tolerance = _allowance(fmu) * fmu.tolerance
-    for index in range(count):
-        reals(work.weights)[index] = 1 / (tolerance * (abs(reals(fmu.x)[index]) + reals(fmu.nominals)[index]))
+    set_weights(fmu, _allowance(fmu) * fmu.tolerance)
     largest_growth = 8.0
     while True:
         fmu.status = 0
         if work.step < 1e-13 * max(abs(fmu.time), remaining) or (
-            work.jacobian_age == _OUTDATED and not _differentiate(fmu, work)
+            work.jacobian_age == OUTDATED and not differentiate(fmu, fmu.old_time, fmu.old_x)
         ):
             copy_reals(fmu.old_x, fmu.x, count)
-            return FAILED if fmu.status and not can_retry(fmu) else STUCK
-        step = remaining if 1.1 * work.step > remaining else work.step
-        end = stop if step == remaining else fmu.time + step
+            return STUCK if can_retry(fmu) else FAILED
+        step = min(remaining if 1.1 * work.step > remaining else work.step, fmu.longest_step)
+        end = stop if step >= remaining * (1 - 1e-12) else fmu.time + step
         error = _attempt(fmu, work, step, end, stop)
         growth = min(max(0.9 * max(error, 1e-10) ** -0.25, 0.2), largest_growth)
         if error <= 1:
             break
-        if fmu.status and not can_retry(fmu):
+        if not can_retry(fmu):
             return FAILED
         if math.isfinite(error):
             work.step, largest_growth = step * growth, 1.0
         elif work.jacobian_age:
-            work.jacobian_age = _OUTDATED
+            work.jacobian_age = OUTDATED
         else:
             work.step, largest_growth = step / 3, 1.0
             fmu.newton_failures += 1
@@ -268,7 +212,7 @@ def radau_step(fmu: Record, stop: float, continuing: bool) -> int:
     work.step = max(step * growth, work.step) if growth == 8 else step * growth
     if not continuing:
         work.restart_step = work.step
-    work.jacobian_age = _OUTDATED if work.rate > _SLOW_CONVERGENCE else work.jacobian_age + 1
+    work.jacobian_age = OUTDATED if work.rate > _SLOW_CONVERGENCE else work.jacobian_age + 1
     copy_reals(slope(fmu, 1), fmu.slopes, count)
     fmu.time = end
     fmu.steps_since_jump += 1

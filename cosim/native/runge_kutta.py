@@ -11,11 +11,22 @@ import math
 import numpy as np
 
 from cosim.native.compiler import compiled
-from cosim.native.instance import can_retry, copy_reals, crossed, move_to, read_derivatives, read_indicators
-from cosim.native.memory import Record, reals
+from cosim.native.instance import (
+    ACCEPTED,
+    FAILED,
+    STUCK,
+    can_retry,
+    copy_reals,
+    crossed,
+    move_to,
+    read_derivatives,
+    read_indicators,
+)
+from cosim.native.linear import sparsity_at
+from cosim.native.memory import Record, reals, words
+from cosim.native.runtime import AT_STAGE
 
 ACCURATE, CHEAP = range(2)
-ACCEPTED, FAILED, STUCK = range(3)
 MOST_STAGES = 7
 
 _STAGES = (7, 4)
@@ -58,6 +69,8 @@ _CHEAP_PAIR_PAUSE = 20
 _EXTRAPOLATION_WEIGHTS = np.array([1, 0, 0, 0, 1 / 2])
 _EXTRAPOLATION_ERROR_WEIGHTS = np.array([-1 / 2, 0, 0, 1 / 2, -1 / 2])
 _EXTRAPOLATION_ERROR = 0.05  # the result carries all of this error, unlike that of a pair
+# How far a first trial may move a state: this share of its size plus its nominal value, or plus the least of those.
+_TRUSTED_SHARE, _LEAST_TRUSTED_NOMINAL = 0.2, 50.0
 
 
 @compiled
@@ -90,11 +103,22 @@ def evaluate_stage(fmu: Record, time: float, end: float, states: int, target: in
         return False
     # An indicator that crosses and returns within the step would not show at its end.
     if fmu.indicator_count and time < min(end, fmu.suspect_time):
-        if not read_indicators(fmu, fmu.high_indicators):
+        if not read_indicators(fmu, fmu.high_indicators, AT_STAGE):
             return False
         if crossed(fmu, fmu.high_indicators):
             fmu.suspect_time = time
     return True
+
+
+@compiled
+def _is_wild(fmu: Record, states: int) -> bool:
+    """Whether a trial point lies too far off to be shown to the model. A counter that nothing reads may go anywhere."""
+    is_read, wild = words(sparsity_at(fmu.sparsity).is_read), 0
+    for index in range(fmu.state_count):
+        first = reals(fmu.old_x)[index]
+        trusted = _TRUSTED_SHARE * (abs(first) + max(reals(fmu.nominals)[index], _LEAST_TRUSTED_NOMINAL))
+        wild += is_read[index] * (not abs(reals(states)[index] - first) <= trusted)
+    return wild > 0
 
 
 @compiled
@@ -106,7 +130,8 @@ def _attempt(fmu: Record, step: float, end: float) -> bool:
         states = fmu.x if stage == stages - 1 else fmu.previous_stage
         time = end if _NODES[pair, stage] == 1 else fmu.old_time + _NODES[pair, stage] * step
         _combine(fmu, fmu.old_x, step, _WEIGHTS[pair, stage], stage, states)
-        if not evaluate_stage(fmu, time, end, states, slope(fmu, stage)):
+        # After a jump, nothing is known yet of how long a step the model can bear.
+        if (fmu.restarting and _is_wild(fmu, states)) or not evaluate_stage(fmu, time, end, states, slope(fmu, stage)):
             return False
     fmu.error = _error(fmu, step, _ERROR_WEIGHTS[pair], stages)
     return True
@@ -158,10 +183,17 @@ def _choose_pair(fmu: Record, stop: float) -> None:
 
 
 @compiled
+def equal_parts(fmu: Record, remaining: float, wanted: float) -> float:
+    return max(1.0, np.ceil(max(remaining / wanted - 0.1, remaining / fmu.longest_step - 1e-9)))
+
+
+@compiled
 def runge_kutta_step(fmu: Record, stop: float) -> int:
     """Takes one accepted step towards `stop`, and leaves the FMU at its end."""
     fmu.extrapolation_pause -= 1
-    extrapolating = fmu.pair == CHEAP and fmu.extrapolation_pause <= 0
+    remaining = stop - fmu.time
+    # It looks at the step's end alone, where the pairs also look halfway.
+    extrapolating = fmu.pair == CHEAP and fmu.extrapolation_pause <= 0 and 2 * remaining <= fmu.longest_step
     for index in range(fmu.state_count if extrapolating else 0):
         reals(slope(fmu, 4))[index] = reals(slope(fmu, 3))[index] - reals(fmu.slopes)[index]
     if fmu.slope_is_fresh:
@@ -169,21 +201,22 @@ def runge_kutta_step(fmu: Record, stop: float) -> int:
     elif not read_derivatives(fmu, fmu.slopes):
         return FAILED
     _choose_pair(fmu, stop)
+    if remaining > fmu.longest_step:
+        fmu.pair = ACCURATE
     copy_reals(fmu.x, fmu.old_x, fmu.state_count)
     fmu.old_time = fmu.time
     if extrapolating:
         if _extrapolate(fmu, stop):
             fmu.time, fmu.restarting, fmu.slope_is_fresh = stop, False, True
             return ACCEPTED
-        if fmu.status and not can_retry(fmu):
+        if not can_retry(fmu):
             return FAILED
         fmu.extrapolation_pause = _CHEAP_PAIR_PAUSE
-    remaining = stop - fmu.time
     # A jump in the inputs wakes the fast modes, as the last jump did.
     wanted = min(fmu.step, fmu.restart_step) if fmu.restarting else fmu.step
     largest_growth = 10.0
     while True:
-        parts = 1.0 if fmu.pair == CHEAP else max(1.0, np.ceil(remaining / wanted - 0.1))
+        parts = 1.0 if fmu.pair == CHEAP else equal_parts(fmu, remaining, wanted)
         step = remaining / parts
         end = stop if parts == 1 else fmu.time + step
         evaluated = _attempt(fmu, step, end)

@@ -9,10 +9,10 @@ import numba
 
 from cosim.native.compiler import compiled, kernel
 from cosim.native.loop import any_lane_failed, drive_is_finite, job_at, run_lanes
-from cosim.native.memory import Record, address_of, atomic_read, atomic_replace, call, layout, record_at
+from cosim.native.memory import Record, address_of, atomic_read, atomic_replace, call, layout, record_at, words
 
 IDLE, ASLEEP, OFFERED, RUNNING, STOPPED = range(5)
-DONE, LANE_FAILED, DRIVE_NOT_FINITE = range(3)
+DONE, LANE_FAILED, NOTICE, DRIVE_NOT_FINITE, BUSY = range(5)
 
 # `state` comes first, so that its address is the record's. Eight words fill a cache line.
 WORKER = layout(words="state job first last alarm never_released wait release")
@@ -73,6 +73,8 @@ def run_job(address: int) -> int:
     job = job_at(address)
     if not drive_is_finite(job):
         return DRIVE_NOT_FINITE
+    if not atomic_replace(job.busy, 0, 1):
+        return BUSY
     for index in range(1, job.worker_count):
         worker = worker_at(job.workers + index * _WORKER_SIZE)
         worker.job = address
@@ -87,4 +89,5 @@ def run_job(address: int) -> int:
             spins += 1
             if spins > _SPINS:
                 call(worker.wait, (worker.never_released, _NAP_MICROSECONDS, 0))
-    return LANE_FAILED if any_lane_failed(job) else DONE
+    atomic_replace(job.busy, 1, 0)
+    return LANE_FAILED if any_lane_failed(job) else NOTICE if words(job.notice)[0] else DONE

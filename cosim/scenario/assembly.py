@@ -105,7 +105,7 @@ def plant_node(scenario: Scenario, name: str, plant: PlantSpec) -> Node:
         # In a file, a list gives an array's elements, however many lanes there are.
         parameters = {key: [value] if isinstance(value, list) else value for key, value in plant.parameters.items()}
         fmu = fmu_component(
-            plant.backend, resolved(scenario, plant), None, parameters, plant.tolerance, plant.interface
+            plant.backend, resolved(scenario, plant), None, parameters, plant.tolerance, plant.interface, plant.max_step
         )
         return Node(name, fmu, plant.inputs, plant.period)
 
