@@ -18,5 +18,14 @@ def user_cache() -> Path:
     return Path(os.environ.get("COSIM_CACHE") or user_cache_path("building-cosim")).absolute()
 
 
+def is_writable(folder: Path) -> bool:
+    """Makes it if need be."""
+    try:
+        folder.mkdir(parents=True, exist_ok=True)
+    except OSError:
+        return False
+    return os.access(folder, os.W_OK)
+
+
 def fmu_cache() -> Path:
     return user_cache() / "fmus" if _INSTALLED or os.environ.get("COSIM_CACHE") else _BUNDLE / "fmus"

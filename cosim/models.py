@@ -2,15 +2,17 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
+from typing import Any, NamedTuple
 
 from cosim.build.cache import cached_fmu
 from cosim.build.digests import file_digest
+from cosim.build.folded import read_folded
 from cosim.build.libraries import is_source
-from cosim.build.recipe import make_recipe
-from cosim.errors import InputError, suggest
+from cosim.build.recipe import Recipe, make_recipe
+from cosim.errors import InputError, suggest, within
 from cosim.files import write_whole
 from cosim.plants import Manifest, list_plants, load_manifest
 
@@ -39,6 +41,17 @@ class ResolvedModel:
         return path
 
 
+class _Request(NamedTuple):
+    model_name: str | None
+    fidelity: str | None
+    settings: Mapping[str, object]
+    parameter_set: str | None
+    libraries: list[Path]
+    omc_flags: list[str]
+    parameters: Mapping[str, Any]
+    lanes: int
+
+
 def resolve_model(
     model: str | Path,
     *,
@@ -47,39 +60,39 @@ def resolve_model(
     settings: Mapping[str, object] | None = None,
     parameter_set: str | None = None,
     libraries: Sequence[str | Path] = (),
+    omc_flags: Sequence[str] = (),
+    parameters: Mapping[str, Any] | None = None,
+    lanes: int = 1,
 ) -> ResolvedModel:
     """The FMU for a plant's name, a manifest, an .fmu, a .mo file or a package folder, compiled if need be.
 
     `settings` are parameters fixed when compiling, such as array sizes. `libraries` are paths of Modelica libraries,
-    or of folders that hold them.
+    or of folders that hold them. `parameters` are those that the caller will set in its `lanes`: any of them that the
+    compiler folds into the equations is built in.
     """
     path = Path(model).expanduser().absolute()
     paths = [libraries] if isinstance(libraries, str | Path) else libraries
     folders = [Path(library).expanduser().absolute() for library in paths]
+    flags = [omc_flags] if isinstance(omc_flags, str) else list(omc_flags)
+    request = _Request(model_name, fidelity, settings or {}, parameter_set, folders, flags, parameters or {}, lanes)
     try:
         if str(model) in list_plants() or (path.suffix.lower() == ".toml" and path.is_file()):
-            return _resolve_plant(load_manifest(model), model_name, fidelity, settings or {}, parameter_set, folders)
+            return _resolve_plant(load_manifest(model), request)
         if path.suffix.lower() == ".fmu" and path.is_file():
             _refuse_for_file(path, fidelity, parameter_set)
-            _refuse_for_fmu(path, model_name, settings or {})
+            _refuse_for_fmu(path, model_name, request.settings, flags)
             return ResolvedModel(path, path.name)
         if not is_source(path):
             raise InputError(_explain_unknown(model, path))
         _refuse_for_file(path, fidelity, parameter_set)
-        recipe = make_recipe(model_name, settings or {}, source=path, libraries=folders)
-        return ResolvedModel(cached_fmu(recipe), recipe.model_name)
+        recipe = make_recipe(model_name, request.settings, source=path, libraries=folders, omc_flags=flags)
+        return ResolvedModel(_built_with(recipe, recipe.model_name, request.parameters, lanes), recipe.model_name)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or model}: {error.strerror}.") from None
 
 
-def _resolve_plant(
-    manifest: Manifest,
-    model_name: str | None,
-    fidelity: str | None,
-    settings: Mapping[str, object],
-    parameter_set: str | None,
-    libraries: list[Path],
-) -> ResolvedModel:
+def _resolve_plant(manifest: Manifest, request: _Request) -> ResolvedModel:
+    model_name, fidelity, settings, parameter_set, libraries, flags, callers_parameters, lanes = request
     parameters = manifest.parameter_set(parameter_set).parameters if parameter_set else {}
     if model_name and fidelity:
         raise InputError(f"Give the plant '{manifest.name}' either a fidelity or a model's name, not both.")
@@ -93,15 +106,34 @@ def _resolve_plant(
             if not path.is_file():
                 raise InputError(f"{manifest.path}: fidelities.{fidelity}.fmu: {_explain_missing(path)}")
             changed = {name: value for name, value in settings.items() if value != manifest.settings.get(name)}
-            _refuse_for_fmu(path, None, changed)
+            _refuse_for_fmu(path, None, changed, flags)
             return ResolvedModel(path, label, fidelity, parameters)
         settings = {**manifest.settings, **settings}
     source = None if manifest.source is None else manifest.locate(manifest.source)
     if source and not source.exists():
         raise InputError(f"{manifest.path}: source: {_explain_missing(source)}")
     libraries = [*libraries, *map(manifest.locate, manifest.libraries)]
-    recipe = make_recipe(model_name, settings, manifest.packages, source, libraries)
-    return ResolvedModel(cached_fmu(recipe), label, fidelity, parameters)
+    wanted = {**parameters, **callers_parameters}
+    manifest.check_limits({**settings, **wanted})
+    recipe = make_recipe(model_name, settings, manifest.packages, source, libraries, [*manifest.omc_flags, *flags])
+    return ResolvedModel(_built_with(recipe, label, wanted, lanes), label, fidelity, parameters)
+
+
+def _built_with(recipe: Recipe, label: str, parameters: Mapping[str, Any], lanes: int) -> Path:
+    """Only a build tells what is folded, and another value can change that, so this may take several."""
+    fmu = cached_fmu(recipe)
+    while parameters and (folded := read_folded(fmu)).names_any(parameters):
+        from cosim.fmi.description import describe
+        from cosim.fmi.parameters import changes_to_build
+
+        if not (changes := changes_to_build(describe(fmu), label, parameters, lanes)):
+            break
+        with within(f"{label} with {', '.join(changes)} built in"):
+            modifiers = {**recipe.modifiers, **folded.modifiers(changes)}
+            if modifiers == recipe.modifiers:
+                raise InputError("the compiler keeps another value. Set it in a model that extends yours.")
+            fmu = cached_fmu(recipe := replace(recipe, modifiers=modifiers))
+    return fmu
 
 
 def _refuse_for_file(path: Path, fidelity: str | None, parameter_set: str | None) -> None:
@@ -110,7 +142,7 @@ def _refuse_for_file(path: Path, fidelity: str | None, parameter_set: str | None
             raise InputError(f"{path} has no {role} '{name}': only plants have those. Leave it out, or use a manifest.")
 
 
-def _refuse_for_fmu(path: Path, model_name: str | None, settings: Mapping[str, object]) -> None:
+def _refuse_for_fmu(path: Path, model_name: str | None, settings: Mapping[str, object], flags: Sequence[str]) -> None:
     if model_name:
         raise InputError(f"{path} is one compiled model, so there is no '{model_name}' to choose. Leave the name out.")
     if settings:
@@ -118,6 +150,8 @@ def _refuse_for_fmu(path: Path, model_name: str | None, settings: Mapping[str, o
             f"{path} is already compiled, so its settings ({', '.join(settings)}) cannot change. "
             "Give them as parameters, or build from the Modelica source."
         )
+    if flags:
+        raise InputError(f"{path} is already compiled, so flags for omc can do nothing. Leave them out.")
 
 
 def _explain_unknown(model: str | Path, path: Path) -> str:

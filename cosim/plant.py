@@ -44,7 +44,7 @@ class Plant:
         keep_going: bool = False,
         **source: Any,
     ) -> None:
-        self.model = resolve_model(model, **source)
+        self.model = resolve_model(model, parameters=parameters, lanes=lanes, **source)
         self.fmu = fmu = fmu_component(
             backend, self.model, inputs, parameters, tolerance, interface, _seconds(max_step)
         )

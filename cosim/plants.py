@@ -1,6 +1,8 @@
 """Plant manifests: a plant's public signals, and the model behind each of its fidelities."""
 
+from collections.abc import Mapping
 from dataclasses import dataclass, field, fields
+from numbers import Real
 from pathlib import Path
 from typing import Any, Literal
 
@@ -49,6 +51,8 @@ class Manifest(_Table):
     inputs: list[str] = field(default_factory=list)
     outputs: list[str] = field(default_factory=list)
     settings: dict[str, Any] = field(default_factory=dict)
+    limits: dict[str, tuple[float, float]] = field(default_factory=dict)
+    omc_flags: list[str] = field(default_factory=list)
     parameter_sets: dict[str, ParameterSet] = field(default_factory=dict)
 
     def __post_init__(self) -> None:
@@ -67,6 +71,14 @@ class Manifest(_Table):
     def locate(self, relative: str) -> Path:
         """A path written in the manifest, which counts from the manifest's folder."""
         return self.path.parent / Path(relative).expanduser()
+
+    def check_limits(self, settings: Mapping[str, object]) -> None:
+        """The compiler would build a model of any size before the model could object."""
+        for name, (low, high) in self.limits.items():
+            if isinstance(value := settings.get(name), Real) and not low <= float(value) <= high:
+                raise InputError(
+                    f"'{name}' of the plant '{self.name}' must lie between {low:g} and {high:g}, not at {value}."
+                )
 
     def fidelity(self, name: str) -> Fidelity:
         if name == "learned" and name not in self.fidelities:

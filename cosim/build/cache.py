@@ -7,7 +7,7 @@ from io import BytesIO
 from pathlib import Path
 
 from cosim.build.digests import digest_of, file_digest, package_digest
-from cosim.build.recipe import C_FLAGS, LINK_FLAGS, OMC_FLAGS, Recipe
+from cosim.build.recipe import C_FLAGS, EDITION, LINK_FLAGS, OMC_FLAGS, Recipe
 from cosim.build.toolchain import compiler_version
 from cosim.errors import InputError
 from cosim.files import write_whole
@@ -29,7 +29,8 @@ def cached_fmu(recipe: Recipe) -> Path:
 
 def _key(recipe: Recipe) -> str:
     sources = [package_digest(path) for path in (*recipe.bundled, *recipe.sources, *recipe.attachments)]
-    return digest_of([recipe.model_name, recipe.modifiers, sources, OMC_FLAGS, C_FLAGS, LINK_FLAGS, compiler_version()])
+    flags = [OMC_FLAGS, recipe.omc_flags, C_FLAGS, LINK_FLAGS]
+    return digest_of([recipe.model_name, recipe.modifiers, sources, flags, compiler_version(), EDITION])
 
 
 def _place(recipe: Recipe, key: str, resources: dict[str, str]) -> Path:

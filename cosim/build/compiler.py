@@ -1,24 +1,40 @@
 """One run of OpenModelica: from a recipe to an FMU."""
 
+import json
+import shlex
 import shutil
 import sys
 from copy import copy
 from io import BytesIO
 from pathlib import Path
 from tempfile import TemporaryDirectory
-from zipfile import ZipFile
+from xml.etree import ElementTree
+from zipfile import ZIP_DEFLATED, ZipFile
 
 from cosim.build.diagnosis import check_recipe, explain_failure, lacks_resource, notices
+from cosim.build.folded import FOLDED_LIST
+from cosim.build.folding import find_folded
 from cosim.build.outline import main_file
 from cosim.build.recipe import BUNDLED, C_FLAGS, LINK_FLAGS, OMC_FLAGS, Recipe
 from cosim.build.session import run_commands
 from cosim.build.syntax import quoted
 from cosim.build.toolchain import require_compiler, tool_path
+from cosim.cores import usable_cores
 from cosim.errors import InputError
-from cosim.folders import user_cache
+from cosim.fmi.archive import DESCRIPTION
+from cosim.folders import is_writable, user_cache
 
-# One long function there lists the variables' names and start values. Optimising it would be most of a large build.
-_LAUNCH = 'case "$*" in *_init_fmu.c) exec "$@" -O0 ;; *) exec "$@" ;; esac'
+_MEND_TEXTS = shlex.join([sys.executable, "-P", str(Path(__file__).with_name("mend_texts.py"))])
+# One long function in *_init_fmu.c lists the variables. Optimising it would be most of a large build.
+_LAUNCH = f"""
+for source; do :; done
+case "$source" in
+*_init_fmu.c) exec "$@" -O0 ;;
+*_FMU.c) {_MEND_TEXTS} "$source" || exit ;;
+esac
+exec "$@"
+"""
+_FLAT, _INSTANCE = "flat.mo", "instance.json"
 
 
 def compile_fmu(recipe: Recipe) -> bytes:
@@ -28,19 +44,35 @@ def compile_fmu(recipe: Recipe) -> bytes:
     with TemporaryDirectory(prefix="cosim-build-") as scratch:
         folder = Path(scratch).resolve()
         task, loading = f"Compiling {recipe.model_name}", _load_commands(recipe, folder)
-        succeeded, messages = run_commands(
-            task, [*loading, *_build_commands(recipe)], folder, _c_variables(omc, folder)
+        target, configuring = _configured(recipe)
+        building = (
+            f'"" <> buildModelFMU({target}, version="2.0", fmuType="me_cs", '
+            f'fileNamePrefix="{recipe.identifier}", platforms={{"static"}})'
         )
+        succeeded, messages = run_commands(task, [*loading, *configuring, building], folder, _c_variables(omc, folder))
         messages = messages.replace(str(folder / BUNDLED.name), str(BUNDLED))
-        if succeeded and not lacks_resource(messages):
-            sys.stderr.writelines(f"{notice}\n" for notice in notices(recipe, messages))
-            return _repacked(folder / f"{recipe.identifier}.fmu")
 
         def flat_model() -> str:
-            run_commands(task, [*loading, f'writeFile("flat.mo", instantiateModel({recipe.model_name}))'], folder)
-            return (folder / "flat.mo").read_text(encoding="utf-8", errors="replace")
+            run_commands(task, [*loading, _flatten(recipe.model_name)], folder)
+            return _read(folder / _FLAT)
 
-        raise InputError(explain_failure(recipe, messages, flat_model))
+        if not succeeded or lacks_resource(messages):
+            raise InputError(explain_failure(recipe, messages, flat_model))
+        sys.stderr.writelines(f"{notice}\n" for notice in notices(recipe, messages))
+        # In a run of its own: after a build, omc leaves bindings out of the instance.
+        describing = [_flatten(target), f'writeFile("{_INSTANCE}", getModelInstance({target}))']
+        _, messages = run_commands(task, [*loading, *configuring, *describing], folder)
+        if not _read(folder / _FLAT):
+            raise InputError(explain_failure(recipe, messages, flat_model))
+        return _repacked(folder / f"{recipe.identifier}.fmu")
+
+
+def _flatten(model_name: str) -> str:
+    return f'writeFile("{_FLAT}", instantiateModel({model_name}))'
+
+
+def _read(file: Path) -> str:
+    return file.read_bytes().decode(errors="replace") if file.exists() else ""
 
 
 def _load_commands(recipe: Recipe, folder: Path) -> list[str]:
@@ -48,19 +80,23 @@ def _load_commands(recipe: Recipe, folder: Path) -> list[str]:
     # With a library path of its own and `uses` not followed, omc loads only what was hashed and downloads nothing.
     return [
         f"setModelicaPath({quoted(folder / 'no-libraries')})",
-        f"setCommandLineOptions({quoted(OMC_FLAGS)})",
+        # Without -n, it compiles all C files at once.
+        *(
+            f"setCommandLineOptions({quoted(flags)})"
+            for flags in (OMC_FLAGS, f"-n={usable_cores()}", *recipe.omc_flags)
+        ),
         *(f"loadFile({quoted(main_file(path))}, uses=false)" for path in sources),
     ]
 
 
-def _build_commands(recipe: Recipe) -> list[str]:
-    target = f"{recipe.identifier}_configured" if recipe.modifiers else recipe.model_name
-    wrapper = f"model {target} extends {recipe.model_name}({recipe.modifiers}); end {target};"
-    return [
-        *([f'loadString({quoted(wrapper)}, "settings")'] if recipe.modifiers else []),
-        f'"" <> buildModelFMU({target}, version="2.0", fmuType="me_cs", '
-        f'fileNamePrefix="{recipe.identifier}", platforms={{"static"}})',
-    ]
+def _configured(recipe: Recipe) -> tuple[str, list[str]]:
+    """The class to build, and the commands that declare it."""
+    if not recipe.modifiers:
+        return recipe.model_name, []
+    target = f"{recipe.identifier}_configured"
+    modifiers = ", ".join(f"{name} = {binding}" for name, binding in sorted(recipe.modifiers.items()))
+    wrapper = f"model {target} extends {recipe.model_name}({modifiers}); end {target};"
+    return target, [f'loadString({quoted(wrapper)}, "settings")']
 
 
 def _c_variables(omc: Path, folder: Path) -> dict[str, str]:
@@ -68,10 +104,10 @@ def _c_variables(omc: Path, folder: Path) -> dict[str, str]:
     launcher = f"/bin/sh;{script}"
     variables = {"CFLAGS": C_FLAGS, "LDFLAGS": LINK_FLAGS, "MAKEFLAGS": "", "CMAKE_C_COMPILER_LAUNCHER": launcher}
     # Every FMU holds the same hundred files of runtime, and they are most of the work.
-    if ccache := shutil.which("ccache", path=tool_path(omc)):
+    if (ccache := shutil.which("ccache", path=tool_path(omc))) and is_writable(objects := user_cache() / "objects"):
         variables |= {
             "CMAKE_C_COMPILER_LAUNCHER": f"{launcher};{ccache}",
-            "CCACHE_DIR": str(user_cache() / "objects"),
+            "CCACHE_DIR": str(objects),
             "CCACHE_TEMPDIR": str(folder),
             "CCACHE_BASEDIR": str(folder),
             "CCACHE_MAXSIZE": "200M",
@@ -81,11 +117,15 @@ def _c_variables(omc: Path, folder: Path) -> dict[str, str]:
 
 
 def _repacked(fmu: Path) -> bytes:
-    """omc does not mark file names as UTF-8, so importers would lose a resource with an accent in its path."""
+    """With the list of folded parameters, and file names marked as UTF-8, lest importers lose one with an accent."""
     content = BytesIO()
     with ZipFile(fmu, metadata_encoding="utf-8") as original, ZipFile(content, "w") as marked:
         for member in original.infolist():
             marked.writestr(copy(member), original.read(member))
+        variables = ElementTree.fromstring(original.read(DESCRIPTION)).iter("ScalarVariable")
+        causalities = {variable.attrib["name"]: variable.get("causality", "") for variable in variables}
+        folded = find_folded(_read(fmu.with_name(_INSTANCE)), _read(fmu.with_name(_FLAT)), causalities)
+        marked.writestr(FOLDED_LIST, json.dumps(folded), ZIP_DEFLATED)
     return content.getvalue()
 
 

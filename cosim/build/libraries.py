@@ -9,10 +9,12 @@ from pathlib import Path
 from tempfile import TemporaryDirectory
 
 from cosim.build.outline import Outline, main_file, outline
-from cosim.build.session import run_commands
-from cosim.build.syntax import checked_name, quoted
+from cosim.build.session import HOME_LIBRARIES, run_commands
+from cosim.build.syntax import checked_name, literal, quoted
 from cosim.errors import InputError
-from cosim.folders import MODELICA, user_cache
+from cosim.folders import MODELICA, is_writable, user_cache
+
+SERVICES = MODELICA / "ModelicaServices"
 
 
 def library_cache() -> Path:
@@ -43,6 +45,8 @@ def find_libraries(
     for shelf in shelves:
         for name, path in shelf:
             available.setdefault(name, []).append(path)
+    # The one that comes with the standard library is a pattern for tools to fill in, and cannot resolve a URI.
+    available[SERVICES.name] = [SERVICES]
 
     found, missing = [], {}
     settled = {*provided, *contents.top_names}
@@ -110,11 +114,14 @@ def install_library(name: str, version: str = "") -> list[Path]:
 
     COSIM_LIBRARY_INDEX may name a local index.json to use in its place.
     """
-    install = f"installPackage({checked_name(name, 'library')}, {quoted(version)}, exactMatch=false)"
-    library_cache().mkdir(parents=True, exist_ok=True)
+    install = (
+        f"installPackage({checked_name(name, 'library')}, {quoted(version)}, exactMatch={literal(name, bool(version))})"
+    )
+    if not is_writable(library_cache()):
+        raise InputError(f"Cannot install {name}, since {library_cache()} cannot be written. Set COSIM_CACHE.")
     # omc installs into its home. Libraries move out of there whole, so a broken download leaves nothing.
     with TemporaryDirectory(dir=library_cache(), prefix=".partial-") as home:
-        downloads = Path(home, ".openmodelica", "libraries")
+        downloads = Path(home, HOME_LIBRARIES)
         downloads.mkdir(parents=True)
         if index := os.environ.get("COSIM_LIBRARY_INDEX"):
             try:

@@ -68,7 +68,7 @@ def _read(path: str) -> str:
 
 def parse(*texts: str) -> Outline:
     """The outline of a main file and the files below it."""
-    codes = [_COMMENT_OR_QUOTE.sub(_blank, text) for text in texts]
+    codes = list(map(without_prose, texts))
     classes: dict[str, str] = {}
     declared, mentioned = set(), set()
     for code in codes:
@@ -82,6 +82,10 @@ def parse(*texts: str) -> Outline:
     return Outline(
         classes, sorted(mentioned - declared), uses, "".join(versions[-1:]), _within(codes[0]), reaches_files, uri_paths
     )
+
+
+def without_prose(text: str) -> str:
+    return _COMMENT_OR_QUOTE.sub(_blank, text)
 
 
 def _blank(match: re.Match[str]) -> str:

@@ -16,12 +16,15 @@ OMC_FLAGS = "--fmiFlags=s:cvode --fmiSources=false --fmuRuntimeDepends=modelica"
 # Added to omc's -O3: calls within the library become direct. None changes a result or ties the FMU to one processor.
 C_FLAGS = "-fno-semantic-interposition -fno-math-errno -fno-plt"
 LINK_FLAGS = "-Wl,-Bsymbolic"
+# Raised whenever we change what we add to an FMU or mend in it, so that older ones are built again.
+EDITION = 2
 
 
 @dataclass(frozen=True)
 class Recipe:
     model_name: str
-    modifiers: str = ""
+    modifiers: Mapping[str, str] = field(default_factory=dict)
+    """{name: Modelica expression}, from settings and folded parameters."""
     bundled: tuple[Path, ...] = ()
     """Parts of the bundled library."""
     sources: tuple[Path, ...] = ()
@@ -30,6 +33,8 @@ class Recipe:
     """Tables and C code near the user's source, which omc may read while it compiles."""
     missing: Mapping[str, str] = field(default_factory=dict)
     """Versions of libraries that the sources ask for in vain. They explain a failure, if there is one."""
+    omc_flags: tuple[str, ...] = ()
+    """The user's, which come after ours."""
 
     @property
     def identifier(self) -> str:
@@ -42,11 +47,13 @@ def make_recipe(
     packages: Sequence[str] = (),
     source: Path | None = None,
     libraries: Sequence[Path] = (),
+    omc_flags: Sequence[str] = (),
 ) -> Recipe:
     """The recipe for a class in `packages` of the bundled library, or in a user's `source`."""
     bundled = (main_file(BUNDLED), *map(_bundled_part, sorted(set(packages)))) if packages else ()
+    flags = tuple(map(_checked_flag, omc_flags))
     if source is None:
-        return Recipe(checked_name(model_name or "", "model"), modifiers(settings), bundled)
+        return Recipe(checked_name(model_name or "", "model"), modifiers(settings), bundled, omc_flags=flags)
     if not is_source(source):
         raise InputError(f"{source} is neither a .mo file nor a folder with a package.mo.")
     source = source.resolve().parent if source.name == "package.mo" else source.resolve()
@@ -56,7 +63,15 @@ def make_recipe(
         source = _enclosing_package(source, contents.within)
         contents = outline(source)
     found, missing = find_libraries(source, contents, libraries, [BUNDLED.name] if packages else [])
-    return Recipe(model_name, modifiers(settings), bundled, (*found, source), _attachments(source, contents), missing)
+    attachments = _attachments(source, contents)
+    return Recipe(model_name, modifiers(settings), bundled, (*found, source), attachments, missing, flags)
+
+
+def _checked_flag(flag: str) -> str:
+    words = flag.split() if isinstance(flag, str) and flag.isprintable() else []
+    if not (words and all(word.startswith(("-", "+")) for word in words)):
+        raise InputError(f"{flag!r} is not a flag of omc. Write it as --name=value, or as -d=name for a debug flag.")
+    return flag
 
 
 def _attachments(source: Path, contents: Outline) -> tuple[Path, ...]:

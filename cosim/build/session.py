@@ -14,6 +14,7 @@ from cosim.durations import parse_duration
 from cosim.errors import InputError
 
 WORKER = Path(__file__).with_name("worker.py")
+HOME_LIBRARIES = Path(".openmodelica", "libraries")
 DEADLINE = "30min"
 DYING_SECONDS = 0.2
 
@@ -28,6 +29,9 @@ def run_commands(
         "cosimMessages := getErrorString();",
         'writeFile(if cosimGood then "succeeded.txt" else "failed.txt", cosimMessages);\n',
     ]
+    # `folder` is omc's home. With no folder among the libraries there, it would unpack those that came with it and
+    # then download its package index.
+    (folder / HOME_LIBRARIES / "none").mkdir(parents=True, exist_ok=True)
     (folder / "build.mos").write_text("\n".join(script), encoding="utf-8")
     deadline = parse_duration(os.environ.get("COSIM_BUILD_DEADLINE") or DEADLINE)
     try:
@@ -37,7 +41,9 @@ def run_commands(
             f"{task} was stopped after {deadline:g} s. To allow longer, set COSIM_BUILD_DEADLINE (for example to 2h)."
         ) from None
     report = next(path for name in ("succeeded.txt", "failed.txt", "printed.txt") if (path := folder / name).exists())
-    return report.name == "succeeded.txt", report.read_text(encoding="utf-8", errors="replace").strip()
+    messages = report.read_text(encoding="utf-8", errors="replace").strip()
+    report.unlink()  # or the next run in this folder would find it
+    return report.name == "succeeded.txt", messages
 
 
 def _run_worker(folder: Path, deadline: float, variables: Mapping[str, str]) -> None:

@@ -32,11 +32,12 @@ def init(
     fidelity: options.Fidelity = None,
     settings: options.BuildSettings = None,
     libraries: options.Libraries = None,
+    omc_flags: options.OmcFlags = None,
 ) -> None:
     """Write a commented scenario for a model, with a baseline and a learner."""
     from cosim.fitness.commands import write_scenario
 
-    source = options.source(model_name, fidelity, settings, libraries)
+    source = options.source(model_name, fidelity, settings, libraries, omc_flags)
     for warning in write_scenario(model, source, out, _seconds(step), force):
         print(f"Warning: {warning}", file=sys.stderr)
     print(f"Wrote {out}. Read it, then: cosim run {shlex.quote(str(out))}")
@@ -50,11 +51,12 @@ def check(
     fidelity: options.Fidelity = None,
     settings: options.BuildSettings = None,
     libraries: options.Libraries = None,
+    omc_flags: options.OmcFlags = None,
 ) -> None:
     """Say whether a model is fit to train on. The exit status is 1 if it is not."""
     from cosim.fitness.commands import findings
 
-    source, fit = options.source(model_name, fidelity, settings, libraries), True
+    source, fit = options.source(model_name, fidelity, settings, libraries, omc_flags), True
     for name, passed, seen in findings(model, source, {"interface": interface}, _seconds(step)):
         print(f"{'ok' if passed else 'FAILED':6}  {name}: {seen}", flush=True)
         fit &= passed

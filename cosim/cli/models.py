@@ -37,6 +37,7 @@ def build(
     fidelity: options.Fidelity = None,
     settings: options.BuildSettings = None,
     libraries: options.Libraries = None,
+    omc_flags: options.OmcFlags = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.fmu", help="Where to put a copy of the FMU.")] = None,
 ) -> None:
     """Compile a model to an FMU, and print where it is."""
@@ -51,7 +52,7 @@ def build(
     if not chosen:
         raise InputError(f"No plant has the fidelity '{fidelity}'. `cosim list` shows them.")
     for name, level in chosen:
-        built = resolve_model(name, **options.source(model_name, level, settings, libraries))
+        built = resolve_model(name, **options.source(model_name, level, settings, libraries, omc_flags))
         print(built.save(out) if out else built.path)
         if out and built.parameters:
             values = ", ".join(f"{name}={value}" for name, value in built.parameters.items())
@@ -64,13 +65,14 @@ def inspect(
     fidelity: options.Fidelity = None,
     settings: options.BuildSettings = None,
     libraries: options.Libraries = None,
+    omc_flags: options.OmcFlags = None,
     everything: Annotated[bool, typer.Option("--all", help="Show inner variables too.")] = False,
 ) -> None:
     """Show a model's inputs, outputs and parameters, without running its code."""
     from cosim.fmi.description import describe
     from cosim.models import resolve_model
 
-    resolved = resolve_model(model, **options.source(model_name, fidelity, settings, libraries))
+    resolved = resolve_model(model, **options.source(model_name, fidelity, settings, libraries, omc_flags))
     description = describe(resolved.path)
     names = {"me": "Model Exchange", "cs": "co-simulation"}
     if description.hides_model_exchange:

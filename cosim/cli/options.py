@@ -13,6 +13,9 @@ ParameterSet = Annotated[str | None, typer.Option(help="One of a plant's named s
 Libraries = Annotated[
     list[str] | None, typer.Option("--library", metavar="PATH", help="A Modelica library, or a folder of them.")
 ]
+OmcFlags = Annotated[
+    list[str] | None, typer.Option("--omc-flag", metavar="FLAG", help="A further flag for OpenModelica's compiler.")
+]
 Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario.")]
 Interface = Annotated[str | None, typer.Option(help="me or cs. Default: me where the FMU has it.")]
 BuildSettings = Annotated[
@@ -44,7 +47,11 @@ def assignments(texts: list[str] | None) -> dict[str, Any]:
 
 
 def source(
-    model_name: str | None, fidelity: str | None, settings: list[str] | None, libraries: list[str] | None
+    model_name: str | None,
+    fidelity: str | None,
+    settings: list[str] | None,
+    libraries: list[str] | None,
+    omc_flags: list[str] | None,
 ) -> dict[str, Any]:
     """The options of `resolve_model`."""
     return {
@@ -52,4 +59,5 @@ def source(
         "fidelity": fidelity,
         "settings": assignments(settings),
         "libraries": libraries or (),
+        "omc_flags": omc_flags or (),
     }

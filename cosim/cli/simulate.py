@@ -40,6 +40,7 @@ def simulate(
     parameter_set: options.ParameterSet = None,
     settings: options.BuildSettings = None,
     libraries: options.Libraries = None,
+    omc_flags: options.OmcFlags = None,
 ) -> None:
     """Run one model with inputs from a file, and write its outputs."""
     from cosim.isolation.worker import Worker
@@ -55,7 +56,7 @@ def simulate(
     with Worker(["cosim.plant"]) as worker:
         from cosim.simulation import Simulation
 
-        source = options.source(model_name, fidelity, settings, libraries) | {"parameter_set": parameter_set}
+        source = options.source(model_name, fidelity, settings, libraries, omc_flags) | {"parameter_set": parameter_set}
         simulation = Simulation(model, source, options.assignments(values), outputs or (), *span)
         simulation.drive(table, options.assignments(reading), weather)
         simulation.run(worker, out, tolerance=tolerance, interface=interface, backend=backend)

@@ -5,6 +5,7 @@ from typing import Any
 
 import numpy as np
 
+from cosim.build.folded import read_folded
 from cosim.errors import InputError
 from cosim.fmi.description import Description, Variable
 from cosim.ports import expand, per_lane
@@ -21,15 +22,51 @@ def is_settable(variable: Variable) -> bool:
 def checked_parameters(
     description: Description, label: str, parameters: Mapping[str, Any], lanes: int
 ) -> dict[Variable, np.ndarray]:
-    """Each variable's value in each lane: numbers, or Python strings."""
-    checked = {}
+    """Each variable's value in each lane: numbers, or Python strings. Those that are built in are left out."""
+    if not parameters:
+        return {}
+    checked, folded = _lane_values(description, label, parameters, lanes), read_folded(description.path).parameters
+    for variable, column in checked.items():
+        if variable.name in folded and (column != folded[variable.name].value).any():
+            raise InputError(
+                f"'{variable.name}' of {label} cannot be set here: the compiler worked its value, "
+                f"{folded[variable.name].value!r}, into the equations. Load the Modelica source with one value for "
+                "all lanes and episodes, and it is built with that. For several values, use a plant for each."
+            )
+    return {variable: column for variable, column in checked.items() if variable.name not in folded}
+
+
+def changes_to_build(description: Description, label: str, parameters: Mapping[str, Any], lanes: int) -> dict[str, Any]:
+    """The folded variables to which `parameters` give another value, the same in all lanes."""
+    folded = read_folded(description.path).parameters
+    named, misfits = {}, []
+    for name, value in parameters.items():
+        if any(variable.name in folded for variable in description.named.get(name, ())):
+            try:
+                named |= _lane_values(description, label, {name: value}, lanes)
+            except InputError as error:
+                misfits.append(error)
+    changes = {
+        variable.name: int(column[0]) if variable.discrete and variable.type != "String" else column[0]
+        for variable, column in named.items()
+        if variable.name in folded and folded[variable.name].value != column[0] and (column == column[0]).all()
+    }
+    if misfits and not changes:  # or the changes might give an array the size that fits
+        raise misfits[0]
+    return changes
+
+
+def _lane_values(
+    description: Description, label: str, parameters: Mapping[str, Any], lanes: int
+) -> dict[Variable, np.ndarray]:
+    checked, folded = {}, read_folded(description.path).parameters
     for name, value in parameters.items():
         if name not in description.named:
             settable = {key: group for key, group in description.named.items() if is_settable(group[0])}
             expand(name, settable, f"{label} has no parameter")
         variables = description.named[name]
         for variable in variables:
-            if not is_settable(variable):
+            if not (is_settable(variable) or variable.name in folded):
                 raise InputError(f"'{variable.name}' of {label} cannot be set: {_why_not(variable)}.")
         if variables[0].type == "String":
             texts = [value] * lanes if isinstance(value, str) else list(np.atleast_1d(value))

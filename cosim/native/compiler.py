@@ -3,17 +3,20 @@
 import ctypes
 import fcntl
 import hashlib
+import shutil
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Any
 
 import numba
 from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 
-from cosim.folders import user_cache
+from cosim.folders import is_writable, user_cache
 
 # No reference counting, since nothing here allocates; no exceptions, since C callers could not see them.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
@@ -31,6 +34,24 @@ def _cache_folder() -> Path:
     return user_cache() / "kernels" / hashlib.sha256(sources).hexdigest()[:16]
 
 
+@contextmanager
+def _held_cache(name: str) -> Iterator[Path]:
+    """The folder for the kernel `name`, under a lock so that workers wait for one compilation."""
+    folder = _cache_folder()
+    # Numba does not even read from a folder that it cannot write, so such a cache lends a copy.
+    if not (is_writable(folder) and all(map(is_writable, folder.glob("*/")))):
+        with TemporaryDirectory(prefix="cosim-kernels-") as scratch:
+            for file in folder.glob(f"*/*.{name}-*"):
+                (copy := scratch / file.relative_to(folder)).parent.mkdir(exist_ok=True)
+                with suppress(OSError):
+                    shutil.copyfile(file, copy)
+            yield Path(scratch)
+        return
+    with (folder / f"{name}.lock").open("w") as lock:
+        fcntl.flock(lock, fcntl.LOCK_EX)
+        yield folder
+
+
 class Kernel:
     """A C function, compiled or loaded from the disk cache when its address is first needed."""
 
@@ -39,11 +60,9 @@ class Kernel:
 
     @cached_property
     def address(self) -> int:
-        _cache_folder().mkdir(parents=True, exist_ok=True)
-        with _COMPILING, (_cache_folder() / f"{self.function.__name__}.lock").open("w") as lock:
-            fcntl.flock(lock, fcntl.LOCK_EX)  # so that workers wait for one compilation
+        with _COMPILING, _held_cache(self.function.__name__) as folder:
             usual_folder = numba.config.CACHE_DIR
-            numba.config.CACHE_DIR = str(_cache_folder())
+            numba.config.CACHE_DIR = str(folder)
             try:
                 # Numba's own loading first imports all that compiling needs, which takes half a second.
                 self._code = FunctionCache(self.function)._load_overload(self.signature, cpu_target.target_context)

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from typing import Any
 
 from cosim.components.meters import Meter, Peak, Reward
 from cosim.components.python import PythonBlock
@@ -93,7 +94,14 @@ def resolved(scenario: Scenario, plant: PlantSpec) -> ResolvedModel:
         settings=plant.settings,
         parameter_set=plant.parameter_set,
         libraries=libraries,
+        omc_flags=plant.omc_flags,
+        parameters=_parameters(plant),
     )
+
+
+def _parameters(plant: PlantSpec) -> dict[str, Any]:
+    """In a file, a list gives an array's elements, however many lanes there are."""
+    return {key: [value] if isinstance(value, list) else value for key, value in plant.parameters.items()}
 
 
 def plant_node(scenario: Scenario, name: str, plant: PlantSpec) -> Node:
@@ -102,10 +110,8 @@ def plant_node(scenario: Scenario, name: str, plant: PlantSpec) -> Node:
             from cosim.learned.fidelity import learned_node
 
             return learned_node(scenario, name)
-        # In a file, a list gives an array's elements, however many lanes there are.
-        parameters = {key: [value] if isinstance(value, list) else value for key, value in plant.parameters.items()}
         fmu = fmu_component(
-            plant.backend, resolved(scenario, plant), None, parameters, plant.tolerance, plant.interface, plant.max_step
+            plant.backend, resolved(scenario, plant), None, _parameters(plant), plant.tolerance, plant.interface, plant.max_step
         )
         return Node(name, fmu, plant.inputs, plant.period)
 

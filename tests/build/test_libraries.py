@@ -72,7 +72,7 @@ def test_a_wrong_library_path_is_refused(write, tmp_path):
 
 @pytest.fixture
 def index(web, write, monkeypatch, tmp_path):
-    """A package index in OpenModelica's format, in which Pipes uses Water."""
+    """A package index in OpenModelica's format, in which Pipes uses Water, and its 1.1.0 can stand in for 1.0.0."""
     entries = {}
     for name, uses in {"Pipes": {"Water": "1.0.0"}, "Water": {}}.items():
         with zipfile.ZipFile(web.folder / f"{name}.zip", "w") as archive:
@@ -81,6 +81,8 @@ def index(web, write, monkeypatch, tmp_path):
             archive.writestr(f"{name}-main/{name}/package.mo", library(name, "1.0.0", annotation))
         release = {"path": name, "zipfile": f"{web.url}/{name}.zip", "sha": name, "support": "fullSupport"}
         entries[name] = {"versions": {"1.0.0": {**release, "version": "1.0.0"} | ({"uses": uses} if uses else {})}}
+    pipes = entries["Pipes"]["versions"]
+    pipes["1.1.0"] = pipes["1.0.0"] | {"version": "1.1.0", "provides": ["1.0.0"]}
     monkeypatch.setenv("COSIM_LIBRARY_INDEX", str(write("index.json", json.dumps({"libs": entries}))))
     monkeypatch.setenv("COSIM_CACHE", str(tmp_path / "cache"))
 

@@ -10,7 +10,7 @@ from hypothesis import strategies as st
 from cosim.build import digests
 from cosim.build.outline import parse
 from cosim.build.recipe import make_recipe
-from cosim.build.syntax import modifiers, quoted
+from cosim.build.syntax import quoted
 from cosim.errors import InputError
 from cosim.models import resolve_model
 from cosim.plants import load_manifest
@@ -108,6 +108,8 @@ def test_any_part_of_a_package_folder_loads_the_whole(write, tmp_path, part):
         ("rooms.mo", {"model_name": "Office); quit("}, "cannot be the name of a model"),
         ("rooms.mo", {"settings": {"zones = 1); quit(": 1}}, "cannot be the name of a setting"),
         ("rooms.mo", {"settings": {"zones": float("nan")}}, "Give a finite number"),
+        ("rooms.mo", {"settings": {"zones": "\x07"}}, "which an FMU cannot carry"),
+        ("built/Low.FMU", {"omc_flags": ["-d=newInst"]}, "flags for omc can do nothing"),
         ("rooms.mo", {"settings": {"zones": "many"}}, "Type mismatch"),
         ("odd$name/House.mo", {}, "Rename it"),
     ],
@@ -169,6 +171,6 @@ def test_tables_and_c_code_near_a_lone_file_count_as_its_sources(write):
 @given(st.text(st.sampled_from("\"\\\n'/*;() ") | st.characters(exclude_characters="\0")))
 def test_no_text_can_leave_its_quotes(text):
     decoy = f"{text} end House; model Other end Other;"
-    contents = parse(f"model House {quoted(decoy)} extends Base({modifiers({'note': decoy})}); end House;")
+    contents = parse(f"model House {quoted(decoy)} extends Base(note = {quoted(decoy)}); end House;")
     assert contents.classes == {"House": "model"}
     assert "Other" not in contents.foreign_names
