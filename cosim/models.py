@@ -1,5 +1,6 @@
 """From whatever a user calls a model to an FMU on disk."""
 
+import sys
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
@@ -27,17 +28,27 @@ class ResolvedModel:
     label: str
     fidelity: str | None = None
     parameters: dict[str, float | str] = field(default_factory=dict)
+    recipe: Recipe | None = field(default=None, repr=False)
+    """A plant's, if it has the source."""
 
     @cached_property
     def sha256(self) -> str:
         return file_digest(self.path)
 
     def save(self, destination: str | Path) -> Path:
-        """Copies the FMU to a file named *.fmu, which it replaces whole or not at all."""
+        """Writes the FMU, with `parameters` built in, to a file named *.fmu, which it replaces whole or not at all."""
         path = Path(destination).expanduser()
         if path.suffix.lower() != ".fmu":
             raise InputError(f"Cannot write an FMU to {path}. Give a file name that ends in .fmu.")
-        write_whole(path, self.path.read_bytes())
+        fmu, lacking = self.path, self.parameters
+        if self.recipe and self.parameters:
+            fmu = _built_with(self.recipe, self.label, self.parameters, folded_only=False)
+            held = read_folded(fmu).with_others()
+            lacking = {name: value for name, value in lacking.items() if not held.names_any([name])}
+        write_whole(path, fmu.read_bytes())
+        if lacking:
+            values = ", ".join(f"{name}={value}" for name, value in lacking.items())
+            print(f"{path} cannot hold these parameters, so set them where it runs: {values}", file=sys.stderr)
         return path
 
 
@@ -116,17 +127,22 @@ def _resolve_plant(manifest: Manifest, request: _Request) -> ResolvedModel:
     wanted = {**parameters, **callers_parameters}
     manifest.check_limits({**settings, **wanted})
     recipe = make_recipe(model_name, settings, manifest.packages, source, libraries, [*manifest.omc_flags, *flags])
-    return ResolvedModel(_built_with(recipe, label, wanted, lanes), label, fidelity, parameters)
+    return ResolvedModel(_built_with(recipe, label, wanted, lanes), label, fidelity, parameters, recipe)
 
 
-def _built_with(recipe: Recipe, label: str, parameters: Mapping[str, Any], lanes: int) -> Path:
+def _built_with(
+    recipe: Recipe, label: str, parameters: Mapping[str, Any], lanes: int = 1, folded_only: bool = True
+) -> Path:
     """Only a build tells what is folded, and another value can change that, so this may take several."""
     fmu = cached_fmu(recipe)
-    while parameters and (folded := read_folded(fmu)).names_any(parameters):
+    while parameters:
+        folded = read_folded(fmu) if folded_only else read_folded(fmu).with_others()
+        if not folded.names_any(parameters):
+            break
         from cosim.fmi.description import describe
         from cosim.fmi.parameters import changes_to_build
 
-        if not (changes := changes_to_build(describe(fmu), label, parameters, lanes)):
+        if not (changes := changes_to_build(describe(fmu), label, parameters, lanes, folded.parameters)):
             break
         with within(f"{label} with {', '.join(changes)} built in"):
             modifiers = {**recipe.modifiers, **folded.modifiers(changes)}

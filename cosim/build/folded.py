@@ -15,7 +15,7 @@ FOLDED_LIST = "extra/building-cosim/folded.json"
 _CALL = re.compile(r"([\w.]+)\((.*)\)", re.DOTALL)
 
 
-class FoldedParameter(NamedTuple):
+class BuiltValue(NamedTuple):
     value: float | str
     choices: list[tuple[int, str]]
     """The literal for each value of a Boolean or an enumeration."""
@@ -24,9 +24,14 @@ class FoldedParameter(NamedTuple):
 
 
 class Folded(NamedTuple):
-    parameters: dict[str, FoldedParameter]
+    parameters: dict[str, BuiltValue]
+    others: dict[str, BuiltValue]
+    """Those that can be set at run time, and are built in only for an FMU that leaves."""
     bindings: dict[str, str]
     """Of each owner, as Modelica."""
+
+    def with_others(self) -> "Folded":
+        return Folded(self.parameters | self.others, {}, self.bindings)
 
     def names_any(self, names: Iterable[str]) -> bool:
         return not set(map(stem_of, names)).isdisjoint(map(stem_of, self.parameters))
@@ -87,6 +92,7 @@ def _read(fmu: Path, *_: int) -> Folded:
     from cosim.fmi.archive import open_archive
 
     with open_archive(fmu) as archive, suppress(KeyError, ValueError, TypeError, AttributeError):
-        parameters, bindings = json.loads(archive.read(FOLDED_LIST))
-        return Folded({name: FoldedParameter(*facts) for name, facts in parameters.items()}, bindings)
-    return Folded({}, {})
+        *tables, bindings = json.loads(archive.read(FOLDED_LIST))
+        parameters, others = ({name: BuiltValue(*facts) for name, facts in table.items()} for table in tables)
+        return Folded(parameters, others, bindings)
+    return Folded({}, {}, {})

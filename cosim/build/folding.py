@@ -8,7 +8,7 @@ longer names was evaluated, and with it all that this parameter is written in te
 from collections.abc import Mapping, Sequence
 
 from cosim.build.flat import FlatParameter, flat_parameters, joint_binding
-from cosim.build.folded import Folded, FoldedParameter
+from cosim.build.folded import BuiltValue, Folded
 from cosim.build.instance import Binding, Instance
 from cosim.build.syntax import enclosing
 
@@ -30,7 +30,7 @@ def find_folded(instance_text: str, flat_text: str, causalities: Mapping[str, st
         bindings = {stem: instance.binding_of(stem) for stem in flat}
         evaluated = _evaluated(bindings, instance.shaping_records, flat, members)
 
-    folded = Folded({}, {})
+    folded = Folded({}, {}, {})
     for stem, elements in flat.items():
         binding = bindings[stem]
         calculated = not members.keys().isdisjoint(binding.sources())
@@ -41,8 +41,10 @@ def find_folded(instance_text: str, flat_text: str, causalities: Mapping[str, st
             "calculatedParameter": not (calculated or binding.final),
         }
         for name, _, value, choices in elements:
-            if is_folded.get(causalities.get(name, "")) and value is not None:
-                folded.parameters[name] = FoldedParameter(value, list(choices.items()), binding.owner)
+            causality = causalities.get(name, "")
+            if value is not None and (causality == "parameter" or is_folded.get(causality)):
+                table = folded.parameters if is_folded[causality] else folded.others
+                table[name] = BuiltValue(value, list(choices.items()), binding.owner)
                 if binding.owner not in folded.bindings:
                     as_written = calculated or binding.fields
                     folded.bindings[binding.owner] = binding.portable_text if as_written else joint_binding(elements)

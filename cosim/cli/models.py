@@ -1,6 +1,5 @@
 """Commands that list, build and describe models."""
 
-import sys
 from pathlib import Path
 from typing import Annotated
 
@@ -54,9 +53,6 @@ def build(
     for name, level in chosen:
         built = resolve_model(name, **options.source(model_name, level, settings, libraries, omc_flags))
         print(built.save(out) if out else built.path)
-        if out and built.parameters:
-            values = ", ".join(f"{name}={value}" for name, value in built.parameters.items())
-            print(f"This fidelity also sets parameters that the file does not hold: {values}", file=sys.stderr)
 
 
 def inspect(

@@ -5,7 +5,7 @@ from typing import Any
 
 import numpy as np
 
-from cosim.build.folded import read_folded
+from cosim.build.folded import BuiltValue, read_folded
 from cosim.errors import InputError
 from cosim.fmi.description import Description, Variable
 from cosim.ports import expand, per_lane
@@ -36,10 +36,12 @@ def checked_parameters(
     return {variable: column for variable, column in checked.items() if variable.name not in folded}
 
 
-def changes_to_build(description: Description, label: str, parameters: Mapping[str, Any], lanes: int) -> dict[str, Any]:
-    """The folded variables to which `parameters` give another value, the same in all lanes."""
-    folded = read_folded(description.path).parameters
-    named, misfits = {}, []
+def changes_to_build(
+    description: Description, label: str, parameters: Mapping[str, Any], lanes: int, folded: Mapping[str, BuiltValue]
+) -> dict[str, Any]:
+    """Those of `folded` to which `parameters` give another value, the same in all lanes."""
+    named: dict[Variable, np.ndarray] = {}
+    misfits = []
     for name, value in parameters.items():
         if any(variable.name in folded for variable in description.named.get(name, ())):
             try:

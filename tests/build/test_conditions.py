@@ -109,7 +109,7 @@ def shed(tmp_path_factory):
 
 def start_values(model, outputs, **options):
     with cosim.load(model, step=1, outputs=outputs, **options) as plant:
-        plant.reset()
+        plant.reset()  # The second reads its start values anew.
         return plant.reset()[0].tolist()
 
 
@@ -151,7 +151,7 @@ def test_flags_reach_the_compiler_from_python_and_from_a_manifest(shed):
 @pytest.mark.parametrize(
     ("flag", "expected"),
     [
-        ("--fmiFliter=none", "refuses the flags --fmiFliter=none: Unknown option"),
+        ("--fmiFliter=none", "refuses the flags .*: Unknown option --fmiFliter"),
         ('--x");writeFile("{folder}/escaped","");("', "refuses the flags"),
         ("newInst", "not a flag of omc"),
     ],
@@ -192,7 +192,8 @@ def test_buses_that_the_compiler_fails_on_get_the_cure(write):
 def test_a_compiler_that_ships_libraries_leaves_them_and_its_index_alone(tmp_path, monkeypatch, write, web):
     """omc would read the index that it ships before it went for the public one. This one stops it there."""
     real, home = require_compiler().parents[1], tmp_path / "openmodelica"
-    write("openmodelica/share/omlibrary/cache/index.json", "not JSON")
+    index = "share/omlibrary/cache/index.json"
+    write(f"openmodelica/{index}", "not JSON")
     for part in ("bin", "lib/omc"):
         (home / part).mkdir(parents=True)
     for library in [*real.glob("lib/*.so*"), *real.glob("lib/omc/*")]:
@@ -201,7 +202,8 @@ def test_a_compiler_that_ships_libraries_leaves_them_and_its_index_alone(tmp_pat
     monkeypatch.setattr(session, "require_compiler", lambda: home / "bin" / "omc")
     (folder := tmp_path / "build").mkdir()
     loading = f"loadFile({quoted(write('A.mo', 'model A end A;'))}, uses=false)"
-    assert run_commands("Loading", [f"getInstallationDirectoryPath() == {quoted(home)}", loading], folder) == (True, "")
+    ships_them = f'regularFileExists(getInstallationDirectoryPath() + "/{index}")'
+    assert run_commands("Loading", [ships_them, loading], folder) == (True, "")
     assert web.requests == []
 
 

@@ -34,6 +34,7 @@ CHANGES = {
     "ordinary": 2,
 }
 CHANGED = {"T": 20 / math.e**2, "resistance": 6, "floor_resistance": 3, "marked": 3317, "chosen": 7, "free": 5}
+MANIFEST = f'format = 1\ndefault_fidelity = "only"\nsource = "{SOURCE}"\nfidelities.only.model = "Folded"\n'
 TOML = "\n".join(f'"{name}" = {str(value).lower()}' for name, value in CHANGES.items())
 
 
@@ -67,8 +68,7 @@ def test_simulate_builds_them_in(changed, tmp_path):
 
 
 def test_manifests_and_scenarios_build_them_in(changed, write):
-    heading = f'format = 1\ndefault_fidelity = "only"\nsource = "{SOURCE}"\nfidelities.only.model = "Folded"\n'
-    manifest = write("plant.toml", f"{heading}[parameter_sets.thick.parameters]\n{TOML}")
+    manifest = write("plant.toml", f"{MANIFEST}[parameter_sets.thick.parameters]\n{TOML}")
     assert outputs(manifest, parameter_set="thick") == [pytest.approx(CHANGED, rel=1e-5)]
     scenario = load_scenario(
         write(
@@ -84,6 +84,13 @@ def test_manifests_and_scenarios_build_them_in(changed, write):
         )
     )
     assert resolved(scenario, scenario.plants["wall"]).path == changed
+
+
+def test_a_saved_fmu_holds_its_fidelitys_parameters(usual, write, tmp_path):
+    manifest = write("plant.toml", MANIFEST + 'fidelities.only.parameters = { ordinary = 2, "plain.a" = 10 }')
+    model = resolve_model(manifest)
+    assert model.path == usual
+    assert outputs(model.save(tmp_path / "copy.fmu")) == [pytest.approx(USUAL | {"free": 12}, rel=1e-5)]
 
 
 def test_ordinary_parameters_and_unchanged_values_need_no_build(usual):
