@@ -75,7 +75,7 @@ def test_manifests_and_scenarios_build_them_in(changed, write):
             "scenario.toml",
             f"""
             format = 1
-            time = {{ step = 1000, episode = 1000 }}
+            time = {{ step = 1000, episode = 1000, test = [[0, 1000]] }}
             controllers.none = {{}}
             plants.wall.model = "{SOURCE}"
             [plants.wall.parameters]
