@@ -9,10 +9,10 @@ import numpy as np
 import pandas as pd
 import pvlib
 
+from cosim.data.weather_sun import HOURS, Site, fit_to_sun
 from cosim.durations import HOUR, YEAR
-from cosim.errors import InputError
+from cosim.errors import InputError, within
 
-HOURS = pd.date_range("2001-01-01", periods=8760, freq="h")  # the start of each hour of a common year
 MAX_MISSING_HOURS = 6
 
 
@@ -42,13 +42,6 @@ FIELDS = {
 REQUIRED = tuple(FIELDS)[:6]  # the rest can be estimated from these
 
 
-class Site(NamedTuple):
-    latitude: float
-    longitude: float
-    utc_offset: float  # hours
-    altitude: float
-
-
 def read_hours(path: Path) -> tuple[Site, dict[str, np.ndarray]]:
     """Where the file was measured, and FIELDS by name. Only those that are not REQUIRED may hold NaN."""
     text = path.read_text(encoding="utf-8-sig", errors="replace")
@@ -72,7 +65,11 @@ def read_hours(path: Path) -> tuple[Site, dict[str, np.ndarray]]:
             "Correct the header: both are negative west of Greenwich."
         )
     frame = _whole_year(frame, path)
-    return site, {name: _checked(frame, name, path) for name in FIELDS}
+    hours = {name: _checked(frame, name, path) for name in FIELDS} | {"line": frame.index.to_numpy()}
+    with within(str(path)):
+        hours = fit_to_sun(site, hours)
+    lines = hours.pop("line")
+    return site, hours | {name: _filled(hours[name], lines, name, path) for name in REQUIRED}
 
 
 def _epw_or_tmy3(text: str) -> tuple[Site, pd.DataFrame]:
@@ -152,12 +149,16 @@ def _checked(frame: pd.DataFrame, name: str, path: Path) -> np.ndarray:
             f"{path}, line {frame.index[impossible][0]}: {values[impossible][0]:g} is not a possible {name}. "
             "Weather files are in °C, %, m/s and W/m2: convert or correct the value."
         )
+    return values
+
+
+def _filled(values: np.ndarray, lines: np.ndarray, name: str, path: Path) -> np.ndarray:
     known = np.flatnonzero(~np.isnan(values))
     gaps = np.diff(known, append=known[:1] + len(values)) - 1
     if not len(known) or gaps.max() > MAX_MISSING_HOURS:
         first, length = ((known[gaps.argmax()] + 1) % len(values), gaps.max()) if len(known) else (0, len(values))
         raise InputError(
-            f"{path}, line {frame.index[first]}: the {name} is missing for {length} hours. "
+            f"{path}, line {lines[first]}: the {name} is missing for {length} hours. "
             f"Up to {MAX_MISSING_HOURS} are interpolated: fill the gap, or use another file."
         )
     return np.interp(np.arange(len(values)), known, values[known], period=len(values))

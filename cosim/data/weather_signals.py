@@ -1,11 +1,10 @@
 """From a weather file's hours to what a building feels: sun on each wall, the sky's temperature, the wet bulb."""
 
 import numpy as np
-import pandas as pd
 import pvlib
 from scipy.constants import Stefan_Boltzmann, zero_Celsius
 
-from cosim.data.weather_files import HOURS, Site
+from cosim.data.weather_sun import HOURS, Site
 from cosim.durations import HOUR, YEAR
 
 SURFACES = ((90, 0), (90, 90), (90, 180), (90, 270), (0, 180))  # tilt and azimuth: north, east, south, west, roof
@@ -64,10 +63,7 @@ def _wet_bulb(temperature: np.ndarray, vapour_pressure: np.ndarray, pressure: np
 
 
 def _sun(site: Site, hours: dict[str, np.ndarray], times: np.ndarray, step: float) -> dict[str, np.ndarray]:
-    middles = HOURS[0].tz_localize("UTC") + pd.to_timedelta(times + step / 2 - site.utc_offset * HOUR, unit="s")
-    sun = pvlib.solarposition.get_solarposition(
-        middles, site.latitude, site.longitude, site.altitude, method="ephemeris"
-    )
+    sun = site.sun(step)
     elevation, azimuth = sun["apparent_elevation"].to_numpy(), sun["azimuth"].to_numpy()
     sunlit = np.clip(0.5 + elevation / np.maximum(np.abs(np.gradient(elevation)), 1e-6), 0, 1)  # share of each step
     zenith = 90 - np.maximum(elevation, 0.5)
@@ -83,7 +79,7 @@ def _sun(site: Site, hours: dict[str, np.ndarray], times: np.ndarray, step: floa
 
     total, direct, diffuse = (spread(hours[f"{kind} radiation"]) for kind in ("global", "direct", "diffuse"))
     signals = {"direct_normal": direct, "global_horizontal": total}
-    extraterrestrial = pvlib.irradiance.get_extra_radiation(middles).to_numpy()
+    extraterrestrial = pvlib.irradiance.get_extra_radiation(sun.index).to_numpy()
     air_mass = pvlib.atmosphere.get_relative_airmass(zenith)
     for number, (tilt, facing) in enumerate(SURFACES, 1):
         incidence = np.clip(pvlib.irradiance.aoi_projection(tilt, facing, zenith, azimuth), 0, 1)

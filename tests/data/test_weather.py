@@ -7,6 +7,7 @@ import pytest
 
 from cosim.data import read_weather, weather
 from cosim.data.weather_files import read_hours
+from cosim.data.weather_sun import HOURS, RADIATION
 from cosim.errors import InputError
 
 HEADER = (
@@ -106,6 +107,49 @@ def test_a_short_gap_is_interpolated(tmp_path):
 def test_refusals(tmp_path, change, message):
     with pytest.raises(InputError, match=message):
         read_weather(saved(tmp_path, **change))
+
+
+@pytest.fixture(scope="module")
+def greensboro():
+    return read_hours(weather._locate("greensboro"))[1]
+
+
+def with_sun(folder, hours, latitude=36.1):
+    """Greensboro's temperature and radiation, as changed in `hours`, read back from an EPW file."""
+    columns = np.column_stack([hours[name] for name in ("temperature", *RADIATION)])
+    rows = [row.split(",") for row in ROWS]
+    for row, values in zip(rows, columns.tolist(), strict=True):
+        row[6], *row[13:16] = map(str, values)
+    header = f"LOCATION,Greensboro,NC,USA,TMY3,0,{latitude},-79.95,-5,273\n"
+    return read_hours(saved(folder, [",".join(row) for row in rows], header))[1]
+
+
+@pytest.mark.parametrize("late", [5, 1, -1, -9])
+def test_a_file_on_another_clock_is_set_by_its_sun(tmp_path, greensboro, late):
+    hours = with_sun(tmp_path, {name: np.roll(values, late) for name, values in greensboro.items()})
+    assert all(np.array_equal(hours[name], greensboro[name]) for name in ("temperature", *RADIATION))
+
+
+def test_a_sun_that_no_clock_explains_is_refused(tmp_path, greensboro):
+    summer = (HOURS >= "2001-03-11") & (HOURS < "2001-11-04")
+    with pytest.raises(InputError, match=r"site\.epw: in \w+ its sun keeps another clock.*daylight saving"):
+        with_sun(tmp_path, {name: np.where(summer, np.roll(values, 1), values) for name, values in greensboro.items()})
+    with pytest.raises(InputError, match=r"falls at night.*latitude"):
+        with_sun(tmp_path, greensboro, latitude=-36.1)
+
+
+@pytest.mark.parametrize("code", [0, 9999])
+@pytest.mark.parametrize(("lacking", "within"), [([0], 0.01), ([1], 0.02), ([2], 0.01), ([1, 2], 0.1)])
+def test_missing_radiation_is_derived(tmp_path, greensboro, code, lacking, within):
+    hours = with_sun(tmp_path, greensboro | {RADIATION[part]: np.full(len(HOURS), code) for part in lacking})
+    for name in RADIATION:
+        assert hours[name].sum() == pytest.approx(greensboro[name].sum(), rel=within)
+        assert np.corrcoef(hours[name], greensboro[name])[0, 1] > 1 - within
+
+
+def test_the_beam_alone_is_refused(tmp_path, greensboro):
+    with pytest.raises(InputError, match="the global radiation is missing"):
+        with_sun(tmp_path, greensboro | dict.fromkeys(RADIATION[::2], np.zeros(len(HOURS))))
 
 
 def test_an_oversized_or_misnamed_file_is_refused(clean, monkeypatch):

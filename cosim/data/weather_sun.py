@@ -1,0 +1,89 @@
+"""Holding a weather file's radiation to the sun's course: its clock, and the parts that it leaves out."""
+
+from calendar import month_name
+from typing import NamedTuple
+
+import numpy as np
+import pandas as pd
+import pvlib
+
+from cosim.durations import HOUR, YEAR
+from cosim.errors import InputError
+
+HOURS = pd.date_range("2001-01-01", periods=8760, freq="h")  # the start of each hour of a common year
+RADIATION = ("global radiation", "direct radiation", "diffuse radiation")
+# Shares of the radiation that fall at night. Published years have none, and 0.05 to 0.7 % when an hour off.
+MAX_NIGHT_SHARE = 0.01
+_YEARLY_SLACK, _MONTHLY_SLACK = 0.0003, 0.002
+_NIGHT_ELEVATION = -2.0  # degrees
+_FAINT = 10.0  # W/m2: twilight, or a sensor's offset
+_DIM_DAY = 100.0  # Wh/m2
+_LOW_SUN = 0.065  # the sine of an elevation below which the beam cannot be told from what falls on the ground
+
+
+class Site(NamedTuple):
+    latitude: float
+    longitude: float
+    utc_offset: float  # hours
+    altitude: float
+
+    def sun(self, step: float) -> pd.DataFrame:
+        """Its position in the middle of each step of the year."""
+        seconds = np.arange(step / 2, YEAR, step) - self.utc_offset * HOUR
+        middles = HOURS[0].tz_localize("UTC") + pd.to_timedelta(seconds, unit="s")
+        return pvlib.solarposition.get_solarposition(
+            middles, self.latitude, self.longitude, self.altitude, method="ephemeris"
+        )
+
+
+def fit_to_sun(site: Site, hours: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+    """The hours on the site's own clock, with what radiation can be derived. NaN marks a missing value."""
+    elevations = site.sun(HOUR / 4)["apparent_elevation"].to_numpy().reshape(len(HOURS), -1)
+    height = np.sin(np.radians(elevations)).clip(0).mean(axis=1)
+    total, direct, diffuse = (np.nan_to_num(hours[name]) for name in RADIATION)
+    light = np.where(total > 0, total, direct + diffuse)
+    shift = _clock_shift(np.where(light > _FAINT, light, 0), height, elevations.max(axis=1) < _NIGHT_ELEVATION)
+    hours = {name: np.roll(values, shift) for name, values in hours.items()}
+    return hours | dict(zip(RADIATION, _completed(*(hours[name] for name in RADIATION), height), strict=True))
+
+
+def _clock_shift(light: np.ndarray, height: np.ndarray, night: np.ndarray) -> int:
+    """The hours to add to the file's times, as when they are in UTC or start their interval."""
+    shifts = np.arange(-12, 12)
+    moved = np.array([np.roll(light, shift) for shift in shifts])
+    at_night = moved @ night
+    fitting = shifts[at_night <= at_night.min() + _YEARLY_SLACK * light.sum()]
+    shift = 0 if 0 in fitting else int(max(fitting, key=lambda shift: np.roll(light, shift) @ height))
+    if at_night.min() > MAX_NIGHT_SHARE * light.sum():
+        raise InputError(
+            f"{at_night.min() / light.sum():.0%} of its radiation falls at night, however its clock is set. "
+            "Correct the header's latitude, which is negative south of the equator, or the radiation."
+        )
+    for month in range(1, 13):
+        at_night = moved @ (night & (HOURS.month == month))
+        if at_night[shifts == shift][0] - at_night.min() > _MONTHLY_SLACK * max(light @ (HOURS.month == month), 1e4):
+            raise InputError(
+                f"in {month_name[month]} its sun keeps another clock than in the rest of the year. "
+                "Give all rows in standard time, without daylight saving."
+            )
+    return shift
+
+
+def _completed(total: np.ndarray, direct: np.ndarray, diffuse: np.ndarray, height: np.ndarray) -> list[np.ndarray]:
+    """By global = direct × the sine of the sun's elevation + diffuse. Converters write zeros for what they lack."""
+
+    def blanked(values: np.ndarray, expected: np.ndarray) -> np.ndarray:
+        daily, wanted = (np.nansum(part.reshape(-1, 24).clip(0), axis=1) for part in (values, expected))
+        return np.where(np.repeat((daily == 0) & (wanted > _DIM_DAY), 24), np.nan, values)
+
+    beam, sky = np.nan_to_num(direct) * height, np.nan_to_num(diffuse)
+    total, direct, diffuse = blanked(total, beam + sky), blanked(direct, total - sky), blanked(diffuse, total + beam)
+    zenith = np.degrees(np.arccos(height))
+    split = pvlib.irradiance.erbs(total, zenith, HOURS.day_of_year.to_numpy(), min_cos_zenith=_LOW_SUN)
+    diffuse = np.where(np.isnan(diffuse), np.where(np.isnan(direct), split["dhi"], (total - beam).clip(0)), diffuse)
+    from_rest = ((total - diffuse) / np.maximum(height, _LOW_SUN) * (height > 0)).clip(0, 1400)
+    return [
+        np.where(np.isnan(total), direct * height + diffuse, total),
+        np.where(np.isnan(direct), from_rest, direct),
+        diffuse,
+    ]
