@@ -1,6 +1,5 @@
 """Matching the columns of a file or a weather year to a model's inputs."""
 
-import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
@@ -12,7 +11,7 @@ import numpy as np
 from cosim.data import Table, read_table, read_weather
 from cosim.data.names import fold
 from cosim.errors import InputError, suggest
-from cosim.ports import Port
+from cosim.ports import Course, Port
 from cosim.units import conversion
 
 
@@ -55,19 +54,8 @@ def from_weather(inputs: Sequence[Port], weather: str) -> Table:
 
 
 def check_limits(table: Table, inputs: Sequence[Port], place: str) -> None:
-    """A whole number that does not fit would be rounded or wrapped. What a real one means is up to the model."""
     for port in (port for port in inputs if port.name in table.names):
-        values = table.column(port.name)
-        wrong = (values < port.low) | (values > port.high) | (port.discrete & (values % 1 != 0))
-        if wrong.any():
-            row = wrong.argmax()
-            fault = (
-                f"{place}: '{port.name}' is {values[row]:g} at t = {table.times[row]:.10g} s, and the model takes "
-                f"{'whole numbers' if port.discrete else 'values'} from {port.low:g} to {port.high:g}."
-            )
-            if port.discrete:
-                raise InputError(fault)
-            print(f"Warning: {fault}", file=sys.stderr)
+        Course(table.column(port.name), table.times).refuse_misfit(port, f"{place}: '{port.name}'")
 
 
 def change_times(table: Table, start: float, stop: float) -> np.ndarray:

@@ -3,11 +3,12 @@
 import math
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 import numpy as np
 
 from cosim.errors import InputError, suggest
+from cosim.units import difference
 
 
 @dataclass(frozen=True)
@@ -21,6 +22,41 @@ class Port:
     discrete: bool = False
     hidden: bool = False  # an inner variable: found by name, never connected by itself
     description: str = ""
+    relative: bool = False  # it is a difference in the unit of the input that it is `like`
+
+    def unit_among(self, sources: Mapping[str, "Port"]) -> str:
+        """Its own unit, or else the one that it takes from what feeds the component's inputs."""
+        if self.unit or self.like not in sources:
+            return self.unit
+        return difference(sources[self.like].unit) if self.relative else sources[self.like].unit
+
+
+class Course(NamedTuple):
+    """The values that a signal is known to take, before anything runs."""
+
+    values: np.ndarray
+    times: np.ndarray | None = None
+
+    @property
+    def is_constant(self) -> bool:
+        return bool((self.values == self.values[0]).all())
+
+    def refuse_misfit(self, port: Port, subject: str) -> None:
+        """`subject` names the signal, whose values are in the unit of the input `port`."""
+        # A converted value may be off by a rounding error.
+        values = self.values.round(9) if port.discrete else self.values
+        slack = 0 if port.discrete else 1e-12 * np.abs(values).clip(1, 1e300)
+        wrong = (
+            (values + slack < port.low) | (values - slack > port.high) | (port.discrete & (values != values.round()))
+        )
+        for row in np.flatnonzero(wrong)[:1]:
+            unit = f" {port.unit}" if port.unit not in ("", "1") else ""
+            time = "" if self.times is None else f" at t = {self.times[row]:.10g} s"
+            raise InputError(
+                f"{subject} is {values[row]:.10g}{unit}{time}, and the input takes "
+                f"{'whole numbers' if port.discrete else 'values'} from {port.low:.10g} to {port.high:.10g}{unit}. "
+                f"Correct {'the value' if port.discrete else 'the value or its unit'}."
+            )
 
 
 P = TypeVar("P", bound=Port)

@@ -39,7 +39,7 @@ class Household(Component):
         Port("bed", "h", low=16, high=23.5, default=22.5),
         Port("coolest", "degC", low=10, high=35, default=20.5),
         Port("warmest", "degC", low=10, high=35, default=24.5),
-        Port("setback", "K", low=0, high=15, default=4),
+        Port("setback", "ΔK", low=0, high=15, default=4),
         Port("cooling_from", low=0, high=365, default=120),
         Port("cooling_until", low=0, high=365, default=273),
     )

@@ -42,6 +42,13 @@ class Forecasts:
         network = Network(
             [node for node in component_nodes(model.env.scenario, model.env.controller) if node.name in needed]
         )
+        self._whole = [
+            column
+            for column, (own, signal) in enumerate(zip(components, model.sources, strict=True))
+            if isinstance(own, Series) and own.column_of(signal.port) in own.sampled
+        ]
+        for signal in (model.sources[column] for column in self._whole):
+            network.nodes[signal.node].component.keep_whole(signal.port)
         self._system = System(network, model.sources, 1, time.tick, threads=1) if model.sources else None
 
     def present(self) -> np.ndarray:
@@ -59,19 +66,25 @@ class Forecasts:
         if self._repeating.any():
             day = max(1, round(DAY / self._tick))
             past = self._read(now - day * self._tick, min(ticks, day))[np.arange(ticks) % day]
-            values[:, self._repeating] = (past + (present - past[0]) * np.exp(-leads / _FADING)[:, None])[
-                :, self._repeating
-            ]
+            shift = (present - past[0]) * np.exp(-leads / _FADING)[:, None]
+            shift[1:, self._whole] = 0
+            values[:, self._repeating] = (past + shift)[:, self._repeating]
         for column, expected in self._expecting:
             values[:, column] = expected(present[column], now + leads)
-        return values.reshape(steps, self._ticks, -1).mean(axis=1) if len(present) else values[:steps]
+        return self._by_step(values) if len(present) else values[:steps]
 
     def true(self, lane: int, steps: int) -> np.ndarray:
         """What will really come, random draws and all, for a lane that has just started."""
         if not self._system:
             return np.empty((steps, 0))
         values = self._read(self._real.times[lane], steps * self._ticks, self._real.seeds[lane])
-        return values.reshape(steps, self._ticks, -1).mean(axis=1)
+        return self._by_step(values)
+
+    def _by_step(self, values: np.ndarray) -> np.ndarray:
+        """Means, except of whole numbers, which hold."""
+        means = values.reshape(-1, self._ticks, values.shape[1]).mean(axis=1)
+        means[:, self._whole] = values[:: self._ticks, self._whole]
+        return means
 
     def _read(self, start: float, ticks: int, seed: int = 0) -> np.ndarray:
         assert self._system

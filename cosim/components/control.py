@@ -1,20 +1,15 @@
 """Sampled controllers. Every gain and limit is an input, so it can be a number, a signal or differ by lane."""
 
 import math
+from collections.abc import Mapping
 
-from cosim.master.component import Component, Placement
+from cosim.components.signals import Levelled, unit_to_add
+from cosim.master.component import Placement
 from cosim.native.frames import SETTLE, component_kernel
 from cosim.native.memory import Pointer, Record
 from cosim.ports import Port
 
 _MEASUREMENT, _SETPOINT = Port("measurement"), Port("setpoint", like="measurement")
-
-
-class _Controller(Component):
-    elementwise = True
-
-    def __init__(self, unit: str = "") -> None:
-        self.outputs = (Port("", unit), *self.outputs[1:])
 
 
 @component_kernel
@@ -39,7 +34,7 @@ def _pid(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> in
     return 0
 
 
-class Pid(_Controller):
+class Pid(Levelled):
     """kp e + ki ∫e dt + kd de/dt + added, within the limits, with e = setpoint − measurement and time in seconds.
 
     Cooling takes negative gains. Also gives `<name>_error`, and `<name>_feedback`, which leaves `added` out.
@@ -47,6 +42,7 @@ class Pid(_Controller):
 
     kernel = _pid
     state_count = 3
+    level_inputs = ("low", "high", "start")
     rising = (("low", "high"),)
     inputs = (
         _MEASUREMENT,
@@ -57,11 +53,16 @@ class Pid(_Controller):
         Port("filter_time", "s", low=0, default=0),
         Port("low", default=0),
         Port("high", default=1),
-        Port("dead_zone", low=0, default=0),
+        Port("dead_zone", low=0, default=0, like="measurement", relative=True),
         Port("start", default=0),
         Port("added", default=0),
     )
-    outputs = (Port(""), Port("_error"), Port("_feedback"))
+    outputs = (Port(""), Port("_error", like="measurement", relative=True), Port("_feedback"))
+
+    def unit_of(self, port: Port, sources: Mapping[str, Port]) -> str:
+        if port.name == "added":
+            return unit_to_add(sources["added"], self._level_unit(sources))
+        return super().unit_of(port, sources)
 
 
 @component_kernel
@@ -77,12 +78,19 @@ def _thermostat(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
     return 0
 
 
-class Thermostat(_Controller):
+class Thermostat(Levelled):
     """Switches between `below` and `above` when the measurement leaves a band of width `hysteresis`."""
 
     kernel = _thermostat
     state_count = 1
-    inputs = (_MEASUREMENT, _SETPOINT, Port("hysteresis", low=0, default=1), Port("below"), Port("above"))
+    level_inputs = passed_on = ("below", "above")
+    inputs = (
+        _MEASUREMENT,
+        _SETPOINT,
+        Port("hysteresis", low=0, default=1, like="measurement", relative=True),
+        Port("below"),
+        Port("above"),
+    )
 
 
 @component_kernel
@@ -93,11 +101,18 @@ def _ramp(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> i
     return 0
 
 
-class Ramp(_Controller):
+class Ramp(Levelled):
     """Moves from `below` to `above` across a `band` around the set point: a proportional rule, or a reset curve."""
 
     kernel = _ramp
-    inputs = (_MEASUREMENT, _SETPOINT, Port("band", low=1e-12), Port("below"), Port("above"))
+    level_inputs = ("below", "above")
+    inputs = (
+        _MEASUREMENT,
+        _SETPOINT,
+        Port("band", low=1e-12, like="measurement", relative=True),
+        Port("below"),
+        Port("above"),
+    )
 
     def open(self, placement: Placement) -> None:
         # Closing a loop, it starts from a fixed value: passed round and round, its own might never settle.

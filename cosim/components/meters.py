@@ -2,7 +2,8 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
+from itertools import combinations
+from types import MappingProxyType
 from typing import Literal
 
 from cosim.durations import HOUR
@@ -12,14 +13,14 @@ from cosim.native.compiler import compiled
 from cosim.native.frames import SETTLE, component_kernel
 from cosim.native.memory import Pointer, Record, reals
 from cosim.ports import Port
-from cosim.units import conversion, temperature_unit
+from cosim.units import absolute, conversion, currencies_differ, difference, is_convertible, temperature_unit
 
 _SIGNAL, _SCALE, _AREA = Port("signal"), Port("scale", default=1), Port("area", "m2", low=1e-12, default=1)
 _ENERGY = Port("energy", "kW.h")
 
 
 class Meter(Component):
-    """Given arrays, a meter adds up over their elements. `unit` labels it in reports."""
+    """Given arrays, a meter adds up over their elements. `unit` is that of the total, for reports and other meters."""
 
     role = "meter"
     elementwise = True
@@ -30,16 +31,43 @@ class Meter(Component):
 
     def __init__(self, unit: str | None = None) -> None:
         self.unit = self.usual_unit if unit is None else unit
+        self.outputs = (Port("", unit or "", like=self.inputs[0].name),)
+
+    def total_unit(self, sources: Mapping[str, Port]) -> str:
+        """While its inputs are `neutral`."""
+        return ""
+
+    def output_unit(self, port: Port, sources: Mapping[str, Port]) -> str:
+        return port.unit or (self.total_unit(sources) if port.like in sources else "")
 
     def link(self, sources: Sequence[tuple[Component | None, Port]]) -> None:
         source, port = sources[0]
         self._smooth = source is not None and source.role == "plant" and not port.discrete
         # An output that follows an input at once has jumped as the step began, so its last value is no guide.
-        if source and any(source.follows(port, fed) for fed in source.varying_inputs):
+        if source and not port.hidden and any(source.follows(port, fed) for fed in source.varying_inputs):
             self._smooth = False
+        self._refuse_other_units([port for _, port in sources])
+
+    def _refuse_other_units(self, ports: Sequence[Port]) -> None:
+        """Each element's total must be in the stated unit, or else in that of the first."""
+        names, wanted = [port.name for port in self.inputs], self.outputs[0].unit
+        for first in range(0, len(ports), len(names)):
+            sources = dict(zip(names, ports[first:], strict=False))
+            if self.rescaling(sources) or not (own := self.total_unit(sources)):
+                continue
+            wanted = wanted or own
+            if is_convertible(own, wanted) and not math.isclose(factor := conversion(own, wanted)[0], 1):
+                cure = f"Give it scale = {factor:.10g}, or" if "scale" in names else "Convert the signal, or"
+                raise InputError(
+                    f"the total of '{ports[first].name}' is in {own}, but counts as {wanted}. {cure} correct `unit`."
+                )
 
     def open(self, placement: Placement) -> None:
         placement.frames["data"] = self._smooth
+
+
+def _times(unit: str, time: str) -> str:
+    return f"{absolute(unit)}.{time}" if unit not in ("", "1") else time
 
 
 @compiled
@@ -77,6 +105,10 @@ class Integral(Meter):
 
     kernel = _integral
     inputs = (_SIGNAL, Port("weight", default=1), _SCALE)
+    neutral = MappingProxyType({"weight": 1, "scale": 1})
+
+    def total_unit(self, sources: Mapping[str, Port]) -> str:
+        return _times(sources["signal"].unit, "s")
 
 
 @component_kernel
@@ -92,14 +124,23 @@ class Energy(Meter):
 
     kernel = _energy
     inputs = (_ENERGY, Port("rate", default=1), _AREA)
+    neutral = MappingProxyType({"rate": 1, "area": 1})
+
+    def total_unit(self, sources: Mapping[str, Port]) -> str:
+        return _ENERGY.unit
+
+    def link(self, sources: Sequence[tuple[Component | None, Port]]) -> None:
+        super().link(sources)
+        for first, second in combinations({rate.unit: None for _, rate in sources[1 :: len(self.inputs)]}, 2):
+            if currencies_differ(first, second):
+                raise InputError(f"prices in {first} and {second} cannot be added up. Give them in one currency.")
 
     def unit_of(self, port: Port, sources: Mapping[str, Port]) -> str:
         if port.name != "rate":
             return port.unit
         rate = sources["rate"]
         for unit in ("1/kWh", "kg/kWh", "1"):
-            with suppress(InputError):
-                conversion(rate.unit, unit)
+            if not rate.unit or is_convertible(rate.unit, unit):
                 return unit
         raise InputError(f"'{rate.name}' is in {rate.unit}. Give a price or a mass per energy, or a plain factor.")
 
@@ -125,10 +166,14 @@ class Discomfort(Meter):
         Port("upper", like="signal", default=math.inf),
         Port("weight", default=1),
     )
+    neutral = MappingProxyType({"weight": 1})
+
+    def total_unit(self, sources: Mapping[str, Port]) -> str:
+        return _times(sources["signal"].unit, "h")
 
     def link(self, sources: Sequence[tuple[Component | None, Port]]) -> None:
         super().link(sources)
-        unit = sources[0][1].unit
+        unit = absolute(sources[0][1].unit)
         if self.unit == self.usual_unit and unit and temperature_unit(unit) not in ("degC", "K"):
             self.unit = f"{unit}·h"
 
@@ -148,6 +193,10 @@ class TrackingError(Meter):
 
     kernel = _error
     inputs = (_SIGNAL, Port("setpoint", like="signal"), Port("squared", low=0, high=1, default=0), _SCALE)
+    neutral = MappingProxyType({"squared": 0, "scale": 1})
+
+    def total_unit(self, sources: Mapping[str, Port]) -> str:
+        return _times(sources["signal"].unit, "s")
 
 
 @component_kernel
@@ -164,6 +213,10 @@ class Travel(Meter):
 
     kernel = _travel
     inputs = (_SIGNAL, _SCALE)
+    neutral = MappingProxyType({"scale": 1})
+
+    def total_unit(self, sources: Mapping[str, Port]) -> str:
+        return difference(sources["signal"].unit)
 
 
 @component_kernel
@@ -182,7 +235,7 @@ class Reversals(Meter):
 
     kernel = _reversals
     state_count = 2
-    inputs = (_SIGNAL, Port("dead_band", low=0, default=0))
+    inputs = (_SIGNAL, Port("dead_band", low=0, default=0, like="signal", relative=True))
 
 
 @component_kernel
@@ -210,6 +263,10 @@ class Peak(Meter):
     state_count = 4
     over_episodes = "max"
     inputs = (_ENERGY, _AREA, Port("window", "s", low=0, default=900), Port("warmup", "s", default=0))
+    neutral = MappingProxyType({"area": 1})
+
+    def total_unit(self, sources: Mapping[str, Port]) -> str:
+        return "kW"
 
 
 @component_kernel

@@ -1,6 +1,7 @@
 """Endless new days from a few recorded ones, after Zhao et al. (2021)."""
 
-from collections.abc import Sequence
+import math
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 
@@ -10,7 +11,7 @@ from cosim.errors import InputError
 from cosim.master.component import Component, Placement
 from cosim.native.frames import SETTLE, component_kernel, draw_uniform, uniform_at
 from cosim.native.memory import Pointer, Record, layout, reals, record_at
-from cosim.ports import Port
+from cosim.ports import Course, Port
 from cosim.scenario.timing import Period
 
 MOST_VALUES = 1_000_000
@@ -44,7 +45,7 @@ class RandomDays(Component):
     kernel = _random_days
     elementwise = True  # so that both outputs are always written
     inputs = (Port("signal"),)
-    outputs = (Port("", like="signal"), Port("_change"))
+    outputs = (Port("", like="signal"), Port("_change", like="signal", relative=True))
 
     def __init__(self, days: Period | None = None, mean: bool = False) -> None:
         self._days, self._mean = days, mean
@@ -54,6 +55,17 @@ class RandomDays(Component):
         if others or not isinstance(source, Series):
             raise InputError(f"'{port.name}' has no days to draw from. Name weather, a tariff, a schedule or a series.")
         self._table, self._column = source.table, source.column_of(port)
+
+    def course(self, output: Port, fed: Mapping[str, Course]) -> Course | None:
+        table = self._table
+        first, last = self._days or (0.0, math.inf)
+        drawn = (table.times - first) % (table.period or DAY) < last - first
+        if output.relative or not drawn.any():
+            return None
+        return Course(table.values[drawn, self._column], table.times[drawn])
+
+    def keep_whole(self, output: Port) -> None:
+        raise InputError(f"'{self.name}' draws fractions, and feeds an input of whole numbers. Use the series itself.")
 
     def open(self, placement: Placement) -> None:
         self._period = period = placement.period

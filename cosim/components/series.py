@@ -1,7 +1,7 @@
 """Signals that are known in advance, and forecasts of them."""
 
 import math
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 
 import numpy as np
 from pydantic import NonNegativeFloat
@@ -13,11 +13,12 @@ from cosim.master.component import Component, Placement
 from cosim.native.compiler import compiled
 from cosim.native.frames import component_kernel, normal_at
 from cosim.native.memory import Pointer, Record, layout, reals, record_at, words
-from cosim.ports import Port
+from cosim.ports import Course, Port
 from cosim.settings import Duration
 
-_TABLE = layout(words="times values held rows columns leads", reals="period error low high")
+_TABLE = layout(words="times values readings rows columns leads", reals="period error low high")
 _table_at = record_at(_TABLE)
+_LINEAR, _HELD, _SAMPLED = range(3)  # the last gives the value at the start, in place of the mean
 
 
 @compiled
@@ -49,9 +50,10 @@ def _write_mean(table: Record, start: float, length: float, means: Pointer, plac
         share, weight = (time + piece / 2 - times[row]) / (times[row + 1] - times[row]), piece / length
         for column in range(columns):
             value = values[row * columns + column]
-            if not words(table.held)[column]:
+            reading = words(table.readings)[column]
+            if reading == _LINEAR:
                 value += share * (values[(row + 1) * columns + column] - value)
-            means[place + column] += weight * value
+            means[place + column] += (left == length) * value if reading == _SAMPLED else weight * value
         left -= piece
         row = row + 1 if row + 1 < table.rows else 0
         time = times[row]
@@ -78,15 +80,17 @@ def _forecast(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) 
 
 
 class _Packed:
-    """Some columns of a table, closed with a copy of the first row."""
+    """Some columns of a series, closed with a copy of the first row."""
 
-    def __init__(self, table: Table, columns: Sequence[int]) -> None:
+    def __init__(self, series: "Series", columns: Sequence[int]) -> None:
+        table = series.table
         assert table.period and table.times[0] == 0
         values = table.values[:, columns]
+        readings = [_SAMPLED if n in series.sampled else _HELD if table.held[n] else _LINEAR for n in columns]
         self._arrays = {
             "times": np.append(table.times, table.period),
             "values": np.ascontiguousarray(np.vstack([values, values[:1]])),
-            "held": np.array([table.held[column] for column in columns], np.int64),
+            "readings": np.array(readings, np.int64),
         }
         self.record = np.zeros(1, _TABLE)
         for field, array in self._arrays.items():
@@ -95,21 +99,27 @@ class _Packed:
 
 
 class Series(Component):
-    """Gives each column's mean over the coming period. The table repeats without end."""
+    """Gives each column's mean over the coming period, or, if `sampled`, its present value. The table repeats."""
 
     kernel = _series
     state_count = 1
 
     def __init__(self, table: Table) -> None:
-        self.table = table.on_calendar()
+        self.table, self.sampled = table.on_calendar(), set[int]()
         lows, highs = self.table.values.min(axis=0).tolist(), self.table.values.max(axis=0).tolist()
         self.outputs = [Port(*port) for port in zip(table.names, table.units, lows, highs, strict=True)]
 
     def column_of(self, signal: Port) -> int:
         return self.output_numbers([signal])[0]
 
+    def course(self, output: Port, fed: Mapping[str, Course]) -> Course | None:
+        return Course(self.table.values[:, self.column_of(output)], self.table.times)
+
+    def keep_whole(self, output: Port) -> None:
+        self.sampled.add(self.column_of(output))
+
     def open(self, placement: Placement) -> None:
-        self._packed = _Packed(self.table, self.output_numbers(placement.outputs))
+        self._packed = _Packed(self, self.output_numbers(placement.outputs))
         placement.frames["data"] = self._packed.record.ctypes.data
 
 
@@ -118,6 +128,7 @@ class Forecast(Component):
 
     kernel = _forecast
     inputs = (Port("signal"),)
+    passed_on = ("signal",)
 
     def __init__(self, ahead: Sequence[Duration], error: NonNegativeFloat = 0.0) -> None:
         if not ahead or list(ahead) != sorted(ahead):
@@ -134,9 +145,12 @@ class Forecast(Component):
             )
         self._source = source
 
+    def course(self, output: Port, fed: Mapping[str, Course]) -> Course | None:
+        return Course(fed["signal"].values)
+
     def open(self, placement: Placement) -> None:
         self._leads = np.array(self._ahead, dtype=float)[self.output_numbers(placement.outputs)]
-        self._packed = _Packed(self._source.table, [self._source.column_of(self._port)])
+        self._packed = _Packed(self._source, [self._source.column_of(self._port)])
         record = self._packed.record
         record["leads"], record["error"] = self._leads.ctypes.data, self._error
         record["low"], record["high"] = self._port.low, self._port.high

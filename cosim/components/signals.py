@@ -1,16 +1,19 @@
 """Arithmetic, delay, noise and the clock."""
 
 import math
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
+from types import MappingProxyType
+
+import numpy as np
 
 from cosim.durations import DAY, HOUR, whole_multiple
 from cosim.errors import InputError
 from cosim.master.component import Component, Placement
 from cosim.native.frames import SETTLE, component_kernel, draw_normal, draw_uniform, normal_at, uniform_at
 from cosim.native.memory import Pointer, Record
-from cosim.ports import Port
+from cosim.ports import Course, Port
 from cosim.settings import Duration
-from cosim.units import conversion
+from cosim.units import absolute, conversion, difference, is_difference, temperature_unit
 
 MOST_DELAY_STEPS = 1_000_000
 
@@ -28,7 +31,9 @@ class Linear(Component):
     """
 
     kernel = _linear
-    elementwise = algebraic = rescales = True
+    elementwise = algebraic = True
+    neutral = MappingProxyType({"gain": 1, "offset": 0})
+    passed_on = ("signal", "gain", "offset", "low", "high")
     rising = (("low", "high"),)
     inputs = (
         Port("signal"),
@@ -41,19 +46,82 @@ class Linear(Component):
     def __init__(self, unit: str = "") -> None:
         self.outputs = (Port("", unit, like="signal"),)
 
+    def output_unit(self, port: Port, sources: Mapping[str, Port]) -> str:
+        signal, added = (sources.get(name, Port("")).unit for name in ("signal", "offset"))
+        if _is_temperature_difference(signal):
+            if "offset" not in self.rescaling(sources) or is_difference(added):
+                return difference(port.unit) if temperature_unit(port.unit) else port.unit or signal
+            return port.unit or (added if temperature_unit(added) else signal)
+        # A share times a number can be anything.
+        return port.unit or next((unit for unit in (signal, added) if unit not in ("", "1")), "")
+
     def unit_of(self, port: Port, sources: Mapping[str, Port]) -> str:
-        unit, fed = self.outputs[0].unit or sources["signal"].unit, sources[port.name]
-        plain = all(sources[name] == Port(f"{self.name}.{name}", default=n) for name, n in (("gain", 1), ("offset", 0)))
-        if port.name == "signal" and plain:
-            return unit
-        if port.name in ("signal", "gain") or unit == "1":
+        signal, rescaling = sources["signal"].unit, self.rescaling(sources)
+        unit = self.output_unit(self.outputs[0], sources)
+        if port.name == "signal":
+            # With a gain and a stated unit, the gain may be the conversion.
+            scaled_by_hand = "gain" in rescaling and self.outputs[0].unit
+            shifts = _is_temperature_difference(signal) and temperature_unit(absolute(unit)) and not scaled_by_hand
+            return unit if shifts or not rescaling else ""
+        if port.name == "gain" or unit == "1":
             return ""
-        if port.name == "offset" and conversion(fed.unit, unit)[1]:
-            raise InputError(
-                f"'{fed.name}', in {fed.unit}, could be a temperature or a difference. Convert it first, with a "
-                f'component of kind "linear" and unit = "{unit}".'
-            )
-        return unit
+        if port.name != "offset" or _is_temperature_difference(signal):
+            return unit
+        # Two temperatures give a difference only if they are on one scale.
+        return unit_to_add(sources["offset"], signal if is_difference(unit) and temperature_unit(signal) else unit)
+
+    def course(self, output: Port, fed: Mapping[str, Course]) -> Course | None:
+        varying = [course for course in fed.values() if not course.is_constant]
+        if len(fed) < len(self.inputs) or len(varying) > 1:
+            return None
+        signal, gain, offset, low, high = (own.values[:1] if own.is_constant else own.values for own in fed.values())
+        return Course(np.clip(signal * gain + offset, low, high), varying[0].times if varying else None)
+
+
+def _is_temperature_difference(unit: str) -> bool:
+    return is_difference(unit) and bool(temperature_unit(absolute(unit)))
+
+
+def unit_to_add(added: Port, unit: str) -> str:
+    """`unit`, if it is clear what `added` is worth in it."""
+    if conversion(added.unit, unit)[1]:
+        raise InputError(
+            f"'{added.name}', in {added.unit}, could be a temperature or a difference. Convert it first, with a "
+            f'component of kind "linear" and unit = "{unit}" or "{difference(unit)}".'
+        )
+    return unit
+
+
+def _levels(component: Component, fed: Mapping[str, Course]) -> Course | None:
+    """The course of an output that takes the values of its inputs, at times that are not known."""
+    if len(fed) < len(component.passed_on) or not fed:
+        return None
+    values = np.concatenate([course.values for course in fed.values()])
+    return Course(values[np.isfinite(values)]) if np.isfinite(values).any() else None
+
+
+class Levelled(Component):
+    """A block whose output lies at, or between, its `level_inputs`. They share its unit: `unit`, or else their own."""
+
+    elementwise = True
+    level_inputs: Sequence[str] = ()
+
+    def __init__(self, unit: str = "") -> None:
+        self.outputs = (Port("", unit), *self.outputs[1:])
+
+    def _level_unit(self, sources: Mapping[str, Port]) -> str:
+        units = (sources[name].unit for name in self.level_inputs if name in sources)
+        # A share may stand for anything, as it does in a product.
+        return self.outputs[0].unit or next((unit for unit in units if unit not in ("", "1")), "")
+
+    def output_unit(self, port: Port, sources: Mapping[str, Port]) -> str:
+        return port.unit_among(sources) if port.like else self._level_unit(sources)
+
+    def unit_of(self, port: Port, sources: Mapping[str, Port]) -> str:
+        return self._level_unit(sources) if port.name in self.level_inputs else port.unit_among(sources)
+
+    def course(self, output: Port, fed: Mapping[str, Course]) -> Course | None:
+        return _levels(self, fed)
 
 
 @component_kernel
@@ -78,9 +146,13 @@ class Delay(Component):
     elementwise = True
     inputs = (Port("signal"), Port("start", like="signal", default=math.inf))
     outputs = (Port("", like="signal"),)
+    passed_on = ("signal", "start")
 
     def __init__(self, time: Duration | None = None) -> None:
         self._time = time
+
+    def course(self, output: Port, fed: Mapping[str, Course]) -> Course | None:
+        return _levels(self, fed)
 
     def open(self, placement: Placement) -> None:
         steps = whole_multiple(placement.period if self._time is None else self._time, placement.period, "A delay")
@@ -109,10 +181,10 @@ class Noise(Component):
     rising = (("low", "high"),)
     inputs = (
         Port("signal", default=0),
-        Port("deviation", low=0),
+        Port("deviation", low=0, like="signal", relative=True),
         Port("correlation_time", "s", low=0, default=0),
-        Port("low", default=-math.inf),
-        Port("high", default=math.inf),
+        Port("low", like="signal", default=-math.inf),
+        Port("high", like="signal", default=math.inf),
     )
     outputs = (Port("", like="signal"),)
 
@@ -130,17 +202,14 @@ def _random_steps(frame: Record, inputs: Pointer, outputs: Pointer, state: Point
     return 0
 
 
-class RandomSteps(Component):
+class RandomSteps(Levelled):
     """Seeded levels between `low` and `high`, each held for a time between `shortest` and `longest`."""
 
     kernel = _random_steps
-    elementwise = True
+    level_inputs = passed_on = ("low", "high")
     state_count = 2
     rising = (("low", "high"), ("shortest", "longest"))
     inputs = (Port("low"), Port("high"), Port("shortest", "s", low=0), Port("longest", "s", low=0))
-
-    def __init__(self, unit: str = "") -> None:
-        self.outputs = (Port("", unit),)
 
 
 @component_kernel
@@ -157,3 +226,8 @@ class Clock(Component):
     kernel = _clock
     elementwise = True
     outputs = (Port("_sine", "", -1, 1), Port("_cosine", "", -1, 1), Port("_hour", "h", 0, 24), Port("_day", "", 0, 6))
+
+    def course(self, output: Port, fed: Mapping[str, Course]) -> Course | None:
+        hours = np.arange(7 * 24.0)
+        columns = np.sin(math.tau * hours / 24), np.cos(math.tau * hours / 24), hours % 24, hours // 24
+        return Course(columns[self.output_numbers([output])[0]], hours * HOUR)

@@ -14,9 +14,8 @@ from cosim.data import Table, read_table, read_weather
 from cosim.durations import DAY, HOUR
 from cosim.errors import InputError, suggest, within
 from cosim.settings import Settings
-from cosim.units import conversion
+from cosim.units import conversion, currency
 
-_PER_KWH = "1/kWh"
 _DAY_NAMES = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _DAYS = {"all": range(7), "weekdays": range(5), "weekends": (5, 6)} | {day: (n,) for n, day in enumerate(_DAY_NAMES)}
 
@@ -118,7 +117,7 @@ class Tariff(_FromFile):
             spans = [
                 {"from": start, "to": end, "days": "weekdays", "value": price} for (start, end), price in hours.items()
             ]
-            super().__init__(_in_kwh(_timetable(off_peak, list(map(Span.model_validate, spans)), ""), unit or _PER_KWH))
+            super().__init__(_in_kwh(_timetable(off_peak, list(map(Span.model_validate, spans)), ""), unit or "1/kWh"))
             return
         table = _read(file, [column] if column else None, reading)
         if len(table.names) > 1:
@@ -131,4 +130,5 @@ class Tariff(_FromFile):
 
 
 def _in_kwh(prices: Table, unit: str) -> Table:
-    return replace(prices, names=("",), values=conversion(unit, _PER_KWH)[0] * prices.values, units=(_PER_KWH,))
+    per_kwh = f"{currency(unit) or 1}/kWh"
+    return replace(prices, names=("",), values=conversion(unit, per_kwh)[0] * prices.values, units=(per_kwh,))

@@ -18,7 +18,7 @@ _AIR = re.compile(r"outdoor|outside|ambient|zone|room|indoor|bulb|(heat|cool)ing
 _NOT_AIR = re.compile(r"water|supply|return|coil|radiator|discharge", re.I)
 
 
-def is_difference(name: str) -> bool:
+def is_named_difference(name: str) -> bool:
     """Whether a temperature of this name is a difference, which converts without an offset."""
     return bool(_DIFFERENCE.search(name))
 
@@ -32,7 +32,7 @@ def wrong_unit(
             cure = f"is too high for a price per kWh. {_state_unit(name, 'per MWh')}"
             return int((values > MAX_PRICE_PER_KWH).argmax()), cure
         return None
-    if not (scale := temperature_unit(unit)) or is_difference(name):
+    if not (scale := temperature_unit(unit)) or is_named_difference(name):
         return None
     is_air = _AIR.search(name) and not _NOT_AIR.search(name)
     if scale == "K" and not is_air and not _TEMPERATURE.search(name) and abs(np.nanmedian(values)) <= 10:

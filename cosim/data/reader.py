@@ -11,11 +11,11 @@ import numpy as np
 
 from cosim.data.names import fold, unit_for
 from cosim.data.plain import read_plain
-from cosim.data.plausibility import is_difference, wrong_unit
+from cosim.data.plausibility import is_named_difference, wrong_unit
 from cosim.data.table import Table, usual_step
 from cosim.durations import DAY, HOUR, parse_duration
 from cosim.errors import InputError
-from cosim.units import conversion
+from cosim.units import conversion, difference, is_difference
 
 if TYPE_CHECKING:
     from cosim.data.sheet import Column, Sheet
@@ -88,6 +88,8 @@ def read_table(
         if len(times) < len(seconds):
             _refuse_clashes(sheet, column, numbers[order], order, seconds, axis.dated)
         filled = _filled(sheet, column, numbers[order], order, seconds, limit)
+        if is_difference(source) or is_difference(target):
+            source, target = difference(source), difference(target)
         if wrong := wrong_unit(
             name, numbers, source or target, "option" if stated.get(column.heading) else "heading" if source else None
         ):
@@ -96,7 +98,7 @@ def read_table(
             scale, offset = conversion(source, target)
         except InputError as error:
             raise InputError(f"{sheet.path}, column '{column.heading}': {error} Set units to correct it.") from None
-        values[:, place] = filled[last_of_time] * scale + (0 if is_difference(name) else offset)
+        values[:, place] = filled[last_of_time] * scale + (0 if is_named_difference(name) else offset)
         final_units.append(target or source)
 
     if stamps == "end" or (stamps is None and _ends_intervals(times, fold(clocks[-1].name), axis.dated)):

@@ -44,7 +44,7 @@ def fit_to_sun(site: Site, hours: dict[str, np.ndarray]) -> dict[str, np.ndarray
     light = np.where(total > 0, total, direct + diffuse)
     shift = _clock_shift(np.where(light > _FAINT, light, 0), height, elevations.max(axis=1) < _NIGHT_ELEVATION)
     hours = {name: np.roll(values, shift) for name, values in hours.items()}
-    return hours | dict(zip(RADIATION, _completed(*(hours[name] for name in RADIATION), height), strict=True))
+    return hours | dict(zip(RADIATION, _completed(height, *(hours[name] for name in RADIATION)), strict=True))
 
 
 def _clock_shift(light: np.ndarray, height: np.ndarray, night: np.ndarray) -> int:
@@ -69,7 +69,7 @@ def _clock_shift(light: np.ndarray, height: np.ndarray, night: np.ndarray) -> in
     return shift
 
 
-def _completed(total: np.ndarray, direct: np.ndarray, diffuse: np.ndarray, height: np.ndarray) -> list[np.ndarray]:
+def _completed(height: np.ndarray, total: np.ndarray, direct: np.ndarray, diffuse: np.ndarray) -> list[np.ndarray]:
     """By global = direct × the sine of the sun's elevation + diffuse. Converters write zeros for what they lack."""
 
     def blanked(values: np.ndarray, expected: np.ndarray) -> np.ndarray:

@@ -62,7 +62,9 @@ class Fmu(Component):
         self.hosts: Instances | None = None
 
     def follows(self, output: Port, source: Port) -> bool:
-        known = self.description.dependencies.get(output.name, frozenset())
+        if self.description.named[output.name][0].variability in ("constant", "fixed", "tunable"):
+            return False
+        known = self.description.dependencies.get(output.name)
         return known is None or source.name in known
 
     def open(self, placement: Placement) -> None:

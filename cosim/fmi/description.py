@@ -9,15 +9,23 @@ from dataclasses import dataclass
 from functools import cached_property, lru_cache
 from pathlib import Path
 from typing import Any, Literal
+from xml.etree import ElementTree
 
 from cosim.errors import InputError, ModelWarning
 from cosim.fmi.archive import DESCRIPTION, open_archive
 from cosim.ports import Port, by_name
+from cosim.units import difference
 
 Interface = Literal["me", "cs"]
 MOST_VARIABLES = 2_000_000
 _OPENMODELICA = "OpenModelica"
-_SMALL_INTEGERS = {"Int8": (-128, 127), "UInt8": (0, 255), "Int16": (-32768, 32767), "UInt16": (0, 65535)}
+# Signals are doubles, so the largest value of 64 bits is the last double that fits.
+_WHOLE_RANGES = {
+    **{f"Int{bits}": (-(2.0 ** (bits - 1)), math.nextafter(2 ** (bits - 1), 0) // 1) for bits in (8, 16, 32, 64)},
+    **{f"UInt{bits}": (0.0, math.nextafter(2**bits, 0) // 1) for bits in (8, 16, 32, 64)},
+    **dict.fromkeys(("Integer", "Enumeration"), (-(2.0**31), 2.0**31 - 1)),
+    "Boolean": (0.0, 1.0),
+}
 _REAL_TYPES = ("Real", "Float32", "Float64")
 
 
@@ -52,7 +60,7 @@ class Description:
     indicator_count: int
     clocks: tuple[tuple[float, float, float], ...]  # each input clock's reference, period and first tick
     fault_categories: tuple[str, ...]  # of its log: those for warnings and errors
-    dependencies: dict[str, frozenset[str] | None]  # for each output, what it follows at once; None: anything
+    dependencies: dict[str, frozenset[str]]  # what a variable follows at once, where that is known
     default_experiment: Any
 
     @cached_property
@@ -126,6 +134,7 @@ def _read(path: Path, *_: int) -> Description:
         raise InputError(f"{path} is an FMI 1 FMU. Export it as FMI 2 or FMI 3.")
     try:
         model = read_model_description(_as_archive(text), validate=False)
+        _restore_attributes(model, text)
         return _convert(path, model, tuple(sorted(platforms)))
     except InputError:
         raise
@@ -140,6 +149,18 @@ def _as_archive(text: bytes) -> io.BytesIO:
     with zipfile.ZipFile(buffer, "w") as archive:
         archive.writestr(DESCRIPTION, text)
     return buffer
+
+
+def _restore_attributes(model: Any, text: bytes) -> None:
+    """FMPy drops a variable's own relativeQuantity, and the limits of an unsigned one."""
+    variables = {variable.name: variable for variable in model.modelVariables}
+    for entry in ElementTree.fromstring(text).iterfind("ModelVariables/*"):
+        for element in entry.iter():  # FMI 2 has them one level down
+            if relative := element.get("relativeQuantity"):
+                variables[entry.get("name")].relativeQuantity = relative in ("true", "1")
+        if entry.tag.startswith("UInt"):
+            variable = variables[entry.get("name")]
+            variable.min, variable.max = entry.get("min"), entry.get("max")
 
 
 def _convert(path: Path, model: Any, platforms: tuple[str, ...]) -> Description:
@@ -157,13 +178,6 @@ def _convert(path: Path, model: Any, platforms: tuple[str, ...]) -> Description:
     for derivative in model.derivatives:
         state = derivative.variable.derivative
         states += elements[id(state)] if state else [None] * len(elements[id(derivative.variable)])
-    dependencies = {
-        output.name: None
-        if unknown.dependencies is None
-        else frozenset(known.name for source in unknown.dependencies for known in elements[id(source)])
-        for unknown in model.outputs
-        for output in elements[id(unknown.variable)]
-    }
     indicators = sum(len(elements[id(indicator.variable)]) for indicator in model.eventIndicators)
     return Description(
         path=path,
@@ -184,7 +198,7 @@ def _convert(path: Path, model: Any, platforms: tuple[str, ...]) -> Description:
         ),
         clocks=tuple(_clock(path, v) for v in model.modelVariables if v.type == "Clock" and v.causality == "input"),
         indicator_count=indicators or model.numberOfEventIndicators or 0,
-        dependencies=dependencies,
+        dependencies=_dependencies(model, elements),
         default_experiment=model.defaultExperiment,
     )
 
@@ -213,6 +227,24 @@ def _pattern(model: Any, elements: dict[int, list[Variable]]) -> tuple[tuple[int
         for unknown in model.derivatives
         for _ in elements[id(unknown.variable)]
     )
+def _dependencies(model: Any, elements: dict[int, list[Variable]]) -> dict[str, frozenset[str]]:
+    """Of outputs and derivatives as listed, of states and inputs themselves, and the same of their aliases."""
+    given = [variable for variable in model.modelVariables if variable.causality in ("input", "independent")]
+    sources = {(variable.type, variable.valueReference): [variable] for variable in given}
+    for unknown in (*model.derivatives, *model.outputs):
+        sources[unknown.variable.type, unknown.variable.valueReference] = unknown.dependencies
+    for state in filter(None, (derivative.variable.derivative for derivative in model.derivatives)):
+        sources[state.type, state.valueReference] = [state]
+    names = {
+        key: frozenset(known.name for source in listed for known in elements[id(source)])
+        for key, listed in sources.items()
+        if listed is not None
+    }
+    return {
+        variable.name: names[variable.type, variable.reference]
+        for variable in itertools.chain.from_iterable(elements.values())
+        if (variable.type, variable.reference) in names
+    }
 
 
 def _number(text: str) -> float:
@@ -232,17 +264,17 @@ def _elements(source: Any) -> list[Variable]:
         starts = [_number(text) for text in source.start.split()]
         starts *= len(indices) if len(starts) == 1 else 1
     low, high = float(attribute("min") or -math.inf), float(attribute("max") or math.inf)
-    if source.type == "Boolean":
-        low, high = 0, 1
-    elif source.type in _SMALL_INTEGERS:
-        low, high = max(low, _SMALL_INTEGERS[source.type][0]), min(high, _SMALL_INTEGERS[source.type][1])
-    elif items := [float(item.value) for item in getattr(source.declaredType, "items", None) or ()]:
-        low, high = max(low, min(items)), min(high, max(items))
+    items = [float(item.value) for item in getattr(source.declaredType, "items", None) or ()]
+    if possible := items or _WHOLE_RANGES.get(source.type):
+        low, high = max(low, min(possible)), min(high, max(possible))
+    unit, relative = attribute("unit") or "", source.relativeQuantity
+    if relative or (relative is None and attribute("relativeQuantity")):
+        unit = difference(unit)
     array_starts = tuple(start if isinstance(start, float) else 0.0 for start in starts)
     return [
         Variable(
             name=f"{source.name}[{','.join(map(str, index))}]" if index else source.name,
-            unit=attribute("unit") or "",
+            unit=unit,
             # Exporters write the largest double for "no limit".
             low=low if low > -1e30 else -math.inf,
             high=high if high < 1e30 else math.inf,

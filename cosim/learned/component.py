@@ -18,7 +18,7 @@ from cosim.ports import Port, per_lane, positions
 
 _NETWORK = layout(
     words="""rates mean scale first first_bias second second_bias last last_bias low high
-        log_inputs log_states log_residuals starts states used replayed is_state is_counter shown
+        log_inputs log_states log_residuals starts states used replayed is_state is_counter shown is_whole
         rate_count state_count used_count hidden_count output_count rows""",
     reals="step log_start",
 )
@@ -96,7 +96,8 @@ def _learned(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -
             value = min(max(value, reals(net.low)[index]), reals(net.high)[index])
             state[index] = value + state[index] * words(net.is_counter)[index]
     for index in range(frame.output_count):
-        outputs[index] = state[words(net.shown)[index]]
+        value = state[words(net.shown)[index]]
+        outputs[index] = math.floor(value + 0.5) if words(net.is_whole)[index] else value
     return 0
 
 
@@ -131,6 +132,7 @@ class LearnedPlant(Component):
             "is_state": [name in signals.states for name in names],
             "is_counter": [name in signals.counters for name in names],
             "shown": [names.index(port.name) for port in placement.outputs],
+            "is_whole": [port.discrete for port in placement.outputs],
         }
         self._arrays: dict[str, np.ndarray] = {name: np.array(values, np.int64) for name, values in numbers.items()}
         self._arrays |= {name: np.ascontiguousarray(model.arrays[name], np.float64) for name in model.shapes()}

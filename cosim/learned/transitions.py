@@ -1,5 +1,6 @@
 """What a model learns from: stretches of a plant's inputs and outputs, and how to record them."""
 
+import re
 from collections.abc import Sequence
 from dataclasses import dataclass, fields
 from typing import Any
@@ -10,8 +11,7 @@ from cosim.master.component import Component
 from cosim.master.system import System
 from cosim.native.memory import view
 from cosim.ports import Port
-
-_ENERGY_UNITS = ("J", "kJ", "MJ", "W.h", "Wh", "kW.h", "kWh", "MW.h", "MWh")
+from cosim.units import is_convertible
 
 
 @dataclass(frozen=True)
@@ -39,13 +39,18 @@ class Transitions:
 def signals_of(plant: Component, shown: Sequence[str] | None = None) -> Signals:
     """A plant's inputs, and its outputs or those `shown`. An output that no input reaches at once is a state."""
     outputs = [port for port in plant.outputs if (not port.hidden if shown is None else port.name in shown)]
-    counters = [port.name for port in outputs if port.unit in _ENERGY_UNITS]
+    counters = [port.name for port in outputs if _is_energy(port.unit)]
     states = [
         port.name
         for port in outputs
         if port.name not in counters and not any(plant.follows(port, source) for source in plant.inputs)
     ]
     return Signals([*map(_plain, plant.inputs)], [*map(_plain, outputs)], states, counters)
+
+
+def _is_energy(unit: str) -> bool:
+    """A torque has the same dimension."""
+    return is_convertible(unit, "J") and not re.fullmatch(r"k?N\W?m", unit)
 
 
 def _plain(port: Port) -> Port:

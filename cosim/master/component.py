@@ -8,7 +8,7 @@ import numpy as np
 
 from cosim.errors import InputError, SimulationError
 from cosim.native.compiler import Kernel
-from cosim.ports import Port
+from cosim.ports import Course, Port
 
 
 @dataclass(frozen=True)
@@ -41,7 +41,8 @@ class Component:
     state_count = 0
     elementwise = False  # runs once for each element of the arrays that it is given; meters then share one output
     algebraic = False  # a block that stands for an equation rather than for a sampled device
-    rescales = False  # an output that is `like` an input may have left that input's unit
+    neutral: Mapping[str, float] = {}  # inputs that may change the result's unit, unless they are these numbers
+    passed_on: Sequence[str] = ()  # inputs whose values reach the output, rather than steer it
     rising: Sequence[tuple[str, str]] = ()  # pairs of inputs of which the first may not exceed the second
     in_python = False
     needs_one_thread = False  # known once it is open
@@ -70,7 +71,23 @@ class Component:
 
     def unit_of(self, port: Port, sources: Mapping[str, Port]) -> str:
         """What an input of an elementwise component is converted to, given what feeds each input."""
-        return sources[port.like].unit if port.like else port.unit
+        return port.unit_among(sources)
+
+    def output_unit(self, port: Port, sources: Mapping[str, Port]) -> str:
+        """`sources` may still lack some inputs."""
+        return port.unit_among(sources)
+
+    def rescaling(self, sources: Mapping[str, Port]) -> list[str]:
+        """The inputs that are not at their `neutral` numbers."""
+        numbers = {name: port.default for name, port in sources.items() if port.name.startswith(f"{self.name}.{name}")}
+        return [name for name, number in self.neutral.items() if numbers.get(name) != number]
+
+    def course(self, output: Port, fed: Mapping[str, Course]) -> Course | None:
+        """What is known beforehand of an output, given the known courses of the inputs that are `passed_on`."""
+        return None
+
+    def keep_whole(self, output: Port) -> None:
+        """Tells the component that an output reaches an input of whole numbers, where a mean would be wrong."""
 
     def link(self, sources: Sequence[tuple["Component | None", Port]]) -> None:
         """Tells the component what feeds each of its inputs."""

@@ -5,14 +5,17 @@ from collections.abc import Callable, Iterable, Mapping, Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 
+import numpy as np
+
 from cosim.durations import parse_duration
 from cosim.errors import InputError, suggest, within
 from cosim.master.component import Component
-from cosim.ports import Port, array_name, by_name, expand
-from cosim.units import conversion
+from cosim.ports import Course, Port, array_name, by_name, expand
+from cosim.units import absolute, conversion, is_difference
 
 Feed = str | float | Sequence[str | float]
 DRIVEN, CONSTANT = "<driven>", "<constant>"
+MAX_LEVELS = 1e9  # of an action in whole numbers
 
 
 @dataclass(frozen=True, eq=False)
@@ -46,6 +49,7 @@ class Wire:
     target: Port
     scale: float = 1.0
     offset: float = 0.0
+    held: bool = False  # a slow reader must not take its mean
 
 
 class Network:
@@ -59,6 +63,12 @@ class Network:
         self.nodes = {node.name: node for node in nodes}
         for node in nodes:
             node.component.name = node.name
+        for port in driven:
+            if port.discrete and port.high - port.low > MAX_LEVELS:
+                raise InputError(
+                    f"actions: '{port.name}' needs limits, and has only those of its integer type. "
+                    f'Write it as {{ name = "{array_name(port.name)}", low = 0, high = 3 }}.'
+                )
         self.driven = [Signal(DRIVEN, port) for port in driven]
         self.copies = dict.fromkeys(self.nodes, 1)
         self.outputs = {node.name: self._name_outputs(node, 1, {}) for node in nodes}
@@ -67,6 +77,11 @@ class Network:
         self._refuse_unread()
         for node in nodes:
             self._link(node)
+        for node in nodes:
+            for wire in self.wires[node.name]:
+                self._refuse_misfit(node, wire)
+                if wire.target.discrete:
+                    self._keep_whole(wire.source, set())
 
     def feeders(self, name: str) -> set[str]:
         return {wire.source.node for wire in self.wires.get(name, ())}
@@ -93,20 +108,57 @@ class Network:
             periods = [other.period for other in behind if other.period and other.component.role == "plant"]
             self.nodes[node.name] = replace(node, period=max(periods, default=None))
 
+    def _passed_on(self, signal: Signal) -> list[int]:
+        """Which wires of its node carry their values on to `signal`."""
+        component, wires = self.nodes[signal.node].component, self.wires[signal.node]
+        numbers = range(len(wires))
+        if component.passed_on and self.copies[signal.node] > 1:
+            place = [own.key for own in self.outputs[signal.node]].index(signal.key)
+            copy, count = place // len(component.outputs), len(component.inputs)
+            numbers = numbers[copy * count : (copy + 1) * count]
+        return [number for number in numbers if wires[number].target.name in component.passed_on]
+
+    def _course(self, wire: Wire, behind: frozenset[str] = frozenset()) -> Course | None:
+        """What a wire is known to deliver. `behind` holds the nodes that ask, since they may form a circle."""
+        source, course = wire.source, None
+        if source.node == CONSTANT:
+            return Course(np.array([source.port.default]))
+        if source.node in self.nodes and source.node not in behind:
+            wires = [self.wires[source.node][number] for number in self._passed_on(source)]
+            fed = {own.target.name: known for own in wires if (known := self._course(own, behind | {source.node}))}
+            course = self.nodes[source.node].component.course(source.port, fed)
+        return course and Course(course.values * wire.scale + wire.offset, course.times)
+
+    def _refuse_misfit(self, node: Node, wire: Wire) -> None:
+        target = wire.target
+        if (target.discrete or target.low > -math.inf or target.high < math.inf) and (course := self._course(wire)):
+            name = "the number" if wire.source.node == CONSTANT else f"'{self.name_of(wire.source)}'"
+            course.refuse_misfit(target, f"Input '{target.name}' of '{node.name}': {name}")
+
+    def _keep_whole(self, signal: Signal, seen: set[tuple[str, str]]) -> None:
+        """Nothing on the way to an input of whole numbers may average: between 1 and 3 lies another mode."""
+        if signal.node in self.nodes and signal.key not in seen:
+            seen.add(signal.key)
+            self.nodes[signal.node].component.keep_whole(signal.port)
+            wires = self.wires[signal.node]
+            for number in self._passed_on(signal):
+                wires[number] = replace(wires[number], held=True)
+                self._keep_whole(wires[number].source, seen)
+
     def _component_of(self, signal: Signal) -> Component | None:
         return self.nodes[signal.node].component if signal.node in self.nodes else None
 
-    def _name_outputs(self, node: Node, copies: int, sources: Mapping[str, Signal]) -> list[Signal]:
+    def _name_outputs(self, node: Node, copies: int, feeds: Mapping[str, list[Signal]]) -> list[Signal]:
         component = node.component
         indexed = component.elementwise and component.role != "meter" and copies > 1
         signals = []
         for copy in range(1, copies + 1) if indexed else (0,):
+            sources = {name: own[max(copy - 1, 0) % len(own)] for name, own in feeds.items() if own}
+            feeding = {name: source.port for name, source in sources.items()}
             for port in component.outputs:
-                name, unit, presumed = component.signal_name(port) + (f"[{copy}]" if copy else ""), port.unit, False
-                if not unit and (like := sources.get(port.like)):
-                    # A share times a number can be anything.
-                    unit = "" if component.rescales and like.port.unit == "1" else like.port.unit
-                    presumed = component.rescales or like.unit_presumed
+                name = component.signal_name(port) + (f"[{copy}]" if copy else "")
+                unit, like = component.output_unit(port, feeding), sources.get(port.like)
+                presumed = bool(not port.unit and like and (like.unit_presumed or component.rescaling(feeding)))
                 unchanged = (name, unit) == (port.name, port.unit)
                 signals.append(Signal(node.name, port if unchanged else replace(port, name=name, unit=unit), presumed))
         return signals
@@ -133,8 +185,7 @@ class Network:
                 if node.component.role != "plant":
                     feeds = {port.name: self._sources(node, port, strict=False) for port in node.component.inputs}
                     copies = max([1, *map(len, feeds.values())]) if node.component.elementwise else 1
-                    firsts = {name: sources[0] for name, sources in feeds.items() if sources}
-                    self.copies[node.name], self.outputs[node.name] = copies, self._name_outputs(node, copies, firsts)
+                    self.copies[node.name], self.outputs[node.name] = copies, self._name_outputs(node, copies, feeds)
             if self.outputs == before:
                 return
 
@@ -173,8 +224,6 @@ class Network:
             if not isinstance(item, str):
                 if math.isinf(item) and node.component.role == "plant":
                     raise InputError(f"{place}give a finite number, not {item}.")
-                if not port.low <= item <= port.high:
-                    raise InputError(f"{place}{item:g} is outside its limits, {port.low:g} to {port.high:g}.")
                 name = f"{node.name}.{port.name}" + (f"[{index}]" if len(items) > 1 else "")
                 signals.append(Signal(CONSTANT, Port(name, default=float(item))))
             elif strict or self.has(item):
@@ -278,13 +327,16 @@ def _convert(node: Node, source: Signal, target: Port, unit: str) -> Wire:
     refusal = f"Cannot connect '{source.port.name}' to '{target.name}' of '{node.name}'."
     try:
         scale, offset = conversion(source.port.unit, unit)
+        # A difference with something added to it may be a temperature again.
+        unsure = source.unit_presumed and not is_difference(unit) and conversion(absolute(source.port.unit), unit)[1]
     except InputError as error:
         if not source.unit_presumed:
             raise InputError(f"{refusal} {error}") from None
-        scale = offset = math.nan
-    if source.unit_presumed and (scale, offset) != (1, 0):
+        # A gain turns an error into whatever the input takes.
+        scale, offset, unsure = 1.0, 0.0, not is_difference(source.port.unit)
+    if unsure or (source.unit_presumed and (scale, offset) != (1, 0)):
         raise InputError(
             f"{refusal} It is computed from a signal in {source.port.unit}, and the input takes {unit}. "
             "Say what the result is in: give the component that computes it a `unit`."
         )
-    return Wire(source, target, scale, offset)
+    return Wire(source, target, scale, offset, target.discrete)

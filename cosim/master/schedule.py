@@ -1,6 +1,6 @@
 """The order in which a network's components run, at a reset and in each base step."""
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Container, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
@@ -92,13 +92,18 @@ def _sources_first(feeders: Mapping[str, set[str]]) -> list[str]:
     return order
 
 
-def _in_order(predecessors: Mapping[str, Iterable[str]]) -> list[str]:
+def _in_order(predecessors: Mapping[str, Iterable[str]], inner: Container[str] = ()) -> list[str]:
     try:
         return list(TopologicalSorter(predecessors).static_order())
     except CycleError as error:
+        doubts = "".join(
+            f" If the inner variable {name} does not follow the inputs at once, make it an output or read a state."
+            for name in error.args[1][1:]
+            if name in inner
+        )
         raise InputError(
             f"There is an algebraic loop: {' -> '.join(error.args[1])}. "
-            "Break it with a state in one of the models, or with a component of kind 'delay'."
+            f"Break it with a state in one of the models, or with a component of kind 'delay'.{doubts}"
         ) from None
 
 
@@ -113,4 +118,5 @@ def _refuse_algebraic_loops(network: Network) -> None:
                 for wire in network.wires[node.name]
                 if node.component.follows(signal.port, wire.target)
             ]
-    _in_order(follows)
+    inner = {".".join(wire.source.key) for wires in network.wires.values() for wire in wires if wire.source.port.hidden}
+    _in_order(follows, inner)

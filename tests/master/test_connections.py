@@ -58,7 +58,7 @@ def test_arrays_spread_over_blocks_and_numbers_over_arrays():
         ({"u": "wram"}, CELSIUS, "no signal 'wram'. Did you mean 'warm'"),
         ({"powr": 1}, {}, "no input or setting 'powr'. Did you mean 'power'"),
         ({"power": "warm"}, CELSIUS, "'warm' to 'power' of 'plant'.*different things"),
-        ({"temperature": -1}, {}, "-1 is outside its limits"),
+        ({"temperature": -1}, {}, "the number is -1 K, and the input takes values from 0 to inf K"),
         ({"u": float("inf")}, {}, "give a finite number"),
         ({"u": float("nan")}, {}, "give a number or a signal's name"),
         ({"u": datetime.time(8)}, {}, "give a number or a signal's name"),

@@ -58,7 +58,7 @@ def test_a_fixed_step_stays_exactly_fixed(room, command):
     [
         ("time,boots\n0,1\n", (), "no free input 'boots'. Did you mean 'boost'?"),
         ("time,boost\n0,1\n", (), "no column for the input 'enabled'"),
-        ("time,boost,enabled\n0,1,1\n60,300,1\n", (), "'boost' is 300 at t = 60 s, and the model takes whole numbers"),
+        ("time,boost,enabled\n0,1,1\n60,300,1\n", (), "'boost' is 300 at t = 60 s, and the input takes whole numbers"),
         ("time,boost,enabled\n0,1,1\n60,lots,1\n", (), "lots"),
         ("time,boost,enabled\n9000,1,1\n", (), "starts at 9000 s, after --stop"),
         ("time,boost\n0,1\n", ("--set", "enabled=0.5"), "'enabled' is 0.5"),
