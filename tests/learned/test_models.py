@@ -2,6 +2,7 @@
 
 import json
 from contextlib import closing
+from dataclasses import replace
 
 import numpy as np
 import pytest
@@ -13,7 +14,8 @@ from cosim.errors import InputError
 from cosim.learned.component import LearnedPlant
 from cosim.learned.fitting import fit
 from cosim.learned.model import load_model
-from cosim.learned.transitions import Episode, Signals, Transitions
+from cosim.learned.transitions import Episode, Signals, Transitions, signals_of
+from cosim.master.component import Component
 from cosim.master.network import Network, Node
 from cosim.master.system import System
 from cosim.ports import Port
@@ -56,6 +58,18 @@ def replay():
     episode = tank(inputs_of(0, 600), start=6000.0)
     log = Episode(episode.inputs * [1, np.nan], episode.outputs, episode.start)
     return fit(Transitions(SIGNALS, 60.0, [log]), hidden=8, updates=1000, actions=["drive"])
+
+
+def test_an_output_of_whole_numbers_is_rounded(model):
+    outputs = [replace(OUTPUTS[0], discrete=True), *OUTPUTS[1:]]
+    whole = replace(model, signals=replace(SIGNALS, outputs=outputs))
+    assert run(whole, inputs_of(0))[:, 0].tolist() == run(model, inputs_of(0))[:, 0].round().tolist()
+
+
+def test_an_energy_in_any_unit_is_a_counter():
+    plant = Component()
+    plant.outputs = [Port(unit, unit) for unit in ("GJ", "kBtu", "kW.h", "N.m", "W", "")]
+    assert signals_of(plant).counters == ["GJ", "kBtu", "kW.h"]
 
 
 @given(st.integers(100, 10_000))
