@@ -108,7 +108,7 @@ def test_a_run_does_not_depend_on_the_lanes_beside_it():
         ({"slopes": [10, 5]}, "must rise"),
         ({"slopes": [5, 95]}, "less than or equal to 90"),
         ({"slopes": []}, "1 to 1,024"),
-        ({"learner": "pursuit", "rate": 2}, "outside its limits"),
+        ({"learner": "pursuit", "rate": 2}, "the input takes values from 0 to 1"),
         ({"duration": "dynamic"}, "mean-root"),
     ],
 )
