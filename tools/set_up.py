@@ -84,5 +84,6 @@ if __name__ == "__main__":
         import asyncio
 
         asyncio.run(solve_and_link())
+        os._exit(0)  # Rattler's threads may still call into Python, which aborts an interpreter that is shutting down.
     else:
         main()

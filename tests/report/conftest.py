@@ -1,10 +1,9 @@
-import shutil
 from pathlib import Path
 
 import numpy as np
 import pandas as pd
 import pytest
-from playwright.sync_api import sync_playwright
+from report.browser import firefox
 
 import cosim
 from cosim.runs.folder import RunFolder
@@ -49,20 +48,18 @@ def made_up_run(tmp_path):
 
 
 @pytest.fixture(scope="module")
-def visit():
-    """Opens a page in a real browser. At the end, no page may have logged anything or made a request."""
-    with sync_playwright() as playwright:
-        browser, complaints = playwright.chromium.launch(executable_path=shutil.which("chromium")), []
+def browser():
+    """At the end, no page may have logged an error or made a request."""
+    with firefox() as browser:
+        yield browser
+        assert not browser.complaints
 
-        def open_page(path, width=1280):
-            page = browser.new_page(viewport={"width": width, "height": 900}, offline=True)
-            page.on("console", lambda message: message.type == "error" and complaints.append(message.text))
-            page.on("pageerror", lambda error: complaints.append(error))
-            page.on("request", lambda request: request.url == path.as_uri() or complaints.append(request.url))
-            page.goto(path.as_uri())
-            page.evaluate("drawing.then(() => {})")
-            assert not complaints
-            return page
 
-        yield open_page
-        assert not complaints
+@pytest.fixture(scope="module")
+def visit(browser):
+    def open_page(path, width=1280):
+        page = browser.open(path, width)
+        assert not browser.complaints
+        return page
+
+    return open_page

@@ -1,10 +1,8 @@
 """Makes the README's picture from a report: `python tests/report/picture.py RUN/report.html docs/report.png`."""
 
-import shutil
 import sys
-from pathlib import Path
 
-from playwright.sync_api import sync_playwright
+from browser import firefox
 
 # The KPI table and the first three time charts, without the text around them.
 EXCERPT = """
@@ -23,14 +21,11 @@ RESIZE = """plots => Promise.all([200, 110, 110].map((height, n) => {
 
 
 def main(report, picture):
-    with sync_playwright() as playwright:
-        browser = playwright.chromium.launch(executable_path=shutil.which("chromium"), args=["--disable-lcd-text"])
-        page = browser.new_page(viewport={"width": 1000, "height": 600})
-        page.goto(Path(report).absolute().as_uri())
-        page.evaluate("drawing.then(() => {})")
-        page.add_style_tag(content=EXCERPT)
-        page.locator("#episodes .plot").evaluate_all(RESIZE)
-        page.screenshot(path=picture, full_page=True)
+    with firefox() as browser:
+        page = browser.open(report, 1000, 600)
+        page.call("(textContent) => void add(document.head, 'style', {textContent})", EXCERPT)
+        page.call(RESIZE, page.all("#episodes .plot"))
+        page.driver.save_full_page_screenshot(picture)
 
 
 if __name__ == "__main__":

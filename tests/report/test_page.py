@@ -1,6 +1,13 @@
+import ipaddress
+import socket
+
 import numpy as np
+import psutil
 import pytest
 from plotly.offline import get_plotlyjs
+from selenium.webdriver.common.by import By
+from selenium.webdriver.support.select import Select
+from selenium.webdriver.support.wait import WebDriverWait
 
 from cosim.report.page import write_report
 from cosim.report.results import Results
@@ -15,8 +22,8 @@ def page(study, visit):
 
 def traces(page, section):
     """For each figure under a heading, what Plotly was given."""
-    page.evaluate("drawing.then(() => {})")
-    return page.locator(f"section:has(h2:text-is('{section}')) .plot").evaluate_all(TRACES)
+    page.wait_for_figures()
+    return page.call(TRACES, page.all(".plot", section))
 
 
 def lines(figure):
@@ -26,35 +33,35 @@ def lines(figure):
 def test_every_figure_is_drawn(page, study):
     counts = {"Trade-off": 1, "Sweep": 7, "Test episodes": 4, "Learning": 4, "Fidelity": 1, "=Costs <i>": 1}
     assert {section: len(traces(page, section)) for section in counts} == counts
-    assert page.locator(".plot:has(.trace path)").count() == sum(counts.values())
-    assert "19 Jun – 24 Jun" in page.inner_text("header")
-    assert all(digest in page.inner_text("footer") for digest in study.record()["fmus"].values())
-    assert "KeyError: 'absent'" in page.inner_text(".warning")
-    assert "effort" in page.locator("section:has(h2:text-is('Learning')) .ytitle").all_text_contents()
-    assert set(page.locator(".annotation-text").all_text_contents()) == {"second"}
+    assert len(page.all(".plot:has(.trace path)")) == sum(counts.values())
+    assert "19 Jun – 24 Jun" in page.all("header")[0].text
+    assert all(digest in page.all("footer")[0].text for digest in study.record()["fmus"].values())
+    assert "KeyError: 'absent'" in page.all(".warning")[0].text
+    assert "effort" in page.texts(".ytitle", "Learning")
+    assert set(page.texts(".annotation-text")) == {"second"}
 
 
 def test_a_controller_has_one_colour_everywhere(page):
     colours = {"rule": set(), "pi": set(), "learner": set()}
-    for figure in page.locator(".plot").evaluate_all(TRACES):
+    for figure in page.call(TRACES, page.all(".plot")):
         for name, trace in lines(figure).items():
             colours.get(name.partition(",")[0], set()).add((trace.get("marker") or trace["line"])["color"])
     assert [len(found) for found in colours.values()] == [1, 1, 1] and len(set.union(*colours.values())) == 3
 
 
 def test_users_text_stays_text(page):
-    assert page.inner_text("h1") == "Cooling </script><b>in</b> June & {{ July }}"
-    assert page.locator("img, u, main a").count() == 0
-    labels = page.locator(".plot text").all_text_contents()
+    assert page.all("h1")[0].text == "Cooling </script><b>in</b> June & {{ July }}"
+    assert not page.all("img, u, main a")
+    labels = page.texts(".plot text")
     assert {"Actuator travel (<a href='x'>50%_$</a>)", "<a href='x'>cost</a>"} <= set(labels)
 
 
 def test_time_charts_show_what_the_reader_picks(page, study):
-    section = page.locator("#episodes")
-    section.get_by_label("Case").select_option("low, kp = -0.05")
-    section.get_by_label("Episode").select_option("2: 22 Jun")
-    section.get_by_label("Arrays").select_option("element 3")
-    section.get_by_role("button", name="rule").click()
+    (section,) = page.all("#episodes")
+    for label, choice in {"Case": "low, kp = -0.05", "Episode": "2: 22 Jun", "Arrays": "element 3"}.items():
+        menu = section.find_element(By.XPATH, f".//label[starts-with(., '{label}')]/select")
+        Select(menu).select_by_visible_text(choice)
+    section.find_element(By.XPATH, ".//button[.='rule']").click()
     temperature, airflow, price, _ = traces(page, "Test episodes")
     stored = Results(study).trajectory("pi_low_seed0_point2", ["zone_temperature[3]", "upper"], [1])[96:]
     assert list(lines(temperature)) == ["pi", "learner"] and list(lines(price)) == ["price"]
@@ -65,20 +72,20 @@ def test_time_charts_show_what_the_reader_picks(page, study):
 
 
 def test_time_charts_zoom_together(page):
-    plots, span = page.locator("#episodes .plot"), ["2001-06-22 06:00", "2001-06-22 09:00"]
-    plots.first.evaluate("(plot, span) => Plotly.relayout(plot, {'xaxis.range': span}).then(() => {})", span)
-    assert plots.evaluate_all("plots => plots.map(plot => plot.layout.xaxis.range)") == [span] * 4
+    plots, span = page.all("#episodes .plot"), ["2001-06-22 06:00", "2001-06-22 09:00"]
+    page.call("(plot, span) => Plotly.relayout(plot, {'xaxis.range': span}).then(() => {})", plots[0], span)
+    assert page.call("plots => plots.map(plot => plot.layout.xaxis.range)", plots) == [span] * 4
 
 
 def test_default_charts_of_a_short_episode_fit_a_phone(made_up_run, visit):
     run = made_up_run(changes={"report": {}, "time": {"step": 2, "episode": 60, "test": [[600, 660]]}})
     write_report([run], run.report)
     page = visit(run.report, width=380)
-    titles = [title.partition("mean")[0] for title in page.locator("h4").all_text_contents()]
+    titles = [title.partition("mean")[0] for title in page.texts("h4")]
     assert titles == ["price", "zone_temperature", "airflow"]
     assert lines(traces(page, "Test episodes")[0])["pi"]["x"] == list(range(0, 61, 2))
-    assert page.text_content(".xtitle").startswith("Thermal discomfort")
-    assert page.evaluate("document.documentElement.scrollWidth") == 380
+    assert page.texts(".xtitle")[0].startswith("Thermal discomfort")
+    assert page.call("() => document.documentElement.scrollWidth") == 380
 
 
 def test_a_year_of_50_zones_stays_small_and_keeps_a_spike(made_up_run, visit):
@@ -87,6 +94,23 @@ def test_a_year_of_50_zones_stays_small_and_keeps_a_spike(made_up_run, visit):
     assert run.report.stat().st_size - len(get_plotlyjs()) < 5e6
     price = lines(traces(visit(run.report), "Test episodes")[2])["pi"]
     assert len(price["y"]) <= 1600 and price["x"][price["y"].index(77)].startswith("2001-07-02T12:15")
+
+
+def test_the_browser_notices_errors_and_requests_and_keeps_to_loopback(browser, tmp_path):
+    with socket.socket() as closed:
+        closed.bind(("127.0.0.1", 0))
+        address = f"http://127.0.0.1:{closed.getsockname()[1]}/"
+        (tmp_path / "faulty.html").write_text(
+            """<meta http-equiv="Content-Security-Policy" content="img-src 'none'">"""
+            f"<img src='{address}blocked'><script>let drawing = fetch('{address}asked').catch(() => {{}});"
+            "console.error('logged'); throw 'thrown'</script>"
+        )
+        browser.open(tmp_path / "faulty.html")
+        words = ("blocked", "asked", "logged", "thrown")
+        WebDriverWait(browser.driver, 60).until(lambda _: all(word in str(browser.complaints) for word in words))
+    browser.complaints.clear()
+    sockets = psutil.Process(browser.driver.capabilities["moz:processID"]).net_connections()
+    assert all(ipaddress.ip_address(end.ip).is_loopback for one in sockets for end in (one.laddr, one.raddr) if end)
 
 
 def test_80_jobs_stay_small(made_up_run):
