@@ -12,6 +12,7 @@ from cosim.settings import Duration, Settings
 
 FORMAT = 1
 MOST_SEEDS = 10_000
+MAX_LANES = 100_000
 LEARNED = "learned"  # the fidelity that every plant has
 
 
@@ -97,7 +98,7 @@ class Task(Settings):
 class Stage(Settings):
     name: Name | None = Field(None, description="Its label in learning curves")
     steps: int = Field(ge=0, description="Control steps of training, over all lanes")
-    lanes: int = Field(1, ge=1, description="Copies of the system that are stepped together")
+    lanes: int = Field(1, ge=1, le=MAX_LANES, description="Copies of the system that are stepped together")
     fidelity: str | None = Field(None, description="What to train on; by default the run's fidelity")
     wrappers: list[ShortPart] | None = Field(None, description="In place of the controller's wrappers")
     reward: Weights = Field({}, description="Weights that differ from the controller's")

@@ -11,6 +11,8 @@ from cosim.durations import DAY, YEAR, parse_duration, whole_multiple
 from cosim.settings import Duration, Settings
 
 LONGEST_BASE_STEP = 900.0
+MIN_BASE_STEP = 1e-6  # late in a year, a double tells times apart to 4e-9 s
+MAX_BASE_STEPS = 1_000_000_000  # in an episode
 MOST_TEST_EPISODES = 10_000
 
 Split = Literal["train", "test"]
@@ -50,6 +52,11 @@ class Timing(Settings):
 
     @model_validator(mode="after")
     def _is_consistent(self) -> Self:
+        if self.tick < MIN_BASE_STEP or self.length / self.tick > MAX_BASE_STEPS:
+            raise ValueError(
+                f"a base step of {self.tick:g} s is too short. It must be at least {MIN_BASE_STEP:g} s, and an episode "
+                f"holds at most {MAX_BASE_STEPS:,}. Lengthen {'base_step' if self.base_step else 'step'}"
+            )
         whole_multiple(self.step, self.tick, "step")
         whole_multiple(self.episode, self.step, "episode")
         whole_multiple(self.warmup, self.step, "warmup")
