@@ -6,6 +6,8 @@ from pathlib import Path
 
 import numpy as np
 
+from cosim.files import reserve
+
 # One cache line each, so that threads do not slow each other.
 BEACON = np.dtype(
     [(name, "i8") for name in ("inside", "beats", "model", "lane", "taken", "suspect", "spare")] + [("time", "f8")],
@@ -23,7 +25,9 @@ class Board:
         self._numbers: dict[str, int] = {}
         self.beacons = np.zeros(0, BEACON)
         if folder:
-            self.beacons = np.memmap(folder / "beacons", BEACON, "w+" if create else "r+", shape=(_SLOTS,))
+            if create:
+                reserve(folder / "beacons", _SLOTS * BEACON.itemsize)
+            self.beacons = np.memmap(folder / "beacons", BEACON, "r+")
 
     def take(self) -> np.ndarray:
         """A beacon of one's own, until its `taken` is cleared."""

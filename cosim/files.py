@@ -30,6 +30,11 @@ def write_whole(path: Path, content: bytes | str) -> None:
         draft.write_bytes(content.encode() if isinstance(content, str) else content)
 
 
+def reserve(path: Path, size: int) -> None:
+    """Makes a file of zeros to map into memory. With holes in it, a full disk would show as a bus error."""
+    path.write_bytes(bytes(size))
+
+
 def as_cell(text: str) -> str:
     """Text that a spreadsheet will not run as a formula."""
     return f"'{text}" if text.startswith(("=", "+", "-", "@", "\t", "\r")) else text

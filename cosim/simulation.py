@@ -1,9 +1,8 @@
 """One model from start to stop, driven by tables: what `cosim simulate` does."""
 
-import csv
 import math
 import sys
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from importlib import import_module
 from pathlib import Path
 from typing import Any
@@ -13,15 +12,20 @@ import numpy as np
 from cosim import input_tables
 from cosim.data import Table
 from cosim.errors import InputError, SimulationError
-from cosim.files import as_cell, replacing
+from cosim.files import reserve
 from cosim.fmi.description import Variable, describe
 from cosim.isolation.worker import Worker
 from cosim.models import resolve_model
 from cosim.plants import list_plants, load_manifest
 from cosim.ports import by_name, expand, per_lane
+from cosim.row_writer import writing_rows
+from cosim.scratch import explaining_full_disk
 
 MOST_VALUES = 500_000_000
+VALUES_AT_ONCE = 2**20
 _ROUNDING = 1e-9  # of a step
+
+_opened: list[Any] = []  # in the worker: the plant, and the rows that it shares
 
 
 class Simulation:
@@ -92,69 +96,76 @@ class Simulation:
             held = ", ".join(f"{port.name} = {port.default or 0:g}" for port in left[:6]) + ", ..." * (len(left) > 6)
             print(f"Inputs held at their start values: {held}", file=sys.stderr)
 
-    def _times(self) -> tuple[np.ndarray, np.ndarray]:
-        """Those of the rows, and those with the moments between them at which an input changes."""
-        start, stop, step = self._start, self._stop, self._step
-        if (stop - start) / step * (len(self._outputs) + len(self._driven) + 1) > MOST_VALUES:
+    def _count_steps(self) -> int:
+        steps = (self._stop - self._start) / self._step
+        if steps * (len(self._outputs) + len(self._driven) + 1) > MOST_VALUES:
             raise InputError(
                 f"That would be more than {MOST_VALUES:,} values. Lengthen --step or choose fewer outputs."
             )
-        shown = np.append(start + step * np.arange(math.ceil((stop - start) / step - _ROUNDING)), stop)
-        changes = np.concatenate([[], *(input_tables.change_times(table, start, stop) for table in self._tables)])
-        steps = (changes - start) / step
-        return shown, np.union1d(shown, changes[np.abs(steps - np.round(steps)) > _ROUNDING])
+        return math.ceil(steps - _ROUNDING)
+
+    def _changes(self) -> np.ndarray:
+        """The moments between rows at which an input changes."""
+        found = [input_tables.change_times(table, self._start, self._stop) for table in self._tables]
+        changes = np.unique(np.concatenate([[], *found]))
+        steps = (changes - self._start) / self._step
+        return changes[np.abs(steps - np.round(steps)) > _ROUNDING]
+
+    def _stretches(self, steps: int, changes: np.ndarray, length: int) -> Iterator[tuple[np.ndarray, np.ndarray]]:
+        """Up to `length` steps at a time: their start followed by their ends, and which of the ends are rows."""
+        for first in range(0, steps, length):
+            numbers = np.arange(first, min(first + length, steps) + 1)
+            rows = np.where(numbers == steps, self._stop, self._start + self._step * numbers)
+            between = changes[slice(*np.searchsorted(changes, rows[[0, -1]]))]
+            places = np.searchsorted(rows, between)
+            times, shown = np.insert(rows, places, between), np.insert(np.ones(len(rows), bool), places, False)
+            for at in range(0, len(times) - 1, length):
+                yield times[at : at + length + 1], shown[at + 1 : at + length + 1]
+
+    def _inputs_at(self, times: np.ndarray) -> np.ndarray:
+        # Read a little into each step, so that rounding cannot pick the row before.
+        columns = [input_tables.held_at(table, times + _ROUNDING * self._step) for table in self._tables]
+        return np.column_stack([np.empty((len(times), 0)), *columns])
 
     def run(self, worker: Worker, out: Path, **solving: Any) -> None:
-        """Writes `out`. After a failure, the rows that were reached go to a file beside it."""
-        shown, grid = self._times()
-        even = bool(np.allclose(np.diff(grid), self._step, rtol=1e-6, atol=0))
+        """Writes `out` as it goes. After a failure, the rows that were reached go to a file beside it."""
+        steps, changes = self._count_steps(), self._changes()
+        even = not len(changes) and abs((self._stop - self._start) / self._step - steps) <= 1e-6
         if not even and self._description.needs_even_steps(solving["interface"]):
             raise InputError(
                 f"{self._model.label} takes only even steps. Choose a --step that divides --stop and the input's times."
             )
-        # Read a little into each step, so that rounding cannot pick the row before.
-        columns = [input_tables.held_at(table, grid + _ROUNDING * self._step) for table in self._tables]
-        # Both are in files, where the rows outlive a crash of the worker.
-        np.save(worker.folder / "inputs.npy", np.column_stack([grid, *columns]))
-        rows = np.lib.format.open_memmap(worker.folder / "rows.npy", "w+", float, (len(grid), len(self._outputs)))
-        rows[:] = np.nan
+        length = max(1, min(steps + len(changes), VALUES_AT_ONCE // (len(self._outputs) + len(self._driven) + 1)))
+        # In a file, where the rows outlive a crash of the worker.
+        with explaining_full_disk(worker.folder):
+            reserve(shared := worker.folder / "rows", 8 * length * len(self._outputs))
+        rows = np.memmap(shared, float, "r+").reshape(length, -1)
         import_module("pyarrow.csv")  # while the worker is still starting
-
-        def reached() -> np.ndarray:
-            kept = np.isin(grid, shown) & np.isfinite(rows).all(axis=1)
-            return np.column_stack([grid[kept], rows[kept]])
-
+        options, start = {**self._options, **solving, "inputs": self._driven}, np.array([self._start])
         try:
-            worker.call(_run, {**self._options, **solving, "inputs": self._driven}, worker.folder, even)
+            first = worker.call(_open, options, shared, self._start, self._inputs_at(start))
+            with writing_rows(out, self._outputs, worker) as writer:
+                writer.add(start, first, np.array([True]))
+                for times, shown in self._stretches(steps, changes, length):
+                    rows[:] = np.nan
+                    try:
+                        # Differences of rounded times are not quite equal, which an FMU with a fixed step would notice.
+                        worker.call(_advance, self._inputs_at(times[:-1]), None if even else times[1:])
+                    finally:
+                        writer.add(times[1:], rows[: len(shown)], shown)
         except SimulationError as error:
             error.lane = None
-            if len(table := reached()):
-                _write(partial := out.with_suffix(f".partial{out.suffix}"), self._outputs, table)
-                error.add_note(f"The {len(table)} rows before it are in {partial}.")
             raise
-        _write(out, self._outputs, reached())
 
 
-def _run(options: dict[str, Any], folder: Path, even: bool) -> None:
+def _open(options: dict[str, Any], shared: Path, start: float, inputs: np.ndarray) -> np.ndarray:
     from cosim.plant import Plant
 
-    table, rows = np.load(folder / "inputs.npy"), np.load(folder / "rows.npy", "r+")[:, None]
-    times, inputs = table[:, 0], table[:, 1:]
     plant = Plant(**options)
-    rows[0] = plant.reset(start=times[0], inputs=inputs[:1])
-    # Differences of rounded times are not quite equal, which an FMU with a fixed step would notice.
-    plant.run(inputs[:-1], None if even else times[1:], rows[1:])
+    _opened[:] = plant, np.memmap(shared, float, "r+").reshape(-1, 1, len(plant.outputs))
+    return plant.reset(start=start, inputs=inputs)
 
 
-def _write(path: Path, names: list[str], rows: np.ndarray) -> None:
-    import pyarrow as pa
-    import pyarrow.csv
-
-    rows[:, 0] = rows[:, 0].round(9)  # 3 × 0.1 should read 0.3
-    # From buffers, since pyarrow would import pandas to convert an array.
-    columns = [pa.Array.from_buffers(pa.float64(), len(rows), [None, pa.py_buffer(column.copy())]) for column in rows.T]
-    with replacing(path) as draft, draft.open("w", newline="", encoding="utf-8") as file:
-        csv.writer(file, lineterminator="\n").writerow(["time", *map(as_cell, names)])
-        file.flush()
-        table = pa.Table.from_arrays(columns, ["time", *names])
-        pyarrow.csv.write_csv(table, file.buffer, pyarrow.csv.WriteOptions(include_header=False))
+def _advance(inputs: np.ndarray, ends: np.ndarray | None) -> None:
+    plant, rows = _opened
+    plant.run(inputs, ends, rows[: len(inputs)])

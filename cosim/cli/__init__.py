@@ -9,13 +9,19 @@ import typer
 
 from cosim.cli import fitness, models, reports, runs, simulate
 from cosim.errors import InputError, SimulationError
+from cosim.model_warnings import printing_warnings
 
 BAD_INPUT, FAILED = 2, 1
+
+
+def _before_any_command(context: typer.Context) -> None:
+    context.with_resource(printing_warnings())
 
 
 def application() -> typer.Typer:
     app = typer.Typer(
         help="Co-simulation for building control: from a Modelica model to a trained agent and a report.",
+        callback=_before_any_command,
         no_args_is_help=True,
         add_completion=False,
         pretty_exceptions_enable=False,

@@ -10,13 +10,18 @@ from pathlib import Path
 
 from cosim.errors import InputError, SimulationError
 from cosim.isolation import news
+from cosim.model_warnings import divert_warnings
+from cosim.scratch import explaining_full_disk
 
 
-def _serve(connection: Connection) -> None:
+def _serve(connection: Connection, folder: str) -> None:
     while True:
         function, arguments = connection.recv()
+        news.warned.clear()
         try:
-            connection.send(("result", function(*arguments)))
+            with explaining_full_disk(folder):
+                result = function(*arguments)
+            connection.send(("result", result))
         except (InputError, SimulationError, OSError, AttributeError) as error:
             error.add_note(traceback.format_exc())
             connection.send(("error", error))
@@ -35,9 +40,10 @@ def main(descriptor: str, folder: str, *preload: str) -> None:
         report_to(Path(folder))
         last_words.listen()
         news.listeners.append(lambda item: connection.send(("news", item)))
+        divert_warnings(news.tell_warning)
         for module in preload:
             import_module(module)
-        _serve(connection)
+        _serve(connection, folder)
     except (KeyboardInterrupt, EOFError, ConnectionError):
         pass
     except BaseException:

@@ -26,13 +26,15 @@ class Remote:
             raise
 
     def _call(self, name: str, *arguments: Any, **options: Any) -> Any:
-        if name == "reset" and self._make and not self._worker.alive:
+        # Lanes that are not reset cannot go on, so their loss must be reported first.
+        is_lost = name == "reset" and not self._worker.alive
+        if is_lost and self._make and (self._worker.given_up or _resets_all(*arguments, **options)):
             self._worker.close()
             self._start()
         return self._running().call(_invoke, name, arguments, options)
 
     def _running(self) -> Worker:
-        if not self._worker.alive:
+        if self._worker.given_up:
             raise InputError("The simulation has crashed. Call reset()." if self._make else "The simulation is closed.")
         return self._worker
 
@@ -54,6 +56,11 @@ class Remote:
 
     def __exit__(self, *_: object) -> None:
         self.close()
+
+
+def _resets_all(lanes: Any = None, *_: Any, options: Any = None, **__: Any) -> bool:
+    """From the arguments of a plant's or an environment's `reset`."""
+    return lanes is None and (options or {}).get("reset_mask") is None
 
 
 def _host(make: Callable[[], Any]) -> None:

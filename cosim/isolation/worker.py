@@ -10,6 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
+import warnings
 import weakref
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
@@ -20,13 +21,15 @@ import numpy as np
 
 from cosim.beacons import Board
 from cosim.durations import parse_duration
-from cosim.errors import SimulationError, within
+from cosim.errors import ModelWarning, SimulationError, within
+from cosim.scratch import explaining_full_disk, scratch_root
 
 PATIENCE = "120s"
 _POLL_SECONDS = 0.25
 _GRACE_SECONDS = 3.0
 # Its input ends when the supervisor does, however that dies. The worker itself may be stuck by then.
-_JANITOR = 'read -r line; kill -s KILL -- "-$1"; rm -rf -- "$2" || { sleep 1; rm -rf -- "$2"; }'
+_JANITOR = """read -r line; kill -s KILL -- "-$1"; rm -f -- "$(readlink -- "$2/draft")"
+rm -rf -- "$2" || { sleep 1; rm -rf -- "$2"; }"""
 
 
 class Worker:
@@ -39,8 +42,11 @@ class Worker:
     def __init__(self, preload: Sequence[str] = ()) -> None:
         with within("COSIM_PATIENCE"):
             self._patience = parse_duration(os.environ.get("COSIM_PATIENCE") or PATIENCE)
-        self.folder = Path(tempfile.mkdtemp(prefix="cosim-"))
-        self._board = Board(self.folder, create=True)
+        with explaining_full_disk(root := scratch_root()), contextlib.ExitStack() as on_failure:
+            self.folder = Path(tempfile.mkdtemp(prefix="cosim-", dir=root))
+            on_failure.callback(shutil.rmtree, self.folder)
+            self._board = Board(self.folder, create=True)
+            on_failure.pop_all()
         ours, theirs = socket.socketpair()
         # Libraries would each start a thread per core, for arrays too small to gain from it.
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
@@ -62,6 +68,7 @@ class Worker:
             start_new_session=True,
         )
         self._busy = [False]
+        self.given_up = False  # it is closed, or its end has been reported
         self._finalizer = weakref.finalize(self, _stop, self._process, janitor, self._board, self.folder, self._busy)
 
     @property
@@ -69,13 +76,26 @@ class Worker:
         return self._finalizer.alive and self._process.poll() is None
 
     def call(self, function: Callable[..., Any], *arguments: Any, on_news: Callable[[Any], None] | None = None) -> Any:
-        """`function(*arguments)` in the worker. `on_news` gets whatever the function passes to `tell`."""
+        """`function(*arguments)` in the worker. `on_news` gets whatever the function passes to `tell`.
+
+        That includes each `ModelWarning`. Without `on_news`, those are raised here as the call ends.
+        """
+        news: list[Any] = []
+        try:
+            return self._exchange(function, arguments, on_news or news.append)
+        finally:
+            for item in news:
+                if isinstance(item, ModelWarning):
+                    warnings.warn(item, stacklevel=2)
+
+    def _exchange(self, function: Callable[..., Any], arguments: Any, on_news: Callable[[Any], None]) -> Any:
+        if self._process.poll() is not None:
+            raise self._death(" between two steps or calls")
         self._busy[0] = True
         try:
             self._connection.send((function, arguments))
             while (reply := self._receive())[0] == "news":
-                if on_news:
-                    on_news(reply[1])
+                on_news(reply[1])
         except (EOFError, ConnectionError):
             raise self._death() from None
         except BaseException:
@@ -99,11 +119,14 @@ class Worker:
                 raise self._blame(np.argmax(waited, keepdims=True), cause)
         return self._connection.recv()
 
-    def _death(self) -> SimulationError:
+    def _death(self, when: str = "") -> SimulationError:
         status = self._process.wait()
-        how = (
-            f"it crashed ({signal.strsignal(-status)})" if status < 0 else f"it ended the process with status {status}"
-        )
+        if status >= 0:
+            how = f"it ended the process with status {status}{when}"
+        elif -status in (signal.SIGKILL, signal.SIGTERM):
+            how = f"it was killed{when}, by another program or for lack of memory ({signal.strsignal(-status)})"
+        else:
+            how = f"it crashed ({signal.strsignal(-status)}){when}"
         beacons = self._board.beacons
         suspects = np.flatnonzero(beacons["suspect" if beacons["suspect"].any() else "inside"])
         error = self._blame(suspects, how) if len(suspects) else SimulationError("A worker process", how)
@@ -117,10 +140,16 @@ class Worker:
         lane, at = int(suspects["lane"][0]) if len(slots) == 1 else -1, float(suspects["time"].min())
         return SimulationError(models, cause, lane if lane >= 0 else None, None if math.isnan(at) else at)
 
+    def remove_if_killed(self, draft: Path) -> None:
+        """For one file of the supervisor's own, outside `folder`."""
+        (self.folder / "draft").symlink_to(draft.absolute())
+
     def _kill(self) -> None:
+        self.given_up = True
         _end(self._process, self._board, self._busy[0])
 
     def close(self) -> None:
+        self.given_up = True
         self._finalizer()
 
     def __enter__(self) -> Self:

@@ -1,6 +1,9 @@
 """The data of the time charts, which the page's script draws for the episode and controllers that the reader picks."""
 
 import base64
+from collections import defaultdict
+from collections.abc import Iterable, Mapping
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -8,7 +11,8 @@ import numpy as np
 from cosim.durations import DAY
 from cosim.ports import array_name
 from cosim.report.comparison import Comparison, Group, distinct
-from cosim.report.thinning import extremes
+from cosim.report.results import VALUES_AT_ONCE, spans_of
+from cosim.report.thinning import Thinning
 from cosim.report.wording import span, unit_text
 from cosim.scenario.schema import Chart
 
@@ -51,26 +55,13 @@ def _spread(count: int, most: int) -> list[int]:
     return np.linspace(0, count - 1, min(count, most)).round().astype(int).tolist()
 
 
-class _Lines:
-    """Packs each distinct line once, so the page can tell a signal that all controllers share, such as the weather."""
-
-    def __init__(self, most_points: int) -> None:
-        self.numbers: dict[tuple[str, str], int] = {}
-        self._most = most_points
-
-    def add(self, values: np.ndarray) -> int:
-        kept = extremes(values, self._most)
-        steps = kept.astype("<u4").tobytes() if len(kept) < len(values) else b""
-        packed = base64.b64encode(steps).decode(), base64.b64encode(values[kept].astype("<f4").tobytes()).decode()
-        return self.numbers.setdefault(packed, len(self.numbers))
-
-
 class TimeCharts:
     def __init__(self, comparison: Comparison) -> None:
         self._comparison = comparison
         self._charts = comparison.scenario.report.charts or _default_charts(comparison.groups[0])
         wanted = (name for chart in self._charts for name in (*chart.signals, *(chart.band or ())))
         self._names = distinct(name for name in wanted if isinstance(name, str))
+        self._lines: dict[tuple[str, str], int] = {}
         self._fit()
 
     def _fit(self) -> None:
@@ -89,7 +80,7 @@ class TimeCharts:
         lines += elements * self._elements
         self._episodes = max(1, min(episodes, room // (lines * len(cases))))
         self._cases = list(cases)[: max(1, room // lines)]
-        self._lines = _Lines(max(_FEWEST_LINE_POINTS, min(_LINE_POINTS, MOST_POINTS // (lines * len(widest)))))
+        self._line_points = max(_FEWEST_LINE_POINTS, min(_LINE_POINTS, MOST_POINTS // (lines * len(widest))))
         self._thinned = any(timing.steps - timing.warmup_steps >= _LINE_POINTS for timing in timings)
         self._all_episodes = all(len(timing.test_starts()) <= self._episodes for timing in timings)
 
@@ -117,7 +108,7 @@ class TimeCharts:
         return {
             "charts": [chart.model_dump() for chart in self._charts],
             "cases": cases,
-            "lines": list(self._lines.numbers),
+            "lines": list(self._lines),
             "shown": distinct([comparison.baseline, *(group.label for group in ranked)])[:_SHOWN_AT_FIRST],
         }
 
@@ -126,15 +117,18 @@ class TimeCharts:
         found = {name: columns for name in self._names if (columns := columns_of(name, signals["columns"]))}
         starts = timing.test_starts() + timing.warmup
         chosen = _spread(len(starts), self._episodes)
-        frame = group.run.trajectory(group.key, distinct(c for columns in found.values() for c in columns), chosen)
         episodes = [
             {"name": f"{n + 1}: {span(starts[n], starts[n] + timing.episode)}", "start": starts[n], "lines": {}}
             for n in chosen
         ]
-        for name, columns in found.items():
-            values = frame[columns].to_numpy().reshape(len(chosen), -1, len(columns))[:, timing.warmup_steps :]
-            for episode, rows in zip(episodes, values, strict=True):
-                episode["lines"][name] = self._signal(rows)
+        if read := distinct(column for columns in found.values() for column in columns):
+            places = {name: [read.index(column) for column in columns] for name, columns in found.items()}
+            thinning = Thinning(timing.steps + 1 - timing.warmup_steps, self._line_points)
+            length = thinning.width * max(1, VALUES_AT_ONCE // (thinning.width * len(read)))
+            spans = [spans_of(timing, n, length) for n in chosen]
+            pieces = group.run.pieces(group.key, read, (span for own in spans for span in own))
+            for episode, own in zip(episodes, spans, strict=True):
+                episode["lines"] = self._episode_lines(islice(pieces, len(own)), places, thinning)
         described = {
             name: {
                 "unit": unit_text(signals["units"].get(columns[0], "")),
@@ -146,9 +140,38 @@ class TimeCharts:
         times = {"step": timing.step, "dated": timing.length >= DAY}
         return {"label": group.label, "signals": described, "episodes": episodes} | times
 
-    def _signal(self, rows: np.ndarray) -> dict[str, Any]:
-        add = self._lines.add
+    def _episode_lines(
+        self, pieces: Iterable[np.ndarray], places: Mapping[str, list[int]], thinning: Thinning
+    ) -> dict[str, dict[str, Any]]:
+        """For each signal, the numbers of its lines."""
+        points: dict[tuple[str, str | int], list[tuple[np.ndarray, np.ndarray]]] = defaultdict(list)
+        first = 0
+        for piece in pieces:
+            for name, columns in places.items():
+                for kind, values in self._lines_of(piece[:, columns]).items():
+                    kept = thinning.kept(values, first)
+                    points[name, kind].append((first + kept, values[kept]))
+            first += len(piece)
+        lines: dict[str, Any] = {name: {"elements": []} if columns[1:] else {} for name, columns in places.items()}
+        for (name, kind), parts in points.items():
+            steps, values = map(np.concatenate, zip(*parts, strict=True))
+            number = self._number(steps if len(steps) < thinning.count else steps[:0], values)
+            if isinstance(kind, int):
+                lines[name]["elements"].append(number)
+            else:
+                lines[name][kind] = number
+        return lines
+
+    def _lines_of(self, rows: np.ndarray) -> dict[str | int, np.ndarray]:
         if rows.shape[1] == 1:
-            return {"mean": add(rows[:, 0])}
-        lines: dict[str, Any] = {"mean": add(rows.mean(1)), "low": add(rows.min(1)), "high": add(rows.max(1))}
-        return lines | {"elements": [add(column) for column in rows.T] if self._elements else []}
+            return {"mean": rows[:, 0]}
+        lines: dict[str | int, np.ndarray] = {"mean": rows.mean(1), "low": rows.min(1), "high": rows.max(1)}
+        return lines | dict(enumerate(rows.T if self._elements else ()))
+
+    def _number(self, steps: np.ndarray, values: np.ndarray) -> int:
+        """Packs each distinct line once, so the page can tell a signal that all controllers share, such as weather."""
+        packed = (
+            base64.b64encode(steps.astype("<u4").data).decode(),
+            base64.b64encode(values.astype("<f4").data).decode(),
+        )
+        return self._lines.setdefault(packed, len(self._lines))

@@ -9,11 +9,10 @@ from cosim.report.block import Block
 from cosim.report.comparison import Comparison, Group, Pairing, distinct, fidelity_rank
 from cosim.report.intervals import Estimate
 from cosim.report.kpis import difference_table, pairing_text
+from cosim.report.results import VALUES_AT_ONCE, spans_of
 from cosim.report.style import Plot, plot
 from cosim.report.tables import Cell, Column, Table
 from cosim.report.wording import unit_text
-
-_VALUES_AT_ONCE = 4_000_000
 
 
 def fidelity_blocks(comparison: Comparison) -> list[Block]:
@@ -95,26 +94,26 @@ def _signal_gaps(pairing: Pairing) -> dict[str, tuple[str, float, float, float]]
     ours, theirs = (group.run.signals(group.key) for group in groups)
     timing = pairing.reference.scenario.time
     names = [name for name in distinct([*theirs["outputs"], *theirs["actions"]]) if name in ours["columns"]]
-    episodes = len(timing.test_starts())
-    width = max(1, _VALUES_AT_ONCE // (episodes * (timing.steps + 1)))
-    found: dict[str, list[tuple[float, ...]]] = {}
-    for columns in (names[first : first + width] for first in range(0, len(names), width)):
-        frames = (group.run.trajectory(group.key, columns).to_numpy() for group in groups)
-        cheap, true = (frame.reshape(episodes, -1, len(columns))[:, timing.warmup_steps :] for frame in frames)
+    if not names:
+        return {}
+    length = max(1, VALUES_AT_ONCE // len(names))
+    spans = [span for episode in range(len(timing.test_starts())) for span in spans_of(timing, episode, length)]
+    squares, largest, lows, highs = (np.full(len(names), start) for start in (0.0, 0.0, np.inf, -np.inf))
+    for cheap, true in zip(*(group.run.pieces(group.key, names, spans) for group in groups), strict=True):
         gap = np.abs(cheap - true)
-        facts = (
-            (gap**2).mean((0, 1)),
-            gap.max((0, 1)),
-            np.minimum(cheap, true).min((0, 1)),
-            np.maximum(cheap, true).max((0, 1)),
+        squares, largest = squares + (gap**2).sum(0), np.maximum(largest, gap.max(0))
+        lows, highs = (
+            np.minimum(lows, np.minimum(cheap, true).min(0)),
+            np.maximum(highs, np.maximum(cheap, true).max(0)),
         )
-        for column, *figures in zip(columns, *facts, strict=True):
-            found.setdefault(array_name(column), []).append(tuple(figures))
-    units = {array_name(name): unit_text(theirs["units"].get(name, "")) for name in names}
+    squares /= sum(map(len, spans))
+    elements: dict[str, list[int]] = {}
+    for index, name in enumerate(names):
+        elements.setdefault(array_name(name), []).append(index)
     gaps = {}
-    for name, elements in found.items():
-        squares, largest, lows, highs = np.array(elements).T
-        rms, extent = float(np.sqrt(squares.mean())), float(highs.max() - lows.min())
+    for name, own in elements.items():
+        rms, extent = float(np.sqrt(squares[own].mean())), float(highs[own].max() - lows[own].min())
         if extent:
-            gaps[name] = units[name], rms, float(largest.max()), 100 * rms / extent
+            unit = unit_text(theirs["units"].get(names[own[0]], ""))
+            gaps[name] = unit, rms, float(largest[own].max()), 100 * rms / extent
     return gaps

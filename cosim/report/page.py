@@ -12,6 +12,7 @@ from plotly.offline import get_plotlyjs
 from cosim.errors import InputError
 from cosim.files import write_whole
 from cosim.kinds import find_kind, prepare
+from cosim.model_warnings import WarningLog, stored_in
 from cosim.report.block import Block
 from cosim.report.comparison import Comparison, distinct
 from cosim.report.episodes import TimeCharts
@@ -118,7 +119,21 @@ def _heading(comparison: Comparison) -> dict[str, object]:
         "facts": {name: listed(distinct(texts)) for name, texts in facts.items()},
         "controllers": {group.label: group.scenario.controller(group.controller).description for group in groups},
         "missing": missing,
+        "warnings": _warnings(comparison),
     }
+
+
+def _warnings(comparison: Comparison) -> list[str]:
+    earliest = WarningLog()
+    controllers: dict[tuple[str, str], list[str]] = {}
+    for group in comparison.groups:
+        for warning in (warning for job in group.jobs for warning in stored_in(job)):
+            earliest.add(warning)
+            controllers.setdefault((warning.model, warning.subject), []).append(group.label)
+    return [
+        f"{str(warning).rstrip('.')}. Met by {', '.join(distinct(controllers[warning.model, warning.subject]))}."
+        for warning in earliest
+    ]
 
 
 def _write_tables(blocks: list[Block], folder: Path) -> None:

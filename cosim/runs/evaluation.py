@@ -1,8 +1,11 @@
 """A controller on the held-out episodes, which are the lanes of one system."""
 
 import time
+from collections.abc import Iterator
 from contextlib import closing
 from dataclasses import dataclass
+from functools import cached_property
+from pathlib import Path
 from typing import Any
 
 import numpy as np
@@ -12,9 +15,11 @@ from cosim.environment.lanes import LaneEnv
 from cosim.environment.making import wrap
 from cosim.errors import InputError, within
 from cosim.runs.jobs import Job
+from cosim.runs.recording import VALUES_AT_ONCE, Recording
 from cosim.runs.training import agent_maker
 
 MOST_VALUES = 400_000_000
+_MAX_BLOCK_STEPS = 2**16
 _TEST_STREAM = 2**31
 
 
@@ -24,7 +29,20 @@ class Evaluation:
     kpis: dict[str, float]
     units: dict[str, str]
     episodes: pd.DataFrame  # the KPIs of each episode
-    trajectory: pd.DataFrame  # `attrs` holds each column's unit, and which columns are held until the next row
+    recording: Recording
+
+    @cached_property
+    def trajectory(self) -> pd.DataFrame:
+        """All of it, in memory. `attrs` holds each column's unit, and which columns are held until the next row."""
+        return self.recording.whole()
+
+    def columns(self, *names: str) -> pd.DataFrame:
+        """`episode`, `time`, and only these columns of the trajectory, as far as it has them."""
+        return self.recording.whole(list(names))
+
+    def trajectory_parts(self) -> Iterator[pd.DataFrame]:
+        """What to store. An analysis that took the whole trajectory may have added to it."""
+        return iter([self.trajectory]) if "trajectory" in vars(self) else self.recording.parts()
 
 
 def open_test_lanes(job: Job, lanes: int, threads: int | None = None) -> LaneEnv:
@@ -44,70 +62,99 @@ def open_test_lanes(job: Job, lanes: int, threads: int | None = None) -> LaneEnv
     return env
 
 
-def evaluate(job: Job, agent: Any, threads: int | None) -> Evaluation:
-    """Every controller meets the same starts and, for one seed, the same random disturbances."""
+def evaluate(job: Job, agent: Any, threads: int | None, folder: Path | None = None) -> Evaluation:
+    """Every controller meets the same starts and, for one seed, the same random disturbances.
+
+    A long trajectory waits in `folder`.
+    """
     scenario, timing = job.scenario, job.scenario.time
     starts = timing.test_starts()
     seeds = np.random.SeedSequence([job.seed, _TEST_STREAM]).generate_state(len(starts), np.uint64)
     lanes = open_test_lanes(job, len(starts), threads)
-    with closing(wrap(lanes, job.controller.wrappers, scenario, job.seed)) as env:
-        with within(f"{scenario.place}: controllers.{job.name}"):
-            observations, _ = env.reset(seed=job.seed, options={"start": starts, "seeds": seeds})
-            if agent is None and job.controller.agent:
-                agent = agent_maker(job)(env=env, seed=job.seed)
-            rows = np.empty((timing.steps + 1, *lanes.system.record.shape))
-            rows[0], extras, began = lanes.system.record, {}, time.perf_counter()
-            if agent is None:
-                lanes.system.run(timing.steps, out=rows[1:])
-            else:
-                extras = _drive(env, lanes, agent, observations, rows)
-        seconds, simulated = time.perf_counter() - began, timing.length * len(starts)
+    with (
+        closing(wrap(lanes, job.controller.wrappers, scenario, job.seed)) as env,
+        within(f"{scenario.place}: controllers.{job.name}"),
+    ):
+        observations, _ = env.reset(seed=job.seed, options={"start": starts, "seeds": seeds})
+        if agent is None and job.controller.agent:
+            agent = agent_maker(job)(env=env, seed=job.seed)
+        recorder = _Recorder(env, lanes, agent, observations)
+        recording = recorder.record(Recording(starts, timing.step, folder))
 
-    first_term = len(lanes.observation_names) + 1
-    totals = rows[timing.warmup_steps + 1 :, :, first_term : first_term + len(lanes.term_names)].sum(axis=0)
+    totals, simulated = recorder.totals, timing.length * len(starts)
     episodes = pd.DataFrame(totals, columns=lanes.term_names)
     episodes["reward"] = totals @ np.array([scenario.reward.get(term, 0.0) for term in lanes.term_names])
     meters = lanes.assembly.meters
     kpis = {name: episodes[name].agg(meters[name].over_episodes if name in meters else "sum") for name in episodes}
     # Compiled controllers cannot be timed apart from the plant, so theirs is an upper bound.
-    kpis["time_rat"] = (seconds - lanes.system.seconds * (agent is not None)) / simulated
+    kpis["time_rat"] = (recorder.seconds - lanes.system.seconds * (agent is not None)) / simulated
     kpis["plant_speed"] = simulated / lanes.system.seconds
     units = {name: meter.unit for name, meter in meters.items()}
-    trajectory = _trajectory(lanes, starts, rows[:, :, first_term + len(lanes.term_names) :], extras)
-    return Evaluation(agent, kpis, units, episodes.assign(start=starts), trajectory)
+    return Evaluation(agent, kpis, units, episodes.assign(start=starts), recording)
 
 
-def _drive(env: Any, lanes: LaneEnv, agent: Any, observations: np.ndarray, rows: np.ndarray) -> dict[str, np.ndarray]:
-    """Fills `rows`, and returns what the wrappers reported at each step."""
-    if hasattr(agent, "start"):
-        agent.start(env)
-    extras: dict[str, np.ndarray] = {}
-    for step in range(1, len(rows)):
-        observations, _, _, _, info = env.step(np.asarray(agent.act(observations)))
-        rows[step] = lanes.system.record
-        for key in info.keys() - {"terms"}:
-            if key not in extras:
-                extras[key] = np.full((len(rows), *np.shape(info[key])), np.nan)
-            extras[key][step - 1] = info[key]
-    return extras
+class _Recorder:
+    """Runs the episodes, a block of steps at a time. `totals` are the measures' after the warm-up."""
+
+    def __init__(self, env: Any, lanes: LaneEnv, agent: Any, observations: np.ndarray) -> None:
+        self._env, self._lanes, self._agent, self._observations = env, lanes, agent, observations
+        first_term = len(lanes.observation_names) + 1
+        self._terms = slice(first_term, first_term + len(lanes.term_names))
+        self.totals, self.seconds = np.zeros((lanes.num_envs, len(lanes.term_names))), 0.0
+
+    def record(self, recording: Recording) -> Recording:
+        system, timing = self._lanes.system, self._lanes.scenario.time
+        done, steps = 0, 1  # the first step shows how much the wrappers report
+        while done < timing.steps:
+            rows = np.empty((steps + 1, *system.record.shape))
+            rows[0], extras, began = system.record, {}, time.perf_counter()
+            if self._agent is None:
+                system.run(steps, out=rows[1:])
+            else:
+                if not done and hasattr(self._agent, "start"):
+                    self._agent.start(self._env)
+                extras = self._drive(rows[1:])
+            self.seconds += time.perf_counter() - began
+            self.totals += rows[1 + max(0, timing.warmup_steps - done) :, :, self._terms].sum(axis=0)
+            recording.add(self._columns(rows[:-1], rows[1:], extras), steps)
+            done += steps
+            width = system.record.size + sum(values[0].size for values in extras.values())
+            steps = min(max(1, VALUES_AT_ONCE // width), _MAX_BLOCK_STEPS, timing.steps - done)
+        recording.add(self._columns(system.record[None], system.record[None], {}), 1)
+        recording.attrs = _attributes(self._lanes, list(recording.columns))
+        return recording
+
+    def _drive(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+        """Fills `rows`, and returns what the wrappers reported at each step."""
+        extras: dict[str, np.ndarray] = {}
+        for step in range(len(rows)):
+            self._observations, _, _, _, info = self._env.step(np.asarray(self._agent.act(self._observations)))
+            rows[step] = self._lanes.system.record
+            for key in info.keys() - {"terms"}:
+                if key not in extras:
+                    extras[key] = np.full((len(rows), *np.shape(info[key])), np.nan)
+                extras[key][step] = info[key]
+        return extras
+
+    def _columns(self, before: np.ndarray, after: np.ndarray, extras: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
+        """A row holds the plants' outputs at its time, and the inputs and actions from its time on."""
+        known_only_afterwards = self._lanes.system.schedule.late
+        columns = {
+            name: (after if signal.node in known_only_afterwards else before)[:, :, index]
+            for index, (name, signal) in enumerate(self._lanes.assembly.traced.items(), self._terms.stop)
+        }
+        for key, values in sorted(extras.items()):
+            if values.ndim == 2:
+                columns[key] = values
+            else:
+                columns |= {f"{key}[{n + 1}]": values[:, :, n] for n in range(values.shape[2])}
+        return {name: values for name, values in columns.items() if name not in ("episode", "time")}
 
 
-def _trajectory(lanes: LaneEnv, starts: np.ndarray, traced: np.ndarray, extras: dict[str, np.ndarray]) -> pd.DataFrame:
-    """A row holds the plants' outputs at its time, and the inputs and actions from its time on."""
-    signals, network = lanes.assembly.traced, lanes.assembly.network
-    columns = {}
-    for (name, signal), values in zip(signals.items(), np.moveaxis(traced, 2, 0), strict=True):
-        known_only_afterwards = signal.node in lanes.system.schedule.late
-        columns[name] = np.vstack([values[1:], values[-1:]]) if known_only_afterwards else values
-    for key, values in sorted(extras.items()):
-        columns |= (
-            {key: values} if values.ndim == 2 else {f"{key}[{n + 1}]": values[:, :, n] for n in range(values.shape[2])}
-        )
-    times = starts + lanes.scenario.time.step * np.arange(len(traced))[:, None]
-    index = {"episode": np.broadcast_to(np.arange(len(starts)), times.shape), "time": times}
-    frame = pd.DataFrame({name: values.T.ravel() for name, values in (index | columns | index).items()})
-    roles = {name: node.component.role for name, node in network.nodes.items()}
-    frame.attrs = {
+def _attributes(lanes: LaneEnv, columns: list[str]) -> dict[str, Any]:
+    signals = lanes.assembly.traced
+    roles = {name: node.component.role for name, node in lanes.assembly.network.nodes.items()}
+    return {
         "units": {name: signal.port.unit for name, signal in signals.items()},
         "held": [name for name in columns if name not in signals or roles.get(signals[name].node, "block") == "block"],
         "outputs": [name for name, signal in signals.items() if roles.get(signal.node) == "plant"],
@@ -117,4 +164,3 @@ def _trajectory(lanes: LaneEnv, starts: np.ndarray, traced: np.ndarray, extras: 
             if signal.node not in roles or signal.node in lanes.controller.components
         ],
     }
-    return frame

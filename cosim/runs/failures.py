@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import tempfile
 import traceback
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
@@ -10,9 +11,10 @@ from itertools import dropwhile
 
 from cosim.errors import InputError, SimulationError
 from cosim.runs.jobs import Job
+from cosim.scratch import DISK_FULL, explaining_full_disk
 
 ALIKE_BEFORE_GIVING_UP = 3
-_DISK_FULL = [os.strerror(code) for code in (errno.ENOSPC, errno.EDQUOT, errno.EFBIG)]
+_DISK_FULL = [os.strerror(code) for code in (*DISK_FULL, errno.EFBIG)]
 
 
 class CodeError(SimulationError):
@@ -26,7 +28,8 @@ class CodeError(SimulationError):
 def explained(job: Job) -> Iterator[None]:
     """Turns an unforeseen exception into one that shows its traceback from the first line outside this package."""
     try:
-        yield
+        with explaining_full_disk(tempfile.gettempdir()):
+            yield
     except (InputError, SimulationError):
         raise
     except (Exception, SystemExit) as error:

@@ -6,7 +6,7 @@ import itertools
 import json
 import math
 import shutil
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import ExitStack, contextmanager
 from importlib.metadata import version
 from pathlib import Path
@@ -15,10 +15,13 @@ from typing import Any
 import tomli_w
 from filelock import FileLock, Timeout
 
-from cosim.errors import InputError
+from cosim.errors import InputError, ModelWarning
 from cosim.files import as_cell, replacing, write_whole
+from cosim.model_warnings import as_records
+from cosim.runs.edits import are_as_noted
 from cosim.runs.jobs import Job
 from cosim.scenario.schema import Scenario
+from cosim.settings import MOST_BYTES
 
 FORMAT = 1
 _PACKAGES = ("building-cosim", "numpy", "numba", "fmpy", "gymnasium", "stable-baselines3", "torch")
@@ -40,6 +43,10 @@ class RunFolder:
 
     def checkpoint(self, key: str) -> Path:
         return self.path / "checkpoints" / f"{key}.safetensors"
+
+    def journal(self, key: str) -> Path:
+        """The user's files that the job has opened. Like a checkpoint, it serves only to resume."""
+        return self.path / "checkpoints" / f"{key}.opened"
 
     def tensorboard(self, key: str) -> Path:
         return self.path / "tensorboard" / key
@@ -66,7 +73,12 @@ class RunFolder:
     def is_unfinished(self) -> bool:
         return self._record.is_file() and not self.record()["finished"]
 
+    def can_resume(self, fingerprint: str) -> bool:
+        journals = self.journal("*").parent.glob(self.journal("*").name)
+        return self.is_unfinished() and self.record()["fingerprint"] == fingerprint and are_as_noted(journals)
+
     def begin(self, scenario: Scenario, jobs: Sequence[Job], fmus: Mapping[str, str], fingerprint: str) -> None:
+        text = saved_copy(scenario, fmus)
         record = {
             "format": FORMAT,
             "name": scenario.name,
@@ -77,11 +89,7 @@ class RunFolder:
             "jobs": [job.key for job in jobs],
         }
         write_whole(self._record, json.dumps(record, indent=1))
-        facts = [f"# {name} {detail}\n" for part in ("versions", "fmus") for name, detail in record[part].items()]  # type: ignore[attr-defined]
-        write_whole(
-            self.scenario,
-            "".join(line for line in facts if line[:-1].isprintable()) + tomli_w.dumps(_plain(scenario.document)),
-        )
+        write_whole(self.scenario, text)
 
     def discard_leftovers(self, unfinished: Sequence[Job]) -> None:
         """Removes drafts, and all that these jobs have written but their checkpoints."""
@@ -94,7 +102,12 @@ class RunFolder:
         return self._job(job.key).exists()
 
     def finish_job(
-        self, job: Job, figures: Mapping[str, float], units: Mapping[str, str], tuned: Mapping[str, Any] | None = None
+        self,
+        job: Job,
+        figures: Mapping[str, float],
+        units: Mapping[str, str],
+        tuned: Mapping[str, Any] | None = None,
+        warnings: Iterable[ModelWarning] = (),
     ) -> None:
         """Marks the job as finished. `tuned` are the changes that its tuner made to the scenario."""
         identity = {
@@ -105,7 +118,7 @@ class RunFolder:
             "point": job.point,
         }
         numbers = {name: value if math.isfinite(value) else None for name, value in figures.items()}
-        results = {"figures": numbers, "units": units, "tuned": tuned or {}}
+        results = {"figures": numbers, "units": units, "tuned": tuned or {}, "warnings": as_records(warnings)}
         write_whole(self._job(job.key), json.dumps(identity | results, indent=1, default=str))
         self.checkpoint(job.key).unlink(missing_ok=True)
 
@@ -134,6 +147,18 @@ def versions() -> dict[str, str]:
     return {package: version(package) for package in _PACKAGES}
 
 
+def saved_copy(scenario: Scenario, fmus: Mapping[str, str]) -> str:
+    """The text of `scenario.toml`. One that the report could not read back is refused."""
+    facts = [f"# {name} {detail}\n" for name, detail in (*versions().items(), *fmus.items())]
+    text = "".join(line for line in facts if line[:-1].isprintable()) + tomli_w.dumps(_plain(scenario.document))
+    if len(text.encode()) > MOST_BYTES:
+        raise InputError(
+            f"{scenario.place}: with its changes and all that it extends, the run's copy of it would pass "
+            f"{MOST_BYTES // 2**20} MB. Keep data in CSV files that it names."
+        )
+    return text
+
+
 def fingerprint_of(scenario: Scenario, jobs: Sequence[Job], sources: Mapping[str, str]) -> str:
     """Equal only for runs whose jobs would give equal results. `sources` are the hashes of FMUs, data and modules."""
     facts = [scenario.document, [job.key for job in jobs], sorted(sources.items()), versions()]
@@ -153,7 +178,7 @@ def claim_folder(out: Path | None, name: str, fingerprint: str) -> Iterator[RunF
     paths = [out] if out else (Path("runs", name if n == 1 else f"{name}-{n}") for n in itertools.count(1))
 
     def suits(folder: RunFolder) -> bool:
-        return folder.is_empty() or (folder.is_unfinished() and folder.record()["fingerprint"] == fingerprint)
+        return folder.is_empty() or folder.can_resume(fingerprint)
 
     for folder in filter(suits, (RunFolder(path.expanduser().absolute()) for path in paths)):
         with ExitStack() as stack:

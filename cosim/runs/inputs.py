@@ -33,10 +33,17 @@ class Inputs:
         self.installed |= other.installed
         add_hashes(self.fmus, other.fmus.items())
 
+    def files(self) -> list[Path]:
+        """All but the models'."""
+        return [*(file for path in self.data for file in files_at(path)), *self.modules, *self.installed]
+
+    def model_files(self) -> list[Path]:
+        files = (file for path in self.models for file in (_walk(path) if path.is_dir() else [path]))
+        return [file for file in files if file.suffix.lower() in (".mo", ".fmu")]
+
     def hashes(self) -> dict[str, str]:
-        files = [file for path in self.data for file in files_at(path)]
         try:
-            digests = {str(file): file_digest(file) for file in (*files, *self.modules, *self.installed)}
+            digests = {str(file): file_digest(file) for file in self.files()}
         except OSError as error:
             raise InputError(f"Cannot read {error.filename}: {error.strerror}.") from None
         return digests | self.fmus

@@ -67,6 +67,7 @@ class Station:
         self._worker = self._seat.worker()
         self._results = self._worker.folder / _RESULTS
         shutil.rmtree(self._results, ignore_errors=True)
+        self._results.mkdir()
         write_files(self._results, checkpoint)
         write_files(self._worker.folder / _MODULES, self._modules)
         threading.Thread(target=self._carry_out, args=(job, threads, checkpoint_seconds), daemon=True).start()

@@ -10,7 +10,9 @@ from typing import Any, Protocol, Self, TypeVar
 
 from cosim.errors import SimulationError
 from cosim.isolation.worker import Worker
+from cosim.runs.edits import noting_files
 from cosim.runs.failures import explained
+from cosim.runs.folder import RunFolder
 from cosim.runs.inputs import Inputs, seen_while_checking
 from cosim.runs.jobs import Job
 
@@ -56,7 +58,7 @@ class LocalSeat:
         return self.worker().call(_check, name, job)
 
     def carry_out(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_news: Listener) -> Any:
-        return self.worker().call(work, "carry_out", job, folder, threads, checkpoint_seconds, on_news=on_news)
+        return self.worker().call(_carry_out, job, folder, threads, checkpoint_seconds, on_news=on_news)
 
     def close(self) -> None:
         with self._lock:
@@ -74,6 +76,11 @@ def work(name: str, job: Job, *arguments: Any) -> Any:
     """Runs in a worker, which spares the supervisor the heavy imports."""
     with explained(job):
         return getattr(import_module(WORK), name)(job, *arguments)
+
+
+def _carry_out(job: Job, folder: Path, *options: Any) -> Any:
+    with noting_files(RunFolder(folder).journal(job.key), (*job.scenario.folders, Path.cwd()), folder):
+        return work("carry_out", job, folder, *options)
 
 
 def _check(name: str, job: Job) -> Inputs:

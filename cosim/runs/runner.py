@@ -2,23 +2,28 @@
 
 import sys
 import threading
+import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
 from functools import partial
 from importlib import import_module
+from itertools import chain
 from pathlib import Path
 from typing import Any
 
 from cosim.cores import usable_cores
-from cosim.errors import InputError, SimulationError
+from cosim.errors import InputError, ModelWarning, SimulationError
 from cosim.kinds import forget_folders
+from cosim.model_warnings import WarningLog, stored_in
 from cosim.runs.checking import check
 from cosim.runs.checkpoints import checkpoint_interval
 from cosim.runs.cluster import Cluster
+from cosim.runs.edits import Watch
 from cosim.runs.failures import Failures
-from cosim.runs.folder import RunFolder, claim_folder, fingerprint_of, refuse_if_taken
+from cosim.runs.folder import RunFolder, claim_folder, fingerprint_of, refuse_if_taken, saved_copy
 from cosim.runs.inputs import Inputs
 from cosim.runs.jobs import Job, plan
+from cosim.runs.parameter_trials import try_parameters
 from cosim.runs.pool import LocalSeat, Seat, share_out
 from cosim.runs.progress import RunProgress
 from cosim.runs.tensorboard import TensorBoardLogs
@@ -48,6 +53,7 @@ def run(
     loaded = load_scenario(
         scenario, {**(changes or {}), **{key: value for key, value in asked.items() if value is not None}}
     )
+    saved_copy(loaded, {})
     jobs, interval = plan(loaded, [*loaded.fidelities] or [None]), checkpoint_interval()
     if out is not None:
         refuse_if_taken(Path(out))
@@ -59,6 +65,7 @@ def run(
         seats = [stack.enter_context(LocalSeat()) for _ in range(count)]
         inputs = check(jobs, seats)
         loaded = _self_contained(loaded, inputs)
+        watch = Watch([*inputs.files(), *inputs.model_files()])
         fingerprint = fingerprint_of(loaded, jobs, inputs.hashes())
         folder = stack.enter_context(claim_folder(None if out is None else Path(out), loaded.name, fingerprint))
         stack.enter_context(_saying_how_to_resume(folder, jobs, quiet))
@@ -66,6 +73,7 @@ def run(
         waiting = sorted((job for job in jobs if not folder.has_finished(job)), key=_training_steps, reverse=True)
         folder.discard_leftovers(waiting)
         folder.begin(loaded, jobs, inputs.fmus, fingerprint)
+        doubts = try_parameters(waiting, seats[0])
         if nodes:
             for seat in seats[1:]:
                 seat.close()
@@ -74,7 +82,7 @@ def run(
             rounds = _local_rounds(waiting, seats)
         failures = Failures(filter(folder.has_finished, jobs))
         with RunProgress(jobs, waiting, quiet) as progress:
-            foreman = _Foreman(folder, interval, failures, progress, logs)
+            foreman = _Foreman(folder, interval, failures, progress, logs, doubts, watch)
             for chosen, places, threads in filter(all, rounds):
                 # A short run gains a second by loading the report's code early. A long one would only hold its memory.
                 nearly_done = chosen is rounds[-1][0] and len(chosen) <= 2 * len(places)
@@ -117,18 +125,27 @@ class _Foreman:
         failures: Failures,
         progress: RunProgress,
         logs: TensorBoardLogs | None,
+        doubts: Mapping[str, Sequence[ModelWarning]],
+        watch: Watch,
     ) -> None:
         self._folder, self._interval, self._failures = folder, interval, failures
         self._progress, self._logs, self._lock = progress, logs, threading.Lock()
+        self._doubts, self._watch, self._warned = doubts, watch, WarningLog(warnings.warn)
+        for warning in chain(*map(stored_in, folder.finished_jobs()), *doubts.values()):
+            self._warned.add(warning)
 
     def carry_out(self, threads: int, seat: Seat, job: Job) -> None:
         if self._failures.is_hopeless(job):
             return
+        met = WarningLog(self._warned.add)
         try:
-            figures, *rest = seat.carry_out(job, self._folder.path, threads, self._interval, partial(self._hear, job))
+            hear = partial(self._hear, job, met)
+            figures, units, tuned = seat.carry_out(job, self._folder.path, threads, self._interval, hear)
+            for warning in (*self._doubts[job.key], *self._watch.changes()):
+                met.add(warning)
             if self._logs:
                 self._logs.finish(self._folder.tensorboard(job.key), figures)
-            self._folder.finish_job(job, figures, *rest)
+            self._folder.finish_job(job, figures, units, tuned, met)
         except (InputError, SimulationError) as error:
             with self._lock:
                 self._failures.note(job, error)
@@ -136,8 +153,10 @@ class _Foreman:
             self._failures.note_success(job)
             self._progress.update(job, 1.0)
 
-    def _hear(self, job: Job, news: Any) -> None:
-        if isinstance(news, float):
+    def _hear(self, job: Job, met: WarningLog, news: Any) -> None:
+        if isinstance(news, ModelWarning):
+            met.add(news)
+        elif isinstance(news, float):
             self._progress.update(job, news)
         elif isinstance(news, dict) and self._logs:
             self._logs.add_point(self._folder.tensorboard(job.key), news)

@@ -12,8 +12,9 @@ import numpy as np
 from cosim.environment.lanes import LaneEnv, LaneWrapper, Step
 from cosim.environment.making import wrap
 from cosim.errors import InputError, within
-from cosim.isolation.news import tell
+from cosim.isolation.news import tell, tell_warning, warned
 from cosim.kinds import find_kind, prepare
+from cosim.model_warnings import as_records, stored_in
 from cosim.runs.checkpoints import Checkpoints, State
 from cosim.runs.jobs import Job
 from cosim.scenario.schema import Stage
@@ -115,6 +116,8 @@ def train(job: Job, threads: int | None, checkpoints: Checkpoints | None = None)
     training = Training(**saved.get("training", {}))
     for point in training.curve:
         tell(point)
+    for warning in stored_in(saved.get("met", {})):
+        tell_warning(warning)
     for number, stage in list(enumerate(job.controller.stages, 1))[position["stage"] - 1 :]:
         scenario, controller = job.stage_setting(stage)
         # Counted from the end, so that controllers meet the same episodes in their last stage.
@@ -182,6 +185,7 @@ class _Keeper:
             return None
         return {name: holder.checkpoint() for name, holder in self._holders()} | {
             "position": {"stage": self.stage, "done": self.training.steps - self.earlier_steps, "finished": finished},
+            "met": {"warnings": as_records(warned)},
             "monitor": self.env.stretch_so_far(),
             "training": {name: value for name, value in vars(self.training).items() if name != "agent"},
         }

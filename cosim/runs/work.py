@@ -2,7 +2,8 @@
 
 import json
 import os
-from contextlib import closing
+from collections.abc import Iterable
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any
@@ -92,10 +93,8 @@ def carry_out(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> 
     training = train(job, threads, Checkpoints(folder.checkpoint(job.key), checkpoint_seconds))
     if hasattr(training.agent, "save"):
         _save_policy(training.agent, folder.policy(job.key))
-    evaluation = evaluate(job, training.agent, threads)
-    outcome = Outcome(
-        job, training, evaluation, {"trajectories": evaluation.trajectory, "episodes": evaluation.episodes}
-    )
+    evaluation = evaluate(job, training.agent, threads, path)
+    outcome = Outcome(job, training, evaluation, {"episodes": evaluation.episodes})
     figures = evaluation.kpis | tuned_figures
     model_figures, model_tables = keep_models(job, path / "models")
     figures |= model_figures
@@ -110,17 +109,22 @@ def carry_out(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> 
     outcome.tables.update(getattr(evaluation.agent, "tables", dict)())
     for part in job.scenario.analyses:
         figures |= _maker(job, "analyses", part)().analyse(outcome)
-    for name, table in outcome.tables.items():
-        _save_table(table, folder.table(name, job.key))
+    tables = {"trajectories": evaluation.trajectory_parts()} | {name: [one] for name, one in outcome.tables.items()}
+    with closing(evaluation.recording):
+        for name, parts in tables.items():
+            _save_table(parts, folder.table(name, job.key))
     return {name: float(value) for name, value in figures.items()}, evaluation.units, changes
 
 
-def _save_table(table: pd.DataFrame, path: Path) -> None:
+def _save_table(parts: Iterable[pd.DataFrame], path: Path) -> None:
     """As `to_parquet` would, but that copies `attrs` for every column, which is slow for a wide trajectory."""
-    columns = pa.Table.from_pandas(pd.DataFrame(table), preserve_index=False, nthreads=1)
-    metadata = columns.schema.metadata | {b"PANDAS_ATTRS": json.dumps(table.attrs)}
-    with replacing(path) as draft:
-        pq.write_table(columns.replace_schema_metadata(metadata), draft)
+    with replacing(path) as draft, ExitStack() as stack:
+        writer = None
+        for part in parts:
+            columns = pa.Table.from_pandas(pd.DataFrame(part), preserve_index=False, nthreads=1)
+            metadata = columns.schema.metadata | {b"PANDAS_ATTRS": json.dumps(part.attrs)}
+            writer = writer or stack.enter_context(pq.ParquetWriter(draft, columns.schema.with_metadata(metadata)))
+            writer.write_table(columns)
 
 
 def _save_policy(agent: Any, folder: Path) -> None:

@@ -1,13 +1,17 @@
 """FMUs that misbehave, and commands that are interrupted. After each test, conftest looks for anything left behind."""
 
+import os
 import signal
+import warnings
 
 import numpy as np
 import pandas as pd
+import psutil
 import pytest
 from own_models.fmus import KINDS
 
 import cosim
+from cosim.errors import ModelWarning
 
 CAUSES = {
     "segfault": "Segmentation fault",
@@ -26,6 +30,17 @@ task = { actions = ["heat"], observations = ["T"] }
 measures.cold = { kind = "discomfort", signal = "T", lower = 20 }
 controllers.off.components.heat = { kind = "linear", signal = 0 }
 sweep = { "plants.room.parameters.fault_time" = [5000, 1e9] }
+"""
+SENSOR = """
+import warnings
+from cosim.errors import ModelWarning
+
+class Sensor:
+    inputs, outputs = (), ("",)
+
+    def step(self, time, inputs):
+        warnings.warn(ModelWarning("Sensor", "drift", "it drifts"))
+        return 0.0
 """
 
 
@@ -59,6 +74,34 @@ def test_an_isolated_crash_names_its_lane_among_busy_threads(room, monkeypatch, 
             plant.step()
 
 
+def test_a_worker_killed_between_steps_is_reported_and_reset_mends_it(room):
+    def kill_worker():
+        (worker,) = [child for child in psutil.Process().children() if "cosim.isolation.child" in child.cmdline()]
+        worker.kill()
+        os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WNOWAIT)
+
+    with cosim.load(room(), 2, step=900, inputs=[], isolate=True) as plant:
+        for go_on in (plant.step, lambda: plant.reset(lanes=[1])):
+            plant.reset()
+            kill_worker()
+            with pytest.raises(cosim.SimulationError, match="killed between two steps"):
+                go_on()
+
+
+def test_an_isolated_model_warns_in_the_caller(room, tmp_path):
+    room()
+    (tmp_path / "sensor.py").write_text(SENSOR)
+    (tmp_path / "room.toml").write_text(SCENARIO)
+    changes = {"components.sensor": {"kind": "sensor:Sensor"}, "task.observations": ["sensor"]}
+    with cosim.make("room.toml", split="test", changes=changes, isolate=True) as env:
+        with pytest.warns(ModelWarning, match="Sensor: it drifts"):
+            env.reset(seed=0)
+        with warnings.catch_warnings(action="error"), pytest.raises(ModelWarning):
+            env.step([1, 0])
+        with pytest.warns(ModelWarning):
+            env.step([1, 0])
+
+
 def test_a_crash_while_loading_names_the_fmu(room):
     with pytest.raises(cosim.SimulationError, match=r"Room.fmu failed in lane 0: it crashed"):
         cosim.load(room("stillborn"), step=900, isolate=True)
@@ -79,6 +122,7 @@ def test_an_isolated_environment_goes_on_after_a_crash(room, tmp_path):
 @pytest.mark.parametrize("fault", ["segfault", "hang", "terminate"])
 def test_simulate_keeps_the_rows_before_a_fault(room, command, monkeypatch, tmp_path, fault):
     monkeypatch.setenv("COSIM_PATIENCE", "2s" if fault == "hang" else "60s")
+    monkeypatch.setattr("cosim.simulation.VALUES_AT_ONCE", 30)  # the fault comes in the second stretch
     (tmp_path / "out.csv").write_text("an earlier result")
     with pytest.raises(cosim.SimulationError, match=f"Room.fmu failed at t = 4500 s: .*{CAUSES[fault]}"):
         command("simulate", room(fault), "--stop", "1d", "--step", 900, "--out", "out.csv")

@@ -45,6 +45,14 @@ def test_a_row_takes_effect_at_its_own_time(room, command, version, interface, t
         assert later[name].to_numpy() == pytest.approx(expected, abs=1e-4)
 
 
+def test_rows_are_the_same_however_few_are_held_at_once(room, command, monkeypatch):
+    Path("in.csv").write_text("time,heat[1]\n" + "".join(f"{250 * row},{row % 2}\n" for row in range(20)))
+    arguments = room(changes=only("heat", "T")), "--input", "in.csv", "--set", "heat[2]=0.5"
+    whole = simulate(command, *arguments, stop="170min")
+    monkeypatch.setattr("cosim.simulation.VALUES_AT_ONCE", 15)
+    assert len(whole) == 7 and simulate(command, *arguments, stop="170min").equals(whole)
+
+
 def test_a_fixed_step_stays_exactly_fixed(room, command):
     result = simulate(command, room("fixed"), "--output", "kelvin", "--set", "enabled=false", stop=3, step=0.1)
     assert result["time"].tolist() == [step / 10 for step in range(31)]

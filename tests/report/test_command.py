@@ -1,3 +1,4 @@
+import json
 import shutil
 
 import pandas as pd
@@ -32,6 +33,32 @@ def test_an_unfinished_run_says_so_and_does_without_its_baseline(made_up_run):
     (run.path / "jobs" / "rule_low_seed0.json").unlink()
     report(run.path)
     assert "Unfinished jobs, which are left out: 1." in run.report.read_text(encoding="utf-8")
+
+
+def test_warnings_show_once_with_their_earliest_time_and_older_jobs_have_none(made_up_run):
+    run = made_up_run(changes={"seeds": 2})
+    times = {"rule_low_seed0": 900, "rule_low_seed1": None, "pi_low_seed0": 60}
+    for job in run.finished_jobs():
+        del job["warnings"]
+        if job["key"] in times:
+            job["warnings"] = [{"model": "Coil", "subject": "frost", "text": "it froze", "time": times[job["key"]]}]
+        (run.path / "jobs" / f"{job['key']}.json").write_text(json.dumps(job))
+    report(run.path)
+    page = run.report.read_text(encoding="utf-8")
+    assert page.count("it froze") == page.count("Coil, first at t = 60 s: it froze. Met by rule, pi.") == 1
+
+
+def test_a_report_is_the_same_however_little_it_reads_at_once(study, tmp_path, monkeypatch):
+    for module in ("results", "episodes", "fidelities"):
+        monkeypatch.setattr(f"cosim.report.{module}.VALUES_AT_ONCE", 500)
+    report(study.path, "--out", tmp_path / "report.html")
+    charts = [
+        path.read_text(encoding="utf-8").partition('<section id="episodes">')[2].partition("</section>")[0]
+        for path in (study.report, tmp_path / "report.html")
+    ]
+    assert charts[0] and charts[0] == charts[1]
+    gaps = [pd.read_csv(folder / "report-tables" / "fidelity-signals.csv") for folder in (study.path, tmp_path)]
+    pd.testing.assert_frame_equal(*gaps)
 
 
 def test_bad_input_is_refused_and_nothing_is_written(made_up_run, tmp_path):

@@ -8,7 +8,7 @@ from scipy import stats
 from cosim.report.intervals import mean_of
 from cosim.report.page import write_report
 from cosim.report.results import Results
-from cosim.report.thinning import extremes
+from cosim.report.thinning import Thinning
 from cosim.report.wording import number
 
 KP = "controllers.pi.components.airflow.kp"
@@ -31,11 +31,14 @@ def test_a_large_sample_gives_scipys_percentile_interval():
     assert (mean_of(sample).low, mean_of(sample).high) == pytest.approx(reference, abs=0.01)
 
 
-@given(st.integers(1, 5000), st.integers(6, 300), st.integers(0, 100))
-def test_thinning_keeps_ends_and_extremes(count, most, seed):
+@given(st.integers(1, 5000), st.integers(6, 300), st.integers(0, 100), st.integers(1, 50))
+def test_thinning_keeps_ends_and_extremes(count, most, seed, stretches):
     values = np.random.default_rng(seed).normal(size=count)
     values[1:][values[1:] > 2] = np.nan
-    kept = extremes(values, most)
+    thinning = Thinning(count, most)
+    length = thinning.width * stretches
+    kept = np.concatenate([at + thinning.kept(values[at : at + length], at) for at in range(0, count, length)])
+    assert kept.tolist() == thinning.kept(values, 0).tolist()
     assert len(kept) <= most and (np.diff(kept) > 0).all()
     assert {0, count - 1, np.nanargmin(values), np.nanargmax(values)} <= set(kept)
 

@@ -1,3 +1,4 @@
+import json
 import os
 import shutil
 import subprocess
@@ -42,6 +43,11 @@ class Study:
     def results(self, run):
         """The summary, without what depends on the machine."""
         return pd.read_csv(self.path / run / "summary.csv").drop(columns=TIMED, errors="ignore")
+
+    def warnings(self, run):
+        """Each finished job's, as subject and time."""
+        jobs = [json.loads(file.read_text()) for file in sorted((self.path / run).glob("jobs/*.json"))]
+        return {job["key"]: [(one["subject"], one["time"]) for one in job["warnings"]] for job in jobs}
 
     @staticmethod
     def wait_until(condition, seconds=120):

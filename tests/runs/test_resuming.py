@@ -1,4 +1,6 @@
 import signal
+import sys
+from importlib import import_module
 
 import pandas as pd
 import psutil
@@ -7,6 +9,7 @@ import pytest
 from cosim.errors import InputError
 from cosim.kinds import forget_folders
 from cosim.runs.checking import check
+from cosim.runs.edits import Watch, noting_files
 from cosim.runs.folder import claim_folder, fingerprint_of
 from cosim.runs.jobs import plan
 from cosim.runs.pool import LocalSeat
@@ -69,6 +72,7 @@ def test_one_run_comes_through_every_kind_of_interruption_unchanged(study, finis
         (run / stale).write_text("half")
     assert "Resuming" in study.cosim(*COMMAND)
     assert 200 not in stages(study)
+    assert study.warnings(run) == finished.warnings(finished.run)  # they arose in the first stage
     assert kept == {file: file.stat().st_mtime_ns for file in kept}
     assert not [*run.rglob("*.draft"), *run.glob("old/*"), *run.glob("checkpoints")]
     assert [path.name for path in run.parent.iterdir()] == ["study"]
@@ -92,11 +96,13 @@ def test_any_change_to_what_the_scenario_names_makes_another_run(study, monkeypa
     (own / "notes.txt").write_text("of no account")
     assert fingerprint_of(scenario, jobs, inputs.hashes()) == first
 
+    watch = Watch(inputs.files())
     others = [fingerprint_of(load_scenario(scenario, {"reward.tdis_tot": -2}), jobs, inputs.hashes())]
     for name in ("offsets.txt", "donor.csv", "study_agents.py", "study_constants.py"):
         (own / name).write_text((own / name).read_text() + "\n")
         others.append(fingerprint_of(scenario, jobs, inputs.hashes()))
     assert len({first, *others}) == 6
+    assert len(list(watch.changes())) == 4
     with claim_folder(None, "study", others[-1]) as another:
         assert another.path != folder.path
     with (
@@ -104,3 +110,23 @@ def test_any_change_to_what_the_scenario_names_makes_another_run(study, monkeypa
         claim_folder(folder.path, "study", others[-1]),
     ):
         pass
+
+
+@pytest.mark.parametrize("edited", ["late_import.py", "unnamed.txt"])
+def test_a_change_to_what_a_job_opened_by_itself_makes_another_run(tmp_path, monkeypatch, edited):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.syspath_prepend(tmp_path)
+    for name in ("late_import.py", "unnamed.txt", "own.log"):
+        (tmp_path / name).write_text("1")
+    scenario = load_scenario("multizone")
+    with claim_folder(None, "study", "same") as folder:
+        folder.begin(scenario, plan(scenario, ["low"]), {}, "same")
+        with noting_files(folder.journal("job"), [tmp_path], folder.path):
+            del sys.modules[import_module("late_import").__name__]
+            (tmp_path / "own.log").write_text(
+                (tmp_path / "own.log").read_text() + (tmp_path / "unnamed.txt").read_text()
+            )
+    assert folder.can_resume("same")
+    (tmp_path / edited).write_text("2")
+    with claim_folder(None, "study", "same") as another:
+        assert another.path != folder.path

@@ -46,6 +46,22 @@ def test_the_summary_adds_up_the_episodes(finished):
     assert list(summary.threads.dropna()) == [1, 1]  # two jobs on two cores
 
 
+def test_a_warning_is_printed_once_and_kept_with_each_job_that_met_it(finished):
+    (line,) = [line for line in finished.output.splitlines() if "froze" in line or "arning" in line]
+    assert line == "Warning: Coil, first at t = 900 s: <b>it froze</b>."
+    assert finished.warnings(finished.run) == dict(zip(KEYS, [[], [], [("frost", 60)], [("frost", 60)]], strict=True))
+    header = (finished.run / "report.html").read_text(encoding="utf-8").partition("</header>")[0]
+    assert header.count("Coil, first at t = 60 s: &lt;b&gt;it froze&lt;/b&gt;. Met by mine.") == 1
+
+
+def test_a_scenario_whose_copy_would_be_too_large_is_refused_at_once(tmp_path):
+    for name, base in {"a": "multizone", "b": "a.toml"}.items():
+        (tmp_path / f"{name}.toml").write_text(f"extends = '{base}'\nvariables.{name} = '{'x' * 9_000_000}'")
+    with pytest.raises(InputError, match="copy of it would pass 16 MB"):
+        cosim.run(tmp_path / "b.toml", out=tmp_path / "run")
+    assert not (tmp_path / "run").exists()
+
+
 def test_controllers_meet_the_same_disturbances_and_seeds_differ(finished):
     rule, rule_again, mine, mine_again = (
         pd.read_parquet(finished.run / "trajectories" / f"{key}.parquet")[["time", "outdoor_temperature", "draught"]]

@@ -5,10 +5,13 @@ import os
 import resource
 import signal
 import time
+import warnings
 from pathlib import Path
 
 import numpy as np
 from study_constants import START
+
+from cosim.errors import ModelWarning
 
 
 class Climber:
@@ -29,6 +32,9 @@ class Climber:
 
     def learn(self, env, steps):
         note(f"{steps} {os.getpid()}")
+        if steps == 200:
+            for at in (900, 60, 300):
+                warnings.warn(ModelWarning("Coil", "frost", "<b>it froze</b>.", at), stacklevel=1)
         if steps == 100 and self.waits:
             note("waiting")
             MISHAPS["wait"]()

@@ -1,0 +1,64 @@
+"""Choosing the parameters to try before a run. An FMU may accept one that its compiler has folded into a constant."""
+
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+
+from cosim.errors import ModelWarning, SimulationError
+from cosim.plants import load_manifest
+from cosim.runs.jobs import Job
+from cosim.runs.pool import LocalSeat
+from cosim.scenario.loading import model_of
+from cosim.scenario.schema import LEARNED, PlantSpec, Scenario
+
+MAX_VALUES_TRIED = 3  # of one parameter, in a sweep
+
+Parameter = tuple[str, str]  # the plant's name, and its own
+_Setting = tuple[Parameter, str, str]  # with the plant's model and fidelity, and the value
+
+
+def try_parameters(jobs: Sequence[Job], seat: LocalSeat) -> dict[str, list[ModelWarning]]:
+    """For each job's key, a warning for each of its parameters that moves nothing."""
+    tried: dict[tuple[Parameter, str], set[str]] = defaultdict(set)
+    idle: dict[_Setting, ModelWarning] = {}
+    by_variant: dict[tuple[str, str, int], list[ModelWarning]] = {}
+    for variant, job in {(job.name, job.fidelity, job.point_number): job for job in jobs}.items():
+        stages = [stage for stage in job.controller.stages if stage.set or stage.fidelity]
+        by_variant[variant] = []
+        for scenario in (job.scenario, *(job.stage_setting(stage)[0] for stage in stages)):
+            settings, new = list(_settings(scenario)), {}
+            for parameter, model, value in settings:
+                if value not in (values := tried[parameter, model]) and len(values) < MAX_VALUES_TRIED:
+                    values.add(value)
+                    new[parameter] = parameter, model, value
+            if new:
+                # What random actions do to the model, a warning or a crash, says nothing about the jobs.
+                with suppress(SimulationError):
+                    found = seat.worker().call(_idle_among, scenario, list(new), on_news=lambda _: None)
+                    idle |= {new[parameter]: warning for parameter, warning in found.items()}
+            by_variant[variant] += [idle[setting] for setting in settings if setting in idle]
+    return {job.key: by_variant[job.name, job.fidelity, job.point_number] for job in jobs}
+
+
+def _settings(scenario: Scenario) -> Iterator[_Setting]:
+    for name, plant in scenario.plants.items():
+        if plant.parameters and _comes_compiled(scenario, plant):
+            for parameter, value in plant.parameters.items():
+                yield (name, parameter), f"{plant.model} {plant.fidelity}", repr(value)
+
+
+def _comes_compiled(scenario: Scenario, plant: PlantSpec) -> bool:
+    model = model_of(scenario, plant)
+    if isinstance(model, str) or plant.fidelity == LEARNED or plant.model_name:
+        return False
+    if model.suffix.lower() == ".toml":
+        manifest = load_manifest(model)
+        return manifest.fidelity(plant.fidelity or manifest.default_fidelity).fmu is not None
+    return model.suffix.lower() == ".fmu"
+
+
+def _idle_among(scenario: Scenario, parameters: list[Parameter]) -> dict[Parameter, ModelWarning]:
+    """Runs in a worker, which spares the supervisor the heavy imports."""
+    from cosim.runs.idle_parameters import idle_among
+
+    return idle_among(scenario, parameters)
