@@ -31,8 +31,8 @@ def growth(model: Case, episodes: int) -> str:
 
 def largest_job(episode: str) -> tuple[str, str]:
     """The office for a year, at a step that all but fills the limit on trajectories."""
-    time = f'time={{step = "5s", episode = "{episode}", test = [["0d", "1y"]]}}'
-    changes = (f"--set={change}" for change in (time, "controllers.rule=false", "report.baseline=pi"))
+    time = f'time={{step = "4s", episode = "{episode}", test = [["0d", "1y"]]}}'
+    changes = (f"--set={change}" for change in (time, "task.observations=[]", "controllers.rule=false"))
     with tempfile.TemporaryDirectory() as folder:
         cost = cost_of("cosim", "run", "multizone", "--fidelity", "low", *changes, "--out", folder)
         stored = pq.read_metadata(next(Path(folder).glob("trajectories/*")))

@@ -10,6 +10,7 @@ from pathlib import Path
 from typing import Any
 
 from cosim.errors import InputError, SimulationError
+from cosim.files import replacing
 from cosim.kinds import locate
 from cosim.runs.folder import RunFolder, versions
 from cosim.runs.inputs import Inputs, files_at
@@ -141,10 +142,18 @@ class NodeSeat:
                         on_news(content)
                     elif kind == "files":
                         write_files(folder, content)
+                    elif kind == "written":
+                        for name in content:
+                            self._fetch(station, name, folder)
                     elif kind == "question":
                         get(station.answer.remote(*self._supplier.answer(content)))
                     else:
                         return kind, content
+
+    def _fetch(self, station: Any, name: Path, folder: Path) -> None:
+        with replacing(folder / name) as draft, draft.open("wb") as file:
+            while part := self._ray.get(station.read.remote(name, file.tell())):
+                file.write(part)
 
     @contextmanager
     def _giving_up_on_failure(self) -> Iterator[None]:

@@ -28,6 +28,7 @@ Files = Mapping[str, bytes]  # by their paths within some folder
 # Within a worker's temporary folder.
 _RESULTS, _COPIES, _MODULES, _ANSWER = "run", "copies", "modules", "answer.json"
 _WAIT_SECONDS = 0.5
+BYTES_AT_ONCE = 16 * 2**20
 
 _answers: dict[str, dict[str, Any]] = {}
 
@@ -76,7 +77,7 @@ class Station:
         try:
             result = self._worker.call(_work_supplied, job, *options, on_news=self._hear)
             RunFolder(self._results).checkpoint(job.key).unlink(missing_ok=True)
-            self._messages.put(("files", read_files(self._results, files_at(self._results))))
+            self._messages.put(("written", [file.relative_to(self._results) for file in files_at(self._results)]))
             self._messages.put(("result", result))
         except Exception as error:
             self._messages.put(("error", error))
@@ -95,6 +96,12 @@ class Station:
             while True:
                 messages.append(self._messages.get_nowait())
         return messages
+
+    def read(self, name: Path, offset: int) -> bytes:
+        """Part of a file that the job has written, since a trajectory may not fit in memory."""
+        with (self._results / name).open("rb") as file:
+            file.seek(offset)
+            return file.read(BYTES_AT_ONCE)
 
     def answer(self, facts: Mapping[str, Any], files: Files) -> None:
         write_files(self._worker.folder / _COPIES, files)

@@ -25,6 +25,8 @@ PREFERENCES = {
     "network.proxy.allow_bypass": False,
     "network.proxy.failover_direct": False,
 }
+# Scroll bars that take none of the page's width, and a mouse, which a browser with no screen would lack.
+LOOKS = {"ui.useOverlayScrollbars": 1, "ui.primaryPointerCapabilities": 6, "ui.allPointerCapabilities": 6}
 VARIABLES = {
     "LD_LIBRARY_PATH": str(PREFIX / "lib"),  # Mozilla's build looks only where the system keeps GTK
     "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1",  # without it, a release ignores the driver's dummy server for remote settings
@@ -101,11 +103,10 @@ def firefox():
     options = FirefoxOptions()
     options.binary_location, options.enable_bidi = str(PREFIX / "bin" / "FirefoxApp" / "firefox"), True
     options.add_argument("-headless")
-    options.set_preference("ui.useOverlayScrollbars", 1)  # as on a phone, they take none of the page's width
     with TemporaryDirectory() as home, socket.socket() as dead_end:
         dead_end.bind(("127.0.0.1", 0))  # held and never listened on, so the proxy refuses everything
         ports = dict.fromkeys(("network.proxy.http_port", "network.proxy.ssl_port"), dead_end.getsockname()[1])
-        for name, value in (PREFERENCES | ports).items():
+        for name, value in (PREFERENCES | LOOKS | ports).items():
             options.set_preference(name, value)
         # Given the driver's path, Selenium never starts its manager, which downloads browsers and sends statistics.
         own = {"HOME": home, "TMPDIR": home, "PATH": os.defpath}

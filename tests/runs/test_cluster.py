@@ -82,6 +82,8 @@ def test_two_nodes_give_the_results_of_one_machine_and_outlive_a_crash(nodes, st
     assert "crashed (Segmentation fault)" in errors
     assert "4 of 6 jobs are finished" in errors
     pd.testing.assert_frame_equal(study.results("run"), finished.results(finished.run), check_exact=True)
+    ours, theirs = (run / "trajectories/mine_low_seed1.parquet" for run in (study.path / "run", finished.run))
+    assert ours.read_bytes() == theirs.read_bytes()
     assert errors.count("Warning: Coil") == 1
     assert study.warnings("run") == finished.warnings(finished.run)
     assert (study.path / "run/policies/mine_low_seed1/airflow.txt").exists()
