@@ -1,8 +1,10 @@
-"""How many cores there are to share."""
+"""How many cores there are to share, and among how many lanes at most."""
 
 import os
 
 from cosim.errors import InputError
+
+MAX_LANES = 100_000
 
 
 def usable_cores() -> int:

@@ -48,7 +48,7 @@ class Simulation:
         for name in load_manifest(model).settings.keys() & parameters.keys() if model in list_plants() else ():
             settings[name] = parameters.pop(name)
         source = {**source, "settings": settings}
-        self._model = resolve_model(model, **source)
+        self._model = resolve_model(model, parameters=parameters, **source)
         self._description = description = describe(self._model.path)
 
         self._tables: list[Table] = []
@@ -156,6 +156,11 @@ class Simulation:
         except SimulationError as error:
             error.lane = None
             raise
+
+
+def statistics() -> dict[str, int]:
+    """In the worker, after a run."""
+    return {name: int(counts[0]) for name, counts in _opened[0].statistics.items()}
 
 
 def _open(options: dict[str, Any], shared: Path, start: float, inputs: np.ndarray) -> np.ndarray:

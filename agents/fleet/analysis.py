@@ -45,7 +45,7 @@ class FleetLearning:
         if not {ENERGY, DISCOMFORT} <= outcome.job.scenario.measures.keys():
             raise InputError(f"'fleet_learning' needs the measures {ENERGY} and {DISCOMFORT}. Add them.")
         homes, days = agent.env, _by_day(outcome)
-        areas = outcome.evaluation.trajectory.groupby("episode")["floor_area"].first().to_numpy()
+        areas = outcome.evaluation.columns("floor_area").groupby("episode")["floor_area"].first().to_numpy()
         figures = {"energy_per_day": (days[..., 0] * areas).mean(), "discomfort_per_day": days[..., 1].mean()}
         if agent.reports:
             outcome.tables["homes"] = _homes_table(agent)
@@ -90,7 +90,9 @@ def _kwh(areas: np.ndarray) -> np.ndarray:
 
 def _by_day(outcome: Outcome) -> np.ndarray:
     time = outcome.job.scenario.time
-    totals = outcome.evaluation.trajectory[[ENERGY, DISCOMFORT]].to_numpy().reshape(-1, time.steps + 1, 2)
+    totals = (
+        outcome.evaluation.columns(ENERGY, DISCOMFORT)[[ENERGY, DISCOMFORT]].to_numpy().reshape(-1, time.steps + 1, 2)
+    )
     return np.diff(totals[:, time.warmup_steps :: round(DAY / time.step)], axis=1).swapaxes(0, 1)
 
 

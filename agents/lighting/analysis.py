@@ -40,16 +40,18 @@ class LightingAnalysis:
         return prepare(kind, {key: part.settings[key] for key in part.settings.keys() & setting_types(kind)})()  # type: ignore[arg-type]
 
     def analyse(self, outcome: Outcome) -> dict[str, float]:
-        job, trajectory, name = outcome.job, outcome.evaluation.trajectory, self._name
+        job, name = outcome.job, self._name
         if (dimmer := self._dimmer(job)) is None:
             return {}
+        recorded = [f"{name}_{part}" for part in ("rewards", "cycles", "probability")]
+        trajectory = outcome.evaluation.columns(*recorded, "ener_tot", "sensitivity")
         time, runs = job.scenario.time, len(outcome.evaluation.episodes)
         ticks = round(time.step / time.tick)
         steps = ticks * np.arange(1, time.steps + 1)
 
         def edges(signal: str) -> np.ndarray:
             if signal not in trajectory:
-                wanted = ", ".join(f'"{name}_{part}"' for part in ("rewards", "cycles", "probability"))
+                wanted = ", ".join(f'"{each}"' for each in recorded)
                 raise InputError(f"{job.scenario.place}: the lighting analysis needs {wanted} in task.record.")
             return trajectory[signal].to_numpy().reshape(runs, -1).T
 

@@ -30,7 +30,8 @@ class WarmUp:
         self._window, self._early = window, early
 
     def analyse(self, outcome: Any) -> dict[str, float]:
-        scenario, trajectory = outcome.job.scenario, outcome.evaluation.trajectory
+        scenario = outcome.job.scenario
+        trajectory = outcome.evaluation.columns(*_COUNTERS, *(action.name for action in scenario.task.actions))
         if len(scenario.task.actions) != 1 or not set(_COUNTERS) <= set(trajectory):
             raise InputError(f"'warm_up' needs one action, and a plant with the outputs {', '.join(_COUNTERS)}.")
         time = scenario.time

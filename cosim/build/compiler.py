@@ -23,6 +23,7 @@ from cosim.cores import usable_cores
 from cosim.errors import InputError
 from cosim.fmi.archive import DESCRIPTION
 from cosim.folders import is_writable, user_cache
+from cosim.scratch import scratch_root
 
 _MEND_TEXTS = shlex.join([sys.executable, "-P", str(Path(__file__).with_name("mend_texts.py"))])
 # One long function in *_init_fmu.c lists the variables. Optimising it would be most of a large build.
@@ -41,7 +42,7 @@ def compile_fmu(recipe: Recipe) -> bytes:
     check_recipe(recipe)
     omc = require_compiler()
     print(f"Compiling {recipe.model_name} with OpenModelica; later runs use the cached FMU.", file=sys.stderr)
-    with TemporaryDirectory(prefix="cosim-build-") as scratch:
+    with TemporaryDirectory(prefix="cosim-build-", dir=scratch_root()) as scratch:
         folder = Path(scratch).resolve()
         task, loading = f"Compiling {recipe.model_name}", _load_commands(recipe, folder)
         target, configuring = _configured(recipe)

@@ -1,4 +1,4 @@
-"""Finds OpenModelica, or fetches it into the user's cache."""
+"""Finds OpenModelica, or fetches it into the user's cache; likewise the libraries that old FMUs need."""
 
 import os
 import shutil
@@ -11,6 +11,8 @@ from cosim.errors import InputError
 from cosim.folders import user_cache
 
 FETCHED_VERSION = "1.26.3"
+# JModelica's and Modelon's FMUs link to these. Each has its package on conda-forge.
+_OLD_LIBRARIES = {"libgfortran.so.3": "libgfortran 3.*", "libgfortran.so.4": "libgfortran4"}
 
 
 def _fetched_home() -> Path:
@@ -55,11 +57,6 @@ def require_compiler() -> Path:
 
 
 def _fetch_compiler() -> Path:
-    import asyncio
-    from concurrent.futures import ThreadPoolExecutor
-
-    from filelock import FileLock
-
     home = _fetched_home()
     if " " in str(home):
         raise InputError(
@@ -67,24 +64,41 @@ def _fetch_compiler() -> Path:
             "Set COSIM_CACHE to a folder without spaces."
         )
     print(f"No OpenModelica found: fetching {FETCHED_VERSION} (about 400 MB, once) into {home}", file=sys.stderr)
-    with FileLock(f"{home}.lock"):
-        # Conda packages hold their own path, so the folder cannot be filled elsewhere and then renamed.
-        if not (home / "complete").exists():
-            shutil.rmtree(home, ignore_errors=True)
-            try:
-                with ThreadPoolExecutor(1) as pool:  # In a notebook, this thread already runs an event loop.
-                    pool.submit(asyncio.run, _install(home)).result()
-            except Exception as error:
-                raise InputError(
-                    f"Could not fetch OpenModelica: {error}\nCheck the network, or install it and put omc on PATH."
-                ) from error
-            (home / "complete").touch()
+    _fetch("OpenModelica", [f"omcompiler=={FETCHED_VERSION}", "ccache"], home, "install it and put omc on PATH")
     return home / "bin" / "omc"
 
 
-async def _install(home: Path) -> None:
+def fetched_library(name: str) -> Path | None:
+    """A compiler's old run-time library that FMUs of its day need and systems no longer have; None for any other."""
+    if name not in _OLD_LIBRARIES:
+        return None
+    home = user_cache() / name
+    if not (home / "complete").exists():
+        print(f"No {name} found: fetching it (once) into {home}", file=sys.stderr)
+        _fetch(name, [_OLD_LIBRARIES[name]], home, "install it and add its folder to LD_LIBRARY_PATH")
+    return home / "lib" / name
+
+
+def _fetch(title: str, packages: list[str], home: Path, other_cure: str) -> None:
+    import asyncio
+    from concurrent.futures import ThreadPoolExecutor
+
+    from filelock import FileLock
+
+    try:
+        with FileLock(f"{home}.lock"):
+            # Conda packages hold their own path, so the folder cannot be filled elsewhere and then renamed.
+            if not (home / "complete").exists():
+                shutil.rmtree(home, ignore_errors=True)
+                with ThreadPoolExecutor(1) as pool:  # In a notebook, this thread already runs an event loop.
+                    pool.submit(asyncio.run, _install(packages, home)).result()
+                (home / "complete").touch()
+    except Exception as error:
+        raise InputError(f"Could not fetch {title}: {error}\nCheck the network, or {other_cure}.") from error
+
+
+async def _install(packages: list[str], home: Path) -> None:
     import rattler
 
-    packages = [f"omcompiler=={FETCHED_VERSION}", "ccache"]
     records = await rattler.solve(["conda-forge"], packages, virtual_packages=rattler.VirtualPackage.detect())
     await rattler.install(records, home, show_progress=False)

@@ -33,6 +33,8 @@ def simulate(
     ] = None,
     start: Annotated[str, typer.Option(metavar="SECONDS", help="The start time.")] = "0",
     tolerance: Annotated[float | None, typer.Option(help="The solver's relative tolerance.")] = None,
+    max_step: options.MaxStep = None,
+    counted: Annotated[bool, typer.Option("--statistics", help="Print the counts of the solver's work.")] = False,
     interface: options.Interface = None,
     backend: Annotated[str, typer.Option(help="native or pyfmi.")] = "native",
     model_name: options.ModelName = None,
@@ -54,9 +56,11 @@ def simulate(
         raise InputError(f"--out {out} is a folder, the model or an input. Name a file of its own.")
     # The worker imports the engine while this process reads the files.
     with Worker(["cosim.plant"]) as worker:
-        from cosim.simulation import Simulation
+        from cosim.simulation import Simulation, statistics
 
         source = options.source(model_name, fidelity, settings, libraries, omc_flags) | {"parameter_set": parameter_set}
         simulation = Simulation(model, source, options.assignments(values), outputs or (), *span)
         simulation.drive(table, options.assignments(reading), weather)
-        simulation.run(worker, out, tolerance=tolerance, interface=interface, backend=backend)
+        simulation.run(worker, out, tolerance=tolerance, max_step=max_step, interface=interface, backend=backend)
+        if counted:
+            print(", ".join(f"{count:,} {name}" for name, count in worker.call(statistics).items()))

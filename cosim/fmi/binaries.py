@@ -14,6 +14,7 @@ from pathlib import Path
 
 import numpy as np
 
+from cosim.build.toolchain import fetched_library
 from cosim.errors import InputError
 from cosim.native.memory import function_address, view
 
@@ -101,13 +102,15 @@ class Binary:
                 cause = str(error).replace(str(file), name)
             if not (missing := re.match(r"(\S+): cannot open shared object file", cause)):
                 raise InputError(f"Cannot load the binary of {self._fmu}: {cause}. Export it again.")
-            if missing[1] in tried or not (self._folder / missing[1]).exists():
+            needed = self._folder / missing[1]
+            needed = needed if needed.exists() or missing[1] in tried else fetched_library(missing[1]) or needed
+            if missing[1] in tried or not needed.exists():
                 raise InputError(
                     f"{self._fmu} needs the shared library {missing[1]}, which is not on this machine. "
                     "Install it, or add its folder to LD_LIBRARY_PATH."
                 )
             tried.add(missing[1])
-            self._load(missing[1], tuple(tried))
+            self._load(str(needed), tuple(tried))
 
     def _imports(self, name: str) -> list[int]:
         """Where the loader has written the address of a function of libc."""

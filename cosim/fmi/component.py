@@ -198,7 +198,7 @@ class Fmu(Component):
             variables, field = (self.inputs, "last_inputs") if started else (self._settings, "parameters")
             return InputError(
                 f"'{variables[place].name}' of {self.label} is {self._arrays[field][lane, place]:.15g} at "
-                f"t = {instance['origin'] + instance['time']:.10g} s, which its type {variables[place].type} cannot hold."
+                f"t = {instance['origin'] + instance['time']:.10g} s, which its {variables[place].type} cannot hold."
             )
         outputs = view(self._frames["outputs"][lane], len(self._read))
         not_finite = [

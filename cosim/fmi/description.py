@@ -227,6 +227,8 @@ def _pattern(model: Any, elements: dict[int, list[Variable]]) -> tuple[tuple[int
         for unknown in model.derivatives
         for _ in elements[id(unknown.variable)]
     )
+
+
 def _dependencies(model: Any, elements: dict[int, list[Variable]]) -> dict[str, frozenset[str]]:
     """Of outputs and derivatives as listed, of states and inputs themselves, and the same of their aliases."""
     given = [variable for variable in model.modelVariables if variable.causality in ("input", "independent")]

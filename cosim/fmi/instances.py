@@ -17,6 +17,7 @@ from cosim.fmi.messages import Log
 from cosim.fmi.notices import Notices
 from cosim.master.component import Placement
 from cosim.native.memory import Record, view
+from cosim.scratch import scratch_root
 
 # Up to so many lanes of another tool's FMU each get a copy, with no trial of whether they need it.
 _MAX_UNTRIED_COPIES = 256
@@ -44,7 +45,7 @@ class Instances:
         self.libraries: list[Library] = []
         self._of_thread: dict[int, Library] = {}
         self._of_lane: dict[int, Library] = {}
-        self._folder = Path(tempfile.mkdtemp(prefix="cosim-"))
+        self._folder = Path(tempfile.mkdtemp(prefix="cosim-", dir=scratch_root()))
         self._unpacked = False
 
     def _load(self, lane: int) -> Library:

@@ -10,6 +10,7 @@ from pathlib import Path
 from weakref import WeakValueDictionary
 
 from cosim.native.instance import WARNING
+from cosim.scratch import scratch_root
 
 _KEPT_MESSAGES = 12
 _logs: "WeakValueDictionary[int, Log]" = WeakValueDictionary()
@@ -62,7 +63,7 @@ def _shared_callbacks() -> list[int | None]:
     import fmpy
 
     proxy = Path(fmpy.__file__).parent / "logging" / fmpy.platform / f"logging{fmpy.sharedLibraryExtension}"
-    with tempfile.TemporaryDirectory(prefix="cosim-") as folder:
+    with tempfile.TemporaryDirectory(prefix="cosim-", dir=scratch_root()) as folder:
         library = ctypes.CDLL(str(shutil.copy(proxy, folder)))
     libc = ctypes.CDLL(None)
     callbacks = (_Address * 5)(*(ctypes.cast(call, _Address) for call in (_fmi2_logger, libc.calloc, libc.free)))

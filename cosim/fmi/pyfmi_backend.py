@@ -30,6 +30,7 @@ from cosim.master.component import Placement
 from cosim.native.frames import RELEASE, RESET, SETTLE, START
 from cosim.native.memory import Record
 from cosim.ports import array_name
+from cosim.scratch import scratch_root
 
 _WARNING = 1
 
@@ -98,7 +99,7 @@ class PyfmiFmu(CalledBack, Fmu):
         self._mends: dict[int, tuple[object, ...]] = {}
         self._terminated: dict[int, float] = {}
         self._values: dict[int, dict[Variable, Any]] = {}
-        self._folder = Path(tempfile.mkdtemp(prefix="cosim-"))
+        self._folder = Path(tempfile.mkdtemp(prefix="cosim-", dir=scratch_root()))
         unpack(self.description.path, self._folder / "original")
         binary_of(self.description, self.interface, self._folder / "original")
         if self.description.hides_model_exchange:

@@ -54,6 +54,8 @@ def learned_model(scenario: Scenario, name: str) -> Model:
     collect, sources = (_from_logs if settings.logs else _from_simulation)(teacher, name)
     facts = [_code_digest(), name, teacher.plants[name].model_dump(), teacher.task.actions, sources]
     folder = user_cache() / "models" / hashlib.sha256(json.dumps(facts, default=repr).encode()).hexdigest()[:24]
+    if (folder / DESCRIPTION).exists():  # without the lock, which a read-only cache cannot give
+        return load_model(folder)
     with FileLock(folder.with_suffix(".lock")):
         if not (folder / DESCRIPTION).exists():
             transitions = collect()

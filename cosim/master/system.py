@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cosim.beacons import board
+from cosim.cores import MAX_LANES
 from cosim.errors import InputError, SimulationError, suggest
 from cosim.master.component import Placement
 from cosim.master.network import CONSTANT, Network, Signal
@@ -21,7 +22,6 @@ from cosim.native.loop import INSTRUCTION, JOB
 from cosim.native.threads import BUSY, DRIVE_NOT_FINITE, run_job
 from cosim.ports import Port, by_name, expand, per_lane
 
-MOST_LANES = 100_000
 _MOST_SETTLING_PASSES = 100
 _SKIPPED_AT_ONCE = 4096
 _CALL_SECONDS = 0.1  # long runs return to Python this often, so that Ctrl-C works
@@ -44,8 +44,8 @@ class System:
         threads: int | None = None,
         keep_going: bool = False,
     ) -> None:
-        if not isinstance(lanes, int | np.integer) or not 1 <= lanes <= MOST_LANES:
-            raise InputError(f"The number of lanes must be a whole number from 1 to {MOST_LANES:,}, not {lanes!r}.")
+        if not isinstance(lanes, int | np.integer) or not 1 <= lanes <= MAX_LANES:
+            raise InputError(f"The number of lanes must be a whole number from 1 to {MAX_LANES:,}, not {lanes!r}.")
         if not base_step > 0:
             raise InputError("The step must be longer than zero.")
         self.network, self.lanes, self.keep_going = network, int(lanes), keep_going

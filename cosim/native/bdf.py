@@ -30,7 +30,7 @@ _ALPHAS = (1 - _KAPPAS) * _GAMMAS
 _ERROR_CONSTANTS = _KAPPAS * _GAMMAS + 1 / np.arange(1, MAX_ORDER + 3)
 _MAX_ITERATIONS = 6
 _NEWTON_SHARE = 0.03  # of the error allowed
-# A measured rate of convergence lets one iteration suffice. It is trusted less with each step, and when the step changes.
+# A measured rate of convergence lets one iteration suffice. It is trusted less with age, and for another step.
 _RATE_AGEING, _RATE_AFTER_CHANGE = 1.3, 0.3
 _SAFETY, _MIN_GROWTH, _MAX_GROWTH = 0.85, 1.2, 10.0
 # Among the instance's slopes, after the derivatives themselves.

@@ -17,6 +17,7 @@ from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 
 from cosim.folders import is_writable, user_cache
+from cosim.scratch import scratch_root
 
 # No reference counting, since nothing here allocates; no exceptions, since C callers could not see them.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
@@ -40,7 +41,7 @@ def _held_cache(name: str) -> Iterator[Path]:
     folder = _cache_folder()
     # Numba does not even read from a folder that it cannot write, so such a cache lends a copy.
     if not (is_writable(folder) and all(map(is_writable, folder.glob("*/")))):
-        with TemporaryDirectory(prefix="cosim-kernels-") as scratch:
+        with TemporaryDirectory(prefix="cosim-kernels-", dir=scratch_root()) as scratch:
             for file in folder.glob(f"*/*.{name}-*"):
                 (copy := scratch / file.relative_to(folder)).parent.mkdir(exist_ok=True)
                 with suppress(OSError):

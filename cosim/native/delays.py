@@ -1,7 +1,7 @@
 """Dead times in OpenModelica's FMUs, which draw straight lines between the points that they are shown.
 
 So each step shows them as many points as the tolerance needs, and stays shorter than the shortest dead time unless the
-signals are straight enough across it. A signal's past is a ring of (time, value), dropped from the front once it is over.
+signals are straight enough across it. A signal's past is a ring of (time, value), whose old points are dropped.
 """
 
 import math

@@ -139,7 +139,7 @@ def differentiate(fmu: Record, time: float, states: int) -> bool:
 def fit_secant(fmu: Record, move: int, change: int) -> None:
     """Corrects each row as little as makes it give this `change` of derivatives for this `move` of the states.
 
-    That is Schubert's update. It costs no evaluation, and follows a kink or a square-root flow law better than a tangent.
+    That is Schubert's update. It costs no evaluation, and follows a kink or a square-root law better than a tangent.
     """
     sparsity, work = sparsity_at(fmu.sparsity), work_at(fmu.work)
     jacobian, weights, misses, squares = reals(work.jacobian), reals(work.weights), reals(change), reals(work.complex)

@@ -147,5 +147,5 @@ def _supplied_file(path: str | Path, folders: Sequence[Path]) -> Path:
 
 
 def _supplied_model(scenario: Scenario, plant: PlantSpec) -> ResolvedModel:
-    source = plant.model_dump(include={"model", "model_name", "fidelity", "settings", "libraries", "parameter_set"})
+    source = plant.model_dump(exclude={"inputs", "period", "tolerance", "max_step", "interface", "backend", "learned"})
     return ResolvedModel(**_ask(ModelWanted(scenario, plant), repr([source, scenario.folders])))

@@ -111,7 +111,13 @@ def plant_node(scenario: Scenario, name: str, plant: PlantSpec) -> Node:
 
             return learned_node(scenario, name)
         fmu = fmu_component(
-            plant.backend, resolved(scenario, plant), None, _parameters(plant), plant.tolerance, plant.interface, plant.max_step
+            plant.backend,
+            resolved(scenario, plant),
+            None,
+            _parameters(plant),
+            plant.tolerance,
+            plant.interface,
+            plant.max_step,
         )
         return Node(name, fmu, plant.inputs, plant.period)
 

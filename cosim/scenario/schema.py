@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, FiniteFloat, PrivateAttr, model_validator
 
+from cosim.cores import MAX_LANES
 from cosim.errors import InputError, suggest
 from cosim.scenario.timing import Timing
 from cosim.settings import Duration, Settings
 
 FORMAT = 1
 MOST_SEEDS = 10_000
-MAX_LANES = 100_000
 LEARNED = "learned"  # the fidelity that every plant has
 
 

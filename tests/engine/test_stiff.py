@@ -3,16 +3,14 @@
 import math
 from pathlib import Path
 
-import numba
 import numpy as np
 import pytest
-from hypothesis import given, settings
+from hypothesis import given
 from hypothesis import strategies as st
 
 import cosim
 from cosim.models import resolve_model
-from cosim.native.instance import CVODE, EXPLICIT, RADAU
-from cosim.native.linear import PATTERN_HEAD, factorise, solve
+from cosim.native.instance import BDF, EXPLICIT, RADAU
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +28,7 @@ def test_each_kind_of_work_gets_its_solver(case):
     jumping = np.random.default_rng(0).uniform(0.1, 1, (20, 1))
     assert play(case("Zones"), 900, 30 * jumping, ["outdoor"], ["air"])[1] == EXPLICIT
     assert play(case("Stiff"), 900, jumping, ["valve"], ["room"])[1] == RADAU
-    assert play(case("Stiff"), 5, np.full(80, 0.5), ["valve"], ["room"])[1] == CVODE
+    assert play(case("Stiff"), 5, np.full(80, 0.5), ["valve"], ["room"])[1] == BDF
 
 
 @pytest.mark.parametrize("steps", [1, 40])
@@ -69,20 +67,3 @@ def test_a_day_in_one_step_does_not_pass_over_the_sun(fast, heat):
 def test_events_on_a_fast_state_are_found_between_the_nodes(fast, steps):
     found, _ = play(fast("Following"), 1000 * math.pi / steps, np.zeros((steps, 0)), [], ["time_high"])
     assert found[-1, 0] == pytest.approx(5 * 200 * math.acos(0.9), abs=0.05)
-
-
-@numba.njit
-def divide(matrix, pattern, vector):
-    factorise(matrix, pattern, len(vector))
-    solve(matrix, pattern, vector, len(vector))
-
-
-@settings(deadline=None)
-@given(size=st.integers(1, 12), filled=st.floats(0, 1), seed=st.integers(0, 999))
-def test_a_sparse_system_with_its_rows_shuffled_is_solved(size, filled, seed):
-    random = np.random.default_rng(seed)
-    values = random.normal(size=(size, size, 2)) @ [1, 1j] * (random.random((size, size)) < filled)
-    matrix, answer = random.permutation(values + 3 * size * np.eye(size)), random.normal(size=size)
-    vector = matrix @ answer
-    divide(matrix.T.ravel(), np.zeros(size * (size + PATTERN_HEAD), int), vector)
-    np.testing.assert_allclose(vector, answer, atol=1e-10)
