@@ -76,7 +76,8 @@ class Binary:
     def _copy(self, name: str) -> dict[str, list[tuple[int, int]]]:
         """Beside the original, for what it looks for there. A name of equal length can be replaced in place."""
         self._names[name] = secrets.token_hex(len(name))[: len(name)]
-        content, segments = (self._folder / name).read_bytes(), {}
+        content = (self._folder / name).read_bytes()
+        segments: dict[str, list[tuple[int, int]]] = {}
         for other in self._carried:
             if (mention := b"\0%s\0" % os.fsencode(other)) in content:
                 segments |= {} if other in self._names else self._copy(other)
@@ -153,7 +154,7 @@ class Binary:
         sums = []
         for data in self._data:
             places = [place for address in left_out if 0 <= (place := (address - data.ctypes.data) // 8) < len(data)]
-            sums.append(zlib.crc32(np.delete(data, places) if places else data))
+            sums.append(zlib.crc32((np.delete(data, places) if places else data).data))
         return sums
 
     def close(self) -> None:

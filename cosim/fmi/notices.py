@@ -36,7 +36,7 @@ class Notices:
         records["notice"] = flag.ctypes.data
 
     def warn(self) -> None:
-        for place in np.flatnonzero(np.isfinite(self._breaches[:, :, 0]).any(axis=0)):
+        for place in np.flatnonzero(np.isfinite(self._breaches[:, :, 0]).any(axis=0)).tolist():
             port, (time, value) = self._inputs[place], self._breaches[np.nanargmin(self._breaches[:, place, 0]), place]
             text = f"its input '{port.name}' is {value:g}, outside its limits of {port.low:g} to {port.high:g}."
             self._heard[port.name] = ModelWarning(self._label, port.name, text, float(time))

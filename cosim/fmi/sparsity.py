@@ -77,8 +77,9 @@ class Sparsity:
             "rows": [row for column in columns for row in column],
             "places": [places[row][state] for state, column in enumerate(columns) for row in column],
         }
-        self._arrays = {name: np.array(values, np.int64) for name, values in lists.items()}
-        self._arrays |= {"state_references": np.uint32(states), "derivative_references": np.uint32(derivatives)}
+        self._arrays: dict[str, np.ndarray] = {name: np.array(values, np.int64) for name, values in lists.items()}
+        self._arrays["state_references"] = np.array(states, np.uint32)
+        self._arrays["derivative_references"] = np.array(derivatives, np.uint32)
         self.record = record = np.zeros(1, SPARSITY)
         for name, array in self._arrays.items():
             record[name] = array.ctypes.data
