@@ -106,10 +106,13 @@ class Plant:
     def step(self, inputs: Any = ()) -> np.ndarray:
         """Holds `inputs` for one step, and returns the outputs at its end."""
         drive = self._drive
-        with self._turn:
-            drive[:] = inputs if getattr(inputs, "shape", None) == drive.shape else self._shaped(inputs, self.lanes)
+        self._turn.acquire()  # `with` would add a tenth to a small model's step
+        try:
+            drive[...] = inputs if getattr(inputs, "shape", None) == drive.shape else self._shaped(inputs, self.lanes)
             self._system.step()
             return self._record.copy()
+        finally:
+            self._turn.release()
 
     def run(self, inputs: Any, ends: np.ndarray | None = None, out: np.ndarray | None = None) -> np.ndarray:
         """A step for each row of `inputs`, (steps, lanes, inputs), in one call. Returns (steps, lanes, outputs).

@@ -99,7 +99,7 @@ class LaneEnv(VectorEnv):
         if getattr(actions, "shape", None) != self._drive.shape and np.shape(actions) != self._drive.shape:
             names = ", ".join(self.action_names[:8])
             raise InputError(f"Actions need the shape {self._drive.shape}, for {names}; not {np.shape(actions)}.")
-        self._drive[:] = actions
+        self._drive[...] = actions
         self.system.step()
         self._steps += 1
         truncated = self._never.copy() if self._steps < self._first_end else self._last_steps <= self._steps

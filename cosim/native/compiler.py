@@ -23,9 +23,13 @@ from cosim.scratch import scratch_root
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
 _COMPILING = threading.Lock()
 
-compiled: Callable[[Callable[..., Any]], Callable[..., Any]] = numba.njit(
-    no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS
-)
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
+    dispatcher = numba.njit(no_cpython_wrapper=True, no_cfunc_wrapper=True, **_OPTIONS)(function)
+    # Numba would compile it again for each constant that it is called with.
+    typed = dispatcher.get_call_template
+    dispatcher.get_call_template = lambda arguments, named: typed(tuple(map(numba.types.unliteral, arguments)), named)
+    return dispatcher
 
 
 @cache

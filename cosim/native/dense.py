@@ -16,11 +16,8 @@ def update_algebraics(fmu: Record) -> bool:
 
 
 @compiled
-def visit(fmu: Record, time: float) -> bool:
-    """Moves the FMU there, with the states in `trial_x`.
-
-    An assertion that fails in the algebraics may lie beyond an event, so it counts only once the step is completed.
-    """
+def move_within_step(fmu: Record, time: float) -> bool:
+    """Gives the FMU that time and its states, which are left in `trial_x`."""
     if time == fmu.time:
         copy_reals(fmu.x, fmu.trial_x, fmu.state_count)
     elif fmu.method == BDF:
@@ -29,8 +26,17 @@ def visit(fmu: Record, time: float) -> bool:
         radau_states(fmu, time, fmu.trial_x)
     else:
         runge_kutta_states(fmu, time, fmu.trial_x)
+    return move_to(fmu, time, fmu.trial_x)
+
+
+@compiled
+def visit(fmu: Record, time: float) -> bool:
+    """Moves the FMU there and has all its variables follow.
+
+    An assertion that fails in the algebraics may lie beyond an event, so it counts only once the step is completed.
+    """
     fmu.evaluations += 1
-    if not move_to(fmu, time, fmu.trial_x):
+    if not move_within_step(fmu, time):
         return False
     if fmu.runtime:
         if not evaluate(fmu, GETTING_DERIVATIVES, fmu.get_derivatives, fmu.previous_stage, fmu.state_count):

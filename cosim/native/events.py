@@ -6,7 +6,7 @@ import numpy as np
 
 from cosim.native.compiler import compiled
 from cosim.native.delays import make_room
-from cosim.native.dense import update_algebraics, visit
+from cosim.native.dense import move_within_step, update_algebraics, visit
 from cosim.native.instance import (
     COMPLETING_STEP,
     ENDLESS_EVENT,
@@ -25,7 +25,7 @@ from cosim.native.instance import (
     succeeded,
 )
 from cosim.native.memory import Record, call, integers32, reals, words
-from cosim.native.runtime import AT_END, IN_SEARCH, next_tick, read_relations, take_relations_as_written
+from cosim.native.runtime import next_tick, read_relations, take_relations_as_written
 
 MAX_EVENT_ITERATIONS = 1000
 _MAX_CORRECTIONS = 3  # of relations, or for a time event that is already due
@@ -33,9 +33,9 @@ _LOOKS_PER_MAX_STEP = 3
 
 
 @compiled
-def _has_crossed(fmu: Record, time: float, indicators: int, occasion: int) -> int:
+def _has_crossed(fmu: Record, time: float, indicators: int, at_step_end: bool) -> int:
     """1 or 0, or -1 if the FMU failed."""
-    return int(crossed(fmu, indicators)) if visit(fmu, time) and read_indicators(fmu, indicators, occasion) else -1
+    return int(crossed(fmu, indicators)) if visit(fmu, time) and read_indicators(fmu, indicators, at_step_end) else -1
 
 
 @compiled
@@ -49,11 +49,14 @@ def _secant_share(fmu: Record) -> float:
 
 
 @compiled
-def _changes_by_clock(fmu: Record, time: float) -> bool:
-    """Whether a relation has changed at this time with all other variables as they stand, which costs no evaluation."""
+def _changes_directly(fmu: Record, time: float, with_states: bool) -> bool:
+    """Whether a relation has changed by this time with the other variables as they stand, which costs no evaluation."""
     own = fmu.own_indicator_count
-    call(fmu.set_time, (fmu.handle, time))
-    read_relations(fmu, fmu.probe_indicators + 8 * own, IN_SEARCH)
+    if with_states:
+        move_within_step(fmu, time)
+    else:
+        call(fmu.set_time, (fmu.handle, time))
+    read_relations(fmu, fmu.probe_indicators + 8 * own, False)
     changes = 0
     for index in range(own, fmu.indicator_count):
         changes += reals(fmu.probe_indicators)[index] < 0 < reals(fmu.indicators)[index]
@@ -61,36 +64,34 @@ def _changes_by_clock(fmu: Record, time: float) -> bool:
 
 
 @compiled
-def _clock_event(fmu: Record, low: float, high: float) -> float:
-    """The very first time at which a relation such as `time >= start` has changed, or NaN if it is no such relation."""
-    if (
-        fmu.indicator_count == fmu.own_indicator_count
-        or _changes_by_clock(fmu, low)
-        or not _changes_by_clock(fmu, high)
-    ):
-        return math.nan
-    for _ in range(64):
-        middle = low + (high - low) / 2
-        if not low < middle < high:
+def _guess_bracket(fmu: Record, low: float, high: float, precision: float) -> tuple[float, float]:
+    """For a relation on time alone, the two neighbouring times; for one on states, two within `precision`."""
+    for attempt in range(2 if fmu.indicator_count > fmu.own_indicator_count else 0):
+        with_states = attempt == 1
+        if _changes_directly(fmu, high, with_states) and not _changes_directly(fmu, low, with_states):
+            while high - low > (precision if with_states else 1e-9 * precision):
+                middle = low + (high - low) / 2
+                if not low < middle < high:
+                    break
+                low, high = (low, middle) if _changes_directly(fmu, middle, with_states) else (middle, high)
             break
-        low, high = (low, middle) if _changes_by_clock(fmu, middle) else (middle, high)
-    return high
+    return low, high
 
 
 @compiled
 def _narrow(fmu: Record, low: float, high: float) -> float:
     """The time just after the first crossing between these two. The FMU stands at `high`."""
     precision = max(0.1 * fmu.tolerance * (high - low), 1e-15 * abs(high), 1e-300)
-    guess, tries = _clock_event(fmu, low, high), 0
+    (before, after), tries = _guess_bracket(fmu, low, high, precision), 0
     while high - low > precision:
-        if tries < 2 and low < guess <= high:
-            time = np.nextafter(guess, low) if guess == high else guess
+        if low < after < high or low < before < high:
+            time = after if low < after < high else before
         else:
             # Bisecting every other time bounds the work; OpenModelica's indicators are only ever -1 or 1.
             share = 0.5 if tries % 2 else _secant_share(fmu)
             time = min(max(low + share * (high - low), low + precision / 2), high - precision / 2)
-        tries += 1
-        found = _has_crossed(fmu, time, fmu.probe_indicators, IN_SEARCH)
+            tries += 1
+        found = _has_crossed(fmu, time, fmu.probe_indicators, False)
         if found < 0:
             return math.nan
         low, high = (low, time) if found else (time, high)
@@ -111,9 +112,9 @@ def first_crossing(fmu: Record) -> float:
         high = fmu.suspect_time if low < fmu.suspect_time < high else high
         if high == fmu.time and stands_at_end and (fmu.runtime or not fmu.indicators_lag):
             fmu.is_complete = fmu.runtime and update_algebraics(fmu)
-            found = int(crossed(fmu, fmu.high_indicators)) if read_indicators(fmu, fmu.high_indicators, AT_END) else -1
+            found = int(crossed(fmu, fmu.high_indicators)) if read_indicators(fmu, fmu.high_indicators, True) else -1
         else:
-            found, stands_at_end = _has_crossed(fmu, high, fmu.high_indicators, AT_END), False
+            found, stands_at_end = _has_crossed(fmu, high, fmu.high_indicators, True), False
         if found:
             return _narrow(fmu, low, high) if found > 0 else math.nan
         copy_reals(fmu.high_indicators, fmu.indicators, fmu.indicator_count)
@@ -219,7 +220,7 @@ def restart(fmu: Record) -> bool:
         for _ in range(2 if fmu.delay_count else 1):
             if not complete_step(fmu):
                 return False
-    return read_indicators(fmu, fmu.indicators, IN_SEARCH)
+    return read_indicators(fmu, fmu.indicators, False)
 
 
 @compiled

@@ -215,13 +215,13 @@ def stand_at(fmu: Record, time: float) -> bool:
 
 
 @compiled
-def read_indicators(fmu: Record, target: int, occasion: int) -> bool:
+def read_indicators(fmu: Record, target: int, at_step_end: bool) -> bool:
     """The FMU's own, and after them its relations, if it shows those."""
     count = fmu.own_indicator_count
     if count and not evaluate(fmu, GETTING_INDICATORS, fmu.get_indicators, target, count):
         return False
     if fmu.indicator_count > count:
-        read_relations(fmu, target + 8 * count, occasion)
+        read_relations(fmu, target + 8 * count, at_step_end)
     return True
 
 

@@ -24,7 +24,6 @@ from cosim.native.instance import (
 )
 from cosim.native.linear import sparsity_at
 from cosim.native.memory import Record, reals, words
-from cosim.native.runtime import AT_STAGE
 
 ACCURATE, CHEAP = range(2)
 MOST_STAGES = 7
@@ -103,7 +102,7 @@ def evaluate_stage(fmu: Record, time: float, end: float, states: int, target: in
         return False
     # An indicator that crosses and returns within the step would not show at its end.
     if fmu.indicator_count and time < min(end, fmu.suspect_time):
-        if not read_indicators(fmu, fmu.high_indicators, AT_STAGE):
+        if not read_indicators(fmu, fmu.high_indicators, False):
             return False
         if crossed(fmu, fmu.high_indicators):
             fmu.suspect_time = time

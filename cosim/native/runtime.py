@@ -24,7 +24,7 @@ _SIMULATION_JUMP, _ERROR_STAGE = 192, 200
 _TICK_TIME = 16
 # A relation that keeps changing within the runtime's hysteresis follows noise, and is left to that hysteresis.
 _MAX_CHANGES_IN_BAND = 3
-AT_STAGE, AT_END, IN_SEARCH = range(3)
+_AS_WRITTEN, _WITH_HYSTERESIS = range(2)
 
 _set_thread_data = numba.types.ExternalFunction("pthread_setspecific", numba.int32(numba.int64, numba.int64))
 
@@ -86,22 +86,31 @@ def _relation_flags(fmu: Record) -> tuple[int, int]:
 
 
 @compiled
-def read_relations(fmu: Record, target: int, occasion: int) -> None:
-    """Gives -1 for each relation that is no longer as the last event left it, and else 1."""
+def _differ(flags: int, other_flags: int, place: int) -> bool:
+    return integers8(flags)[place] != integers8(other_flags)[place]
+
+
+@compiled
+def read_relations(fmu: Record, target: int, at_step_end: bool) -> None:
+    """Gives -1 for each relation that is no longer as the last event left it, and else 1.
+
+    Only at a step's end is a change counted towards noise, so that a search meets the same rule throughout.
+    """
     runtime, count = runtime_at(fmu.runtime), fmu.indicator_count - fmu.own_indicator_count
-    (present, stored), counts = _relation_flags(fmu), words(fmu.band_counts)
-    for with_hysteresis in range(1, 0 if occasion == AT_STAGE else -1, -1):
-        call_generated(fmu, runtime.update_relations, with_hysteresis)
+    (present, stored), counts, doubts = _relation_flags(fmu), words(fmu.band_counts), 0
+    call_generated(fmu, runtime.update_relations, _AS_WRITTEN)
+    for index in range(count):
+        changed = _differ(present, stored, index * runtime.flag_size)
+        reals(target)[index] = -1.0 if changed else 1.0
+        doubts += changed and (at_step_end or counts[index] > _MAX_CHANGES_IN_BAND)
+    if doubts:
+        call_generated(fmu, runtime.update_relations, _WITH_HYSTERESIS)
         for index in range(count):
-            changed = integers8(present)[index * runtime.flag_size] != integers8(stored)[index * runtime.flag_size]
-            if with_hysteresis:
-                reals(target)[index] = -1.0 if changed else 1.0
-                if changed and occasion == AT_END:
-                    counts[index] = 0
-            elif changed and reals(target)[index] > 0:
-                counts[index] += occasion == AT_END
-                if counts[index] <= _MAX_CHANGES_IN_BAND:
-                    reals(target)[index] = -1.0
+            in_band = not _differ(present, stored, index * runtime.flag_size)
+            if reals(target)[index] < 0 and at_step_end:
+                counts[index] = counts[index] + 1 if in_band else 0
+            if in_band and counts[index] > _MAX_CHANGES_IN_BAND:
+                reals(target)[index] = 1.0
 
 
 @compiled
@@ -110,9 +119,9 @@ def take_relations_as_written(fmu: Record) -> bool:
     if fmu.indicator_count == fmu.own_indicator_count:
         return False
     runtime, (present, stored), changes = runtime_at(fmu.runtime), _relation_flags(fmu), 0
-    if call_generated(fmu, runtime.update_relations, 0):
+    if call_generated(fmu, runtime.update_relations, _AS_WRITTEN):
         for index in range((fmu.indicator_count - fmu.own_indicator_count) * runtime.flag_size):
-            changes += integers8(present)[index] != integers8(stored)[index]
+            changes += _differ(present, stored, index)
             integers8(stored)[index] = integers8(present)[index]
     return changes > 0
 
