@@ -18,6 +18,7 @@ from cosim.fmi.sparsity import sparsity_of
 from cosim.fmi.transfers import Transfers
 from cosim.master.component import Component, Placement
 from cosim.models import ResolvedModel
+from cosim.native.delays import DELAY
 from cosim.native.fmu import operate_fmu
 from cosim.native.instance import DOES_NOT_FIT, INSTANCE, STATISTICS
 from cosim.native.memory import row_addresses, view
@@ -105,7 +106,7 @@ class Fmu(Component):
             self._allocate(field, indicators)
         self._states, self._moved = self._arrays["x"][:, :states], instances["moved"]
         self._allocate("slopes", MOST_STAGES * states)
-        self._allocate("delayed", 6 * int(instances["delay_count"][0]))
+        self._allocate("delays", DELAY.itemsize // 8 * int(instances["delay_count"][0]))
         self._allocate("last_inputs", len(self.inputs))
         if states:
             self._arrays["declared_nominals"][:] = [state.nominal if state else 1 for state in description.states]

@@ -152,7 +152,7 @@ def _as_archive(text: bytes) -> io.BytesIO:
 
 
 def _restore_attributes(model: Any, text: bytes) -> None:
-    """FMPy drops a variable's own relativeQuantity, and the limits of an unsigned one."""
+    """FMPy drops a variable's own relativeQuantity, the limits of an unsigned one, and a clock's period."""
     variables = {variable.name: variable for variable in model.modelVariables}
     for entry in ElementTree.fromstring(text).iterfind("ModelVariables/*"):
         for element in entry.iter():  # FMI 2 has them one level down
@@ -161,6 +161,9 @@ def _restore_attributes(model: Any, text: bytes) -> None:
         if entry.tag.startswith("UInt"):
             variable = variables[entry.get("name")]
             variable.min, variable.max = entry.get("min"), entry.get("max")
+        if entry.tag == "Clock":
+            variable = variables[entry.get("name")]
+            variable.intervalDecimal, variable.shiftDecimal = entry.get("intervalDecimal"), entry.get("shiftDecimal")
 
 
 def _convert(path: Path, model: Any, platforms: tuple[str, ...]) -> Description:
@@ -204,15 +207,12 @@ def _convert(path: Path, model: Any, platforms: tuple[str, ...]) -> Description:
 
 
 def _clock(path: Path, source: Any) -> tuple[float, float, float]:
-    def attribute(name: str) -> Any:
-        return getattr(source, name, None) or getattr(source.declaredType, name, None)
-
-    if attribute("intervalVariability") != "constant" or not float(attribute("intervalDecimal") or 0) > 0:
+    if source.intervalVariability != "constant" or not float(source.intervalDecimal or 0) > 0:
         raise InputError(
             f"{path} waits for its input clock '{source.name}', which has no constant period. "
             "Export it with the clock inside the model."
         )
-    return source.valueReference, float(attribute("intervalDecimal")), float(attribute("shiftDecimal") or 0)
+    return source.valueReference, float(source.intervalDecimal), float(source.shiftDecimal or 0)
 
 
 def _pattern(model: Any, elements: dict[int, list[Variable]]) -> tuple[tuple[int, ...] | None, ...]:

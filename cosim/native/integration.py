@@ -4,7 +4,7 @@ import math
 
 from cosim.native.bdf import bdf_step
 from cosim.native.compiler import compiled
-from cosim.native.delays import longest_step_with_delays, record_delays
+from cosim.native.delays import JUMP_MARGIN, plan_for_delays, record_delays
 from cosim.native.dense import visit
 from cosim.native.events import complete_step, first_crossing, handle_event
 from cosim.native.frames import beacon_at
@@ -47,7 +47,7 @@ def forget_history(fmu: Record) -> None:
     """An episode's steps must not depend on the episodes before it."""
     release_solvers(fmu)
     fmu.step = fmu.restart_step = fmu.error = fmu.next_event = math.inf
-    fmu.shortest_delay = fmu.linear_step = 0.0
+    fmu.linear_step = 0.0
     fmu.steps = fmu.evaluations = fmu.jacobians = fmu.events = 0
     for index in range(fmu.indicator_count):
         words(fmu.band_counts)[index] = 0
@@ -92,7 +92,6 @@ def _stiff_step(fmu: Record, stop: float) -> bool:
 def _solver_step(fmu: Record, stop: float, affordable_step: float) -> bool:
     fmu.steps += 1
     fmu.status = 0
-    fmu.longest_step = min(fmu.max_step, longest_step_with_delays(fmu)) if fmu.delay_count else fmu.max_step
     if fmu.stiff_steps >= _STIFF_STEPS and fmu.step < affordable_step:
         _turn_stiff(fmu)
     if not fmu.stiff_ticks:
@@ -137,10 +136,13 @@ def integrate(fmu: Record, end: float) -> bool:
     while fmu.time < end - rounding:
         # A time event that only rounding separates from the end belongs to this step.
         stop = fmu.next_event if fmu.next_event <= end + rounding else end
-        fmu.is_complete = False
-        if stop - fmu.time <= rounding or fmu.state_count + fmu.indicator_count == 0:
+        fmu.is_complete, fmu.longest_step = False, fmu.max_step
+        jump = plan_for_delays(fmu) if fmu.delay_count else math.inf
+        jumping = jump - JUMP_MARGIN <= fmu.time + rounding
+        stop = min(stop, jump + JUMP_MARGIN if jumping else jump - JUMP_MARGIN)
+        if jumping or stop - fmu.time <= rounding or fmu.state_count + fmu.indicator_count == 0:
             fmu.time = stop
-            found = 0 if stand_at(fmu, stop) else -1
+            found = int(jumping) if stand_at(fmu, stop) else -1
         else:
             found = _step_to_event(fmu, stop, affordable_step)
         if found < 0:
