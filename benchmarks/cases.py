@@ -10,8 +10,6 @@ import numpy as np
 from cosim.fmi.description import describe
 from cosim.models import resolve_model
 
-MODELS = Path(__file__).with_name("Cases.mo")
-
 
 @dataclass(frozen=True)
 class Case:
@@ -27,8 +25,9 @@ class Case:
         return np.random.default_rng(0).uniform(self.low, self.high, (*shape, len(self.inputs)))
 
 
-def case(name: str, step: float, **settings: int) -> Case:
-    fmu = resolve_model(MODELS, model_name=f"Cases.{name}", settings=settings).path
+def case(name: str, step: float, package: str = "Cases", **settings: int) -> Case:
+    source = Path(__file__).with_name(f"{package}.mo")
+    fmu = resolve_model(source, model_name=f"{package}.{name}", settings=settings).path
     inputs = describe(fmu).having("input")
     outputs = [port.name for port in describe(fmu).having("output") if not port.discrete]
     low, high = np.array([(port.low, port.high) for port in inputs]).T

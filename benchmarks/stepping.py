@@ -8,11 +8,12 @@ import numpy as np
 
 import cosim
 from benchmarks.cases import Case, best_seconds, case
-from benchmarks.peers import CO_SIMULATION, MODEL_EXCHANGE, FmpyModelExchange
+from benchmarks.peers import CO_SIMULATION, MODEL_EXCHANGE, FmpyModelExchange, PyfmiModelExchange
 from cosim.fmi.component import DEFAULT_TOLERANCE
 from cosim.isolation.worker import Worker
 
 WRONG = 0.02  # of an output's range: past this, a peer has missed events rather than rounded differently
+_PYFMI_ALONE = (PyfmiModelExchange,), (PyfmiModelExchange, 1e-10)
 
 
 def _trajectory(stepper: Any, inputs: np.ndarray) -> np.ndarray:
@@ -32,16 +33,23 @@ def _run_peer(kind: type, model: Case, inputs: np.ndarray, tolerance: float, rep
     return _trajectory(peer, inputs), best_seconds(partial(_loop, peer, inputs), repeats) if repeats else 0.0
 
 
-def compare(label: str, model: Case, steps: int, lane_counts: tuple[int, ...] = (1, 64)) -> list[tuple[str, str]]:
+def compare(
+    label: str,
+    model: Case,
+    steps: int,
+    lane_counts: tuple[int, ...] = (1, 64),
+    kinds: tuple[type, ...] = (*CO_SIMULATION, *MODEL_EXCHANGE),
+    referee: tuple[type, float] = (FmpyModelExchange, 1e-11),
+) -> list[tuple[str, str]]:
     inputs = model.random_inputs(steps)
     with Worker() as worker:
-        reference, _ = worker.call(_run_peer, FmpyModelExchange, model, inputs, 1e-11, 0)
+        reference, _ = worker.call(_run_peer, referee[0], model, inputs, referee[1], 0)
 
     def error(trajectory: np.ndarray) -> float:
         return float(np.max(np.abs(trajectory - reference) / np.ptp(reference, axis=0)))
 
     peers = []
-    for kind in (*CO_SIMULATION, *MODEL_EXCHANGE):
+    for kind in kinds:
         with Worker() as worker:
             for tolerance in (1e-6, 1e-7, 1e-8):
                 trajectory, seconds = worker.call(_run_peer, kind, model, inputs, tolerance, 3)
@@ -73,4 +81,6 @@ def measure() -> list[tuple[str, str]]:
         *compare("Stiff radiator", case("Stiff", 900), 200),
         *compare("Stiff ducts", case("Ducts", 900), 200),
         *compare("Many events", case("Switching", 900), 40),
+        # Of the peers, only this one heeds time events.
+        *compare("Library-like", case("Building", 900, "Hydronic"), 192, (1, 8), *_PYFMI_ALONE),
     ]

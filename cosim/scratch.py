@@ -3,7 +3,8 @@
 import errno
 import os
 import tempfile
-from collections.abc import Iterator
+import weakref
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
@@ -35,6 +36,12 @@ def scratch_root() -> Path:
             "Set TMPDIR to a folder with room, from which code may run."
         )
     return places[rooms.index(max(rooms))]
+
+
+def finalizer(owner: object, clean_up: Callable[..., object], *arguments: object) -> weakref.finalize:
+    """As `weakref.finalize`, but not in a forked child, which would take away what its parent still uses."""
+    process = os.getpid()
+    return weakref.finalize(owner, lambda: os.getpid() == process and clean_up(*arguments))
 
 
 @contextmanager

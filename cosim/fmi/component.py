@@ -27,6 +27,7 @@ from cosim.ports import Port, by_name, expand, per_lane, positions
 
 DEFAULT_TOLERANCE, MIN_TOLERANCE = 1e-6, 1e-13
 DEFAULT_MAX_STEP = 900.0
+_LEAST_MEANT_START = 1e-12  # a smaller one stands for zero
 
 
 class Fmu(Component):
@@ -34,6 +35,7 @@ class Fmu(Component):
 
     role = "plant"
     kernel = operate_fmu
+    on_trial = False  # for statics
 
     def __init__(
         self,
@@ -80,7 +82,9 @@ class Fmu(Component):
         placement.frames["data"] = row_addresses(instances)
         self._period = placement.period
         self._notices = Notices(self.label, self.inputs, instances, placement.notice)
-        self.hosts = hosts = Instances(description, self.interface, self.label, placement, instances, self._notices)
+        self.hosts = hosts = Instances(
+            description, self.interface, self.label, placement, instances, self._notices, self.on_trial
+        )
         for lane in range(lanes):
             hosts.instantiate(lane)
         self.needs_one_thread = hosts.libraries[0].binary.draws_random_numbers
@@ -109,7 +113,7 @@ class Fmu(Component):
         self._allocate("delays", DELAY.itemsize // 8 * int(instances["delay_count"][0]))
         self._allocate("last_inputs", len(self.inputs))
         if states:
-            self._arrays["declared_nominals"][:] = [state.nominal if state else 1 for state in description.states]
+            self._arrays["declared_nominals"][:] = list(map(_nominal, description.states))
         self._prepare("set_inputs", self.inputs)
         self._prepare("get_outputs", self._read)
         # Only proper outputs may be read while the FMU is still initialising.
@@ -210,3 +214,10 @@ class Fmu(Component):
     def close(self) -> None:
         if self.hosts:
             self.hosts.close()
+
+
+def _nominal(state: Variable | None) -> float:
+    """A state that declares none, but a tiny start, is no quantity of size 1."""
+    if state and state.nominal == 1 and state.default and abs(state.default) >= _LEAST_MEANT_START:
+        return min(1.0, 100 * abs(state.default))
+    return state.nominal if state else 1.0

@@ -34,14 +34,16 @@ class Instances:
         placement: Placement,
         records: np.ndarray,
         notices: Notices,
+        on_trial: bool,
     ) -> None:
+        """`on_trial` has the lanes share, whatever that does to them."""
         self._description, self._interface, self._label = description, interface, label
         self._placement, self._records, self._logs = placement, records, notices.logs
         # Many exporters reset badly or not at all. OpenModelica's reset is sound, while its free is not.
         self._resets = description.from_openmodelica
-        once = description.interfaces[interface].canBeInstantiatedOnlyOncePerProcess
-        self.apart: bool | None = True if once or not (self._resets or len(records) > _MAX_UNTRIED_COPIES) else None
-        self._once = once
+        self._once = description.interfaces[interface].canBeInstantiatedOnlyOncePerProcess
+        untried = self._once or not (self._resets or len(records) > _MAX_UNTRIED_COPIES)
+        self.apart = False if on_trial else True if untried else None  # None: not yet known
         self.libraries: list[Library] = []
         self._of_thread: dict[int, Library] = {}
         self._of_lane: dict[int, Library] = {}

@@ -15,12 +15,12 @@ _verdicts: dict[object, bool] = {}
 
 def has_statics(trial: Fmu, period: float) -> bool:
     """Whether a second instance, and a step of both, change what the first has left in its library."""
-    key = (trial.description.path, trial.description.token)
+    key = (trial.description.path, trial.description.path.stat().st_mtime_ns)
     if key not in _verdicts:
+        trial.on_trial = True
         step = min(period, _TRIAL_SECONDS) if trial.interface == "me" else period
         with closing(System(Network([Node("trial", trial)]), [], 2, step, threads=1, keep_going=True)) as system:
             assert trial.hosts
-            trial.hosts.apart = False
             binary = trial.hosts.libraries[0].binary
             with warnings.catch_warnings(action="ignore"), suppress(InputError, SimulationError):
                 before = None

@@ -11,7 +11,6 @@ import sys
 import tempfile
 import time
 import warnings
-import weakref
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
 from pathlib import Path
@@ -22,7 +21,7 @@ import numpy as np
 from cosim.beacons import Board
 from cosim.durations import parse_duration
 from cosim.errors import ModelWarning, SimulationError, within
-from cosim.scratch import explaining_full_disk, scratch_root
+from cosim.scratch import explaining_full_disk, finalizer, scratch_root
 
 PATIENCE = "120s"
 _POLL_SECONDS = 0.25
@@ -69,7 +68,7 @@ class Worker:
         )
         self._busy = [False]
         self.given_up = False  # it is closed, or its end has been reported
-        self._finalizer = weakref.finalize(self, _stop, self._process, janitor, self._board, self.folder, self._busy)
+        self._finalizer = finalizer(self, _stop, self._process, janitor, self._board, self.folder, self._busy)
 
     @property
     def alive(self) -> bool:

@@ -43,7 +43,7 @@ class Storage:
             component = node.component
             averaged = component.role in ("plant", "memory")
             wires = [
-                (self.columns[wire.source.key], averaged and not wire.held, wire.scale, wire.offset)
+                (self.columns[wire.source.key], averaged, wire.held, wire.scale, wire.offset)
                 for wire in network.wires[name]
             ]
             self._kept.append(np.array(wires, WIRE))

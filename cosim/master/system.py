@@ -1,7 +1,5 @@
 """A network running in lanes."""
 
-import os
-import weakref
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -21,6 +19,7 @@ from cosim.master.workers import Workers
 from cosim.native.loop import INSTRUCTION, JOB
 from cosim.native.threads import BUSY, DRIVE_NOT_FINITE, run_job
 from cosim.ports import Port, by_name, expand, per_lane
+from cosim.scratch import finalizer
 
 _MOST_SETTLING_PASSES = 100
 _SKIPPED_AT_ONCE = 4096
@@ -63,7 +62,7 @@ class System:
         self._drive_columns, self._record_columns = storage.columns_of(network.driven), storage.columns_of(recorded)
         self._limits = np.array([(signal.port.low, signal.port.high) for signal in network.driven], dtype=float)
         self._cleanup = ExitStack()
-        self._close = weakref.finalize(self, _close_unless_forked, self._cleanup, os.getpid())
+        self._close = finalizer(self, self._cleanup.close)
         self._busy, self._notice = np.zeros(1, np.int64), np.zeros(1, np.int64)
         try:
             self._open(1 if any(component.in_python for component in self._components.values()) else threads)
@@ -314,12 +313,6 @@ class System:
     def close(self) -> None:
         self._step_address = 0
         self._close()
-
-
-def _close_unless_forked(cleanup: ExitStack, owner: int) -> None:
-    """A forked child would remove its parent's files, and wait for threads that it does not have."""
-    if os.getpid() == owner:
-        cleanup.close()
 
 
 def _release(job: np.ndarray, storage: Storage, *kept: object) -> None:

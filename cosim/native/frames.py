@@ -17,7 +17,7 @@ FRAME = layout(
         inputs input_count outputs output_count state state_count wires input_sums data seed draws beacon""",
     reals="time step elapsed",
 )
-WIRE = layout(words="source averaged", reals="scale offset")
+WIRE = layout(words="source averaged held", reals="scale offset")
 
 frame_at = record_at(FRAME)
 wire_at = record_at(WIRE)

@@ -35,13 +35,17 @@ def _read_inputs(frame: Record, values: Pointer) -> None:
 
 @compiled
 def _average_inputs(frame: Record, tick: int) -> None:
-    """A slow plant gets the mean of each input over its period, so that no energy is lost between rates."""
+    """A slow plant gets the mean of each input over its period, so that no energy is lost between rates.
+
+    A whole number has no mean, and holds from the period's start.
+    """
     inputs, sums = reals(frame.inputs), reals(frame.input_sums)
     count = tick % frame.period + 1
     for index in range(frame.input_count * frame.copies):
-        if wire_at(frame.wires + index * _WIRE_SIZE).averaged:
-            sums[index] = inputs[index] if count == 1 else sums[index] + inputs[index]
-            inputs[index] = sums[index] / count
+        wire = wire_at(frame.wires + index * _WIRE_SIZE)
+        if wire.averaged:
+            sums[index] = inputs[index] if count == 1 else sums[index] + inputs[index] * (not wire.held)
+            inputs[index] = sums[index] / (1 if wire.held else count)
 
 
 @compiled

@@ -200,7 +200,7 @@ def runge_kutta_step(fmu: Record, stop: float) -> int:
     elif not read_derivatives(fmu, fmu.slopes):
         return FAILED
     _choose_pair(fmu, stop)
-    if remaining > fmu.longest_step:
+    if equal_parts(fmu, remaining, math.inf) > 1:
         fmu.pair = ACCURATE
     copy_reals(fmu.x, fmu.old_x, fmu.state_count)
     fmu.old_time = fmu.time

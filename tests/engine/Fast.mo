@@ -28,4 +28,24 @@ package Fast "Stiff models with known solutions. Each part rests until its input
     der(wave) = 1e4 * (sin(time / 100) - wave);
     der(time_high) = if wave > 0.9 then 1 else 0;
   end Following;
+
+  model Swing "swing = cos(time)"
+    input Real heat;
+    output Real swing(start = 1, fixed = true), speed(start = 0, fixed = true);
+  equation
+    der(swing) = speed;
+    der(speed) = -swing;
+  end Swing;
+
+  model StiffSwing
+    extends Swing;
+    parameter Integer count = 1;
+    Real element[count](each start = 0, each fixed = true);
+  equation
+    der(element) = {1e4 * (heat - element[i]) for i in 1:count};
+  end StiffSwing;
+
+  model ManyStiff
+    extends StiffSwing(count = 200);
+  end ManyStiff;
 end Fast;

@@ -124,6 +124,12 @@ def test_a_slow_delay_takes_no_mean_of_whole_numbers():
     assert set(fed("mode", "mode_seen", 6, base_step=60, given=delay, modes=MODES)) == {1, 3}
 
 
+def test_a_slow_plant_sees_no_whole_number_early():
+    plants = {"plant": edges(mode="modes")["plant"] | {"period": "15min"}}
+    seen = run(["mode_seen"], 5, step=900, base_step=60, plants=plants, components={"modes": MODES})
+    assert seen[1:].tolist() == [1, 3, 3, 3, 1]
+
+
 def test_a_plan_expects_whole_numbers():
     plants, actions = edges(mode=None, heating=None), [{"name": "heating"}]
     with closing(open_lanes([], plants=plants, actions=actions, step=1800, components={"mode": MODES})) as env:
