@@ -10,8 +10,8 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save
 
-from cosim.errors import InputError
-from cosim.files import write_whole
+from cosim.base.errors import InputError
+from cosim.base.files import write_whole
 
 FORMAT = 1
 OBSERVATION_LIMIT = 10.0  # in standard deviations

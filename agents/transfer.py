@@ -8,8 +8,8 @@ import numpy as np
 from pydantic import PositiveInt, ValidationError
 
 from agents.policy import Policy
-from cosim.errors import InputError
-from cosim.settings import Settings, first_fault
+from cosim.base.errors import InputError
+from cosim.base.settings import Settings, first_fault
 
 Layers = list[Literal["input", "core", "output"] | PositiveInt]
 _ACTOR = ("actor", "mlp_extractor.policy_net", "action_net", "log_std", "q_net")

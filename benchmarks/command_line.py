@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 
 from benchmarks.processes import Cost, cost_of
+from cosim.base.durations import DAY, HOUR, YEAR
 from cosim.data import read_weather
-from cosim.durations import DAY, HOUR, YEAR
 from cosim.fmi.description import describe
 from cosim.models import resolve_model
 

@@ -11,8 +11,8 @@ from contextlib import closing
 import numpy as np
 
 import cosim
-from agents.fleet.agent import FleetAgent
-from agents.fleet.records import REQUEST, Strategy, recast
+from agents.fleet.home.agent import FleetAgent
+from agents.fleet.model.records import REQUEST, Strategy, recast
 
 
 def _run(homes: int) -> FleetAgent:

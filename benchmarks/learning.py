@@ -20,11 +20,11 @@ from stable_baselines3.common.vec_env import DummyVecEnv, VecNormalize
 
 import cosim
 from benchmarks.peers import FmpyCoSimulation
-from cosim.components.python import CalledBack
-from cosim.cores import usable_cores
+from cosim.base.cores import usable_cores
+from cosim.base.kinds import find_kind, prepare
 from cosim.fmi.component import Fmu
 from cosim.isolation.worker import Worker
-from cosim.kinds import find_kind, prepare
+from cosim.master.callback import CalledBack
 from cosim.master.component import Placement
 from cosim.native.frames import RESET, STEP
 from cosim.scenario.loading import load_scenario

@@ -11,7 +11,7 @@ from benchmarks.cases import Case, case
 from benchmarks.processes import cost_of
 from cosim.fmi.description import describe
 from cosim.models import resolve_model
-from cosim.simulation import MOST_VALUES
+from cosim.simulation.command import MAX_VALUES
 
 STEPS, RESETS, LANES = 2_000_000, 5_000, 4
 
@@ -44,7 +44,7 @@ def largest_job(episode: str) -> tuple[str, str]:
 
 def largest_simulation() -> tuple[str, str]:
     columns = len(describe(resolve_model("multizone", fidelity="low").path).shown) + 1
-    rows = int(0.99 * MOST_VALUES / columns)
+    rows = int(0.99 * MAX_VALUES / columns)
     with tempfile.TemporaryDirectory() as folder:
         span = ("--stop", rows, "--step", 1, "--out", Path(folder, "out.csv"))
         cost = cost_of("cosim", "simulate", "multizone", "--fidelity", "low", *span)

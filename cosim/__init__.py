@@ -3,19 +3,20 @@
 from importlib import import_module
 from typing import TYPE_CHECKING, Any
 
-from cosim.errors import InputError, SimulationError
-from cosim.registration import register_environments
+import gymnasium
+
+from cosim.base.errors import InputError, ModelWarning, SimulationError
 
 if TYPE_CHECKING:
+    from cosim.base.ports import Port
     from cosim.environment.making import make, make_lanes, make_vec
-    from cosim.plant import load
-    from cosim.ports import Port
     from cosim.runs.runner import run
+    from cosim.simulation.plant import load
 
-__all__ = ["InputError", "Port", "SimulationError", "load", "make", "make_lanes", "make_vec", "run"]
+__all__ = ["InputError", "ModelWarning", "Port", "SimulationError", "load", "make", "make_lanes", "make_vec", "run"]
 
 # Imported on first use, so that the command line answers at once.
-_HOMES = {"load": "plant", "Port": "ports", "run": "runs.runner"} | dict.fromkeys(
+_HOMES = {"load": "simulation.plant", "Port": "base.ports", "run": "runs.runner"} | dict.fromkeys(
     ("make", "make_lanes", "make_vec"), "environment.making"
 )
 
@@ -26,4 +27,10 @@ def __getattr__(name: str) -> Any:
     return getattr(import_module(f"cosim.{_HOMES[name]}"), name)
 
 
-register_environments()
+for _plant in ("multizone", "chiller", "valve", "luminaire"):
+    gymnasium.register(
+        f"cosim/{_plant.title()}-v0",
+        entry_point="cosim.environment.making:make",
+        vector_entry_point="cosim.environment.making:make_vec",
+        kwargs={"scenario": _plant},
+    )

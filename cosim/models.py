@@ -8,13 +8,13 @@ from functools import cached_property
 from pathlib import Path
 from typing import Any, NamedTuple
 
+from cosim.base.errors import InputError, suggest, within
+from cosim.base.files import write_whole
 from cosim.build.cache import cached_fmu
 from cosim.build.digests import file_digest
 from cosim.build.folded import read_folded
 from cosim.build.libraries import is_source
 from cosim.build.recipe import Recipe, make_recipe
-from cosim.errors import InputError, suggest, within
-from cosim.files import write_whole
 from cosim.plants import Manifest, list_plants, load_manifest
 
 SUFFIXES = (".fmu", ".mo", ".toml")

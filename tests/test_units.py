@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from cosim.errors import InputError
-from cosim.units import conversion, difference, is_unit
+from cosim.base.errors import InputError
+from cosim.base.units import conversion, difference, is_unit
 
 
 @pytest.mark.parametrize(

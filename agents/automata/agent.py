@@ -8,11 +8,11 @@ import numpy as np
 import pandas as pd
 from pydantic import Field, FiniteFloat
 
-from agents.automata.rules import MOST_ACTIONS, Automaton, Rule
+from agents.automata.rules import MAX_ACTIONS, Automaton, Rule
 from agents.policy import Policy
-from cosim.durations import whole_multiple
-from cosim.errors import InputError
-from cosim.settings import Duration
+from cosim.base.durations import whole_multiple
+from cosim.base.errors import InputError
+from cosim.base.settings import Duration
 
 
 class AutomataAgent:
@@ -29,7 +29,7 @@ class AutomataAgent:
         rule: Rule = "pursuit",
         rate: float = 0.01,
         penalty: float = 1.0,
-        choices: Annotated[int, Field(ge=2, le=MOST_ACTIONS)] | list[FiniteFloat] = 5,
+        choices: Annotated[int, Field(ge=2, le=MAX_ACTIONS)] | list[FiniteFloat] = 5,
         hold: Duration | None = None,
         reward_range: tuple[FiniteFloat, FiniteFloat] | None = None,
     ) -> None:

@@ -10,13 +10,13 @@ from typing import Literal
 import numba
 import numpy as np
 
-from cosim.errors import InputError, suggest
+from cosim.base.errors import InputError, suggest
 from cosim.native.compiler import compiled, kernel
 from cosim.native.memory import Pointer, reals
 
 Rule = Literal["reward-inaction", "reward-penalty", "pursuit", "hierarchical-pursuit"]
 
-MOST_ACTIONS = 1024
+MAX_ACTIONS = 1024
 # A row's parts, each as long as there are actions. A branch is the probability of the left child of a tree's node.
 _PROBABILITIES, _ESTIMATES, _TRIALS, _BRANCHES = range(4)
 _NEGLIGIBLE = 1e-30  # decay past this would end in slow subnormal numbers
@@ -125,8 +125,8 @@ RULES = {
 
 def fresh_row(count: int) -> np.ndarray:
     """An automaton that has tried nothing: all actions are equally likely. The row starts with the probabilities."""
-    if not 1 <= count <= MOST_ACTIONS:
-        raise InputError(f"An automaton chooses among 1 to {MOST_ACTIONS:,} actions, not {count:,}.")
+    if not 1 <= count <= MAX_ACTIONS:
+        raise InputError(f"An automaton chooses among 1 to {MAX_ACTIONS:,} actions, not {count:,}.")
     parts = np.zeros((4, count))
     parts[_PROBABILITIES] = 1 / count
     ranges = [(0, count)]

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
-from agents.fleet.access import TOKEN_VARIABLE, read_token, write_token
-from agents.fleet.defaults import CAPACITY, CLUSTERS
-from cosim.errors import InputError
+from agents.fleet.cluster.access import TOKEN_VARIABLE, read_token, write_token
+from agents.fleet.model.defaults import CAPACITY, CLUSTERS
+from cosim.base.errors import InputError
 
 app = typer.Typer(
     help="Servers through which thermostats learn from each other.", no_args_is_help=True, rich_markup_mode=None
@@ -41,7 +41,7 @@ def serve(
     clusters: Annotated[int, typer.Option(min=1, max=100, help="Nodes that k-means starts with.")] = CLUSTERS,
 ) -> None:
     """Serve nodes until interrupted. A cluster's first server also keeps the routing map."""
-    from agents.fleet import server
+    from agents.fleet.cluster import server
 
     server.serve(
         store,
@@ -65,7 +65,7 @@ def status(
     authority: Authority = None,
 ) -> None:
     """Show each server of a cluster, with its nodes and reports."""
-    from agents.fleet.messages import UnreachableError
+    from agents.fleet.cluster.messages import UnreachableError
     from agents.fleet.remote import connector
     from cosim.cli.tables import print_table
 

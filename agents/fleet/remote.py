@@ -9,12 +9,12 @@ from typing import Any, TypeVar
 
 import numpy as np
 
-from agents.fleet.access import MISSING_EXTRA, checked_address, read_token
-from agents.fleet.client import Client
-from agents.fleet.messages import MapMessage, StaleMapError, UnreachableError, pack, unpack
-from agents.fleet.records import ADVICE, RECEIPT, Strategy, plausible
-from agents.fleet.routing import RoutingMap
-from cosim.errors import InputError
+from agents.fleet.advice.routing import RoutingMap
+from agents.fleet.cluster.access import MISSING_EXTRA, checked_address, read_token
+from agents.fleet.cluster.client import Client
+from agents.fleet.cluster.messages import MapMessage, StaleMapError, UnreachableError, pack, unpack
+from agents.fleet.model.records import ADVICE, RECEIPT, Strategy, plausible
+from cosim.base.errors import InputError
 
 try:
     import httpx

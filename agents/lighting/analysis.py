@@ -9,10 +9,10 @@ from pydantic import Field
 from agents.lighting.convergence import reward_curve, share_near, steps_to_converge
 from agents.lighting.dimmer import SLOPES, Dimmer
 from agents.lighting.reference import best_fixed_slopes
-from cosim.durations import HOUR
-from cosim.errors import InputError
-from cosim.kinds import find_kind, prepare, setting_types
-from cosim.runs.jobs import Job
+from cosim.base.durations import HOUR
+from cosim.base.errors import InputError
+from cosim.base.kinds import find_kind, prepare, setting_types
+from cosim.results.jobs import Job
 from cosim.runs.work import Outcome
 
 BINS, PROBABILITIES = "lighting_bins", "lighting_probabilities"

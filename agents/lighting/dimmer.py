@@ -10,12 +10,12 @@ from pydantic import Field
 
 from agents.automata.rules import RULES, Rule, draw_action, fresh_row
 from agents.lighting.occupant import FULL_SIGNAL
-from cosim.errors import InputError
+from cosim.base.errors import InputError
+from cosim.base.ports import Port
 from cosim.master.component import Component, Placement
 from cosim.native.compiler import compiled
 from cosim.native.frames import SETTLE, component_kernel, draw_uniform
 from cosim.native.memory import Pointer, Record, address_of, call, layout, reals, record_at
-from cosim.ports import Port
 
 DurationRule = Literal["none", "fixed", "mean-deviation", "mean-root"]
 _NONE, _FIXED, _MEAN_DEVIATION, _MEAN_ROOT = range(4)

@@ -1,10 +1,10 @@
 """Meters for signals that are constant over each base step."""
 
+from cosim.base.durations import HOUR
+from cosim.base.ports import Port
 from cosim.components.meters import Meter
-from cosim.durations import HOUR
 from cosim.native.frames import SETTLE, component_kernel
 from cosim.native.memory import Pointer, Record
-from cosim.ports import Port
 
 
 @component_kernel

@@ -2,10 +2,10 @@
 
 import math
 
+from cosim.base.ports import Port
 from cosim.master.component import Component
 from cosim.native.frames import SETTLE, component_kernel, draw_uniform
 from cosim.native.memory import Pointer, Record
-from cosim.ports import Port
 
 FULL_SIGNAL = 90.0  # the paper's scale of light
 

@@ -11,12 +11,12 @@ from agents.lighting.convergence import reward_curve
 from agents.lighting.dimmer import LEARNING_KEYS
 from cosim.environment.lanes import LaneEnv
 from cosim.master.schedule import Schedule
-from cosim.runs.jobs import Job
+from cosim.results.jobs import Job
 from cosim.scenario.assembly import Assembly
 from cosim.scenario.schema import Controller, Part, Scenario
 
 _LONGEST_TRIAL = 20_000  # base steps
-_MOST_TRIALS = 512  # in a round
+_MAX_TRIALS = 512  # in a round
 _STREAM = 2**31 + 1  # apart from every run's
 
 
@@ -64,7 +64,7 @@ def _successive_halving(
     episodes = np.unique(time.test_starts())
     left, rewards = np.array(slopes), np.empty((len(slopes), 0))
     while True:
-        trials = max(1, min(steps // (bins * ticks), _MOST_TRIALS) // len(left))
+        trials = max(1, min(steps // (bins * ticks), _MAX_TRIALS) // len(left))
         # Spread over the test episodes, and alike for all slopes: they meet the same weather and random numbers.
         episode, share = np.divmod((np.arange(trials) + 0.5) / trials * len(episodes), 1)
         starts = episodes[episode.astype(int)] + time.step * np.floor(share * (time.steps - bins + 1))

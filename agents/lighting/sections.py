@@ -13,9 +13,9 @@ from pydantic import Field
 from agents.lighting.analysis import BINS, PROBABILITIES
 from agents.lighting.convergence import THRESHOLDS
 from agents.lighting.study import comparison, convergence, labelled, ranking
-from cosim.errors import InputError, suggest
-from cosim.report.results import Results
+from cosim.base.errors import InputError, suggest
 from cosim.report.section import Section
+from cosim.results.reading import Results
 
 Threshold = Annotated[float, Field(gt=0, le=1)]
 

@@ -7,7 +7,7 @@ import pandas as pd
 
 from agents.lighting.analysis import BINS
 from agents.lighting.convergence import steps_to_converge
-from cosim.report.results import Results
+from cosim.results.reading import Results
 
 
 def labelled(results: Results, table: str, apart_from: str | None = None) -> pd.DataFrame:

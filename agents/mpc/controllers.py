@@ -12,9 +12,9 @@ from agents.mpc.model import Model
 from agents.mpc.observer import Observer
 from agents.mpc.planner import Plan, Planner
 from agents.mpc.predictor import Predictor, Situation
-from cosim.durations import DAY, whole_multiple
-from cosim.errors import InputError, SimulationError
-from cosim.settings import Duration, Share
+from cosim.base.durations import DAY, whole_multiple
+from cosim.base.errors import InputError, SimulationError
+from cosim.base.settings import Duration, Share
 
 _FIRST_ITERATIONS = 8
 

@@ -7,7 +7,7 @@ from agents.mpc.predictor import Predictor, Situation, nudges
 from agents.mpc.quadratic import Linearised
 
 _SLOPE_NUDGE, _CURVATURE_NUDGE = 0.01, 0.1  # of an action's range
-_MOST_GROUPS = 6
+_MAX_GROUPS = 6
 
 
 class Derivatives:
@@ -73,7 +73,7 @@ class Derivatives:
         """
         count = shares.shape[1]
         units = np.eye(count)
-        groups = np.array([part.sum(axis=0) for part in np.array_split(units, min(count, _MOST_GROUPS))])
+        groups = np.array([part.sum(axis=0) for part in np.array_split(units, min(count, _MAX_GROUPS))])
         partners = np.concatenate([np.broadcast_to(groups, (count, *groups.shape)), units[:, None]], axis=1)
         corners = np.stack(np.broadcast_arrays(units[:, None] + partners, 0.0, units[:, None], partners))
         picks, places = np.unique(corners.reshape(-1, count), axis=0, return_inverse=True)

@@ -5,10 +5,10 @@ from collections.abc import Sequence
 import numpy as np
 
 from agents.mpc.model import Model
+from cosim.base.durations import DAY, HOUR
 from cosim.components.series import Series
 from cosim.components.signals import Clock
 from cosim.components.sources import Schedule, Tariff
-from cosim.durations import DAY, HOUR
 from cosim.master.network import Network
 from cosim.master.system import System
 from cosim.scenario.assembly import component_nodes

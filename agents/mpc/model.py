@@ -6,16 +6,16 @@ from typing import Any
 
 import numpy as np
 
+from cosim.base.durations import HOUR
+from cosim.base.errors import InputError
+from cosim.base.ports import Port
 from cosim.components.meters import Discomfort, Peak, Reversals, TrackingError, Travel
 from cosim.components.series import Forecast
 from cosim.components.signals import Noise
-from cosim.durations import HOUR
-from cosim.errors import InputError
 from cosim.master.component import Component
 from cosim.master.network import CONSTANT, DRIVEN, Network, Node, Signal, Wire
 from cosim.native.frames import component_kernel
 from cosim.native.memory import Pointer, Record
-from cosim.ports import Port
 from cosim.scenario.assembly import component_nodes, plant_node
 from cosim.scenario.loading import at_fidelity, load_scenario
 

@@ -9,8 +9,8 @@ import numpy as np
 from agents.mpc.forecasts import Forecasts
 from agents.mpc.model import Model
 from agents.mpc.predictor import Predictor, Situation, nudges
-from cosim.errors import InputError
-from cosim.ports import positions
+from cosim.base.errors import InputError
+from cosim.base.ports import positions
 
 _KEPT = 0.5 ** (1 / 48)  # of the largest error, after each step
 

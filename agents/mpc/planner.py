@@ -8,9 +8,9 @@ from agents.mpc.derivatives import Derivatives
 from agents.mpc.model import Model
 from agents.mpc.predictor import Predictor, Situation
 from agents.mpc.quadratic import Limits, Programme
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 
-MOST_VALUES = 50_000_000  # in the derivatives of one plan
+MAX_VALUES = 50_000_000  # in the derivatives of one plan
 _CURVATURE_LIFE = 4  # plans
 _STRIDES = np.array([1, 0.6, 0.3, 0.1])[:, None, None]
 _SETTLED = 1e-3  # the relative gain at which a plan is good enough
@@ -47,7 +47,7 @@ class Planner:
         self.model, self.stages, self.hold, self._margin = model, stages, hold, margin
         self._candidates = candidates = Predictor(model, len(_STRIDES))
         actions, states = len(model.actions), len(candidates.state_names)
-        if stages * (states + actions) * (states + actions + hold * candidates.signals.stop) > MOST_VALUES:
+        if stages * (states + actions) * (states + actions + hold * candidates.signals.stop) > MAX_VALUES:
             self._candidates.close()
             raise InputError(f"a plan of {stages:,} steps is too large. Shorten it, or lengthen its step.")
         self._derivatives = Derivatives(model, stages, hold)

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from agents.mpc.model import Model
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 from cosim.master.movable import MovableSystem
 
 _STATE_NUDGE = 1e-3

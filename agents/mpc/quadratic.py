@@ -7,7 +7,7 @@ import numpy as np
 import piqp
 from scipy.sparse import csc_matrix
 
-_MOST_ITERATIONS = 50
+_MAX_ITERATIONS = 50
 _FEW_VARIABLES = 40
 _DAMPING = 1e-3  # picks the smallest of equally good changes
 _ROUNDING = 1e-7  # what differences leave of a zero
@@ -94,7 +94,7 @@ class Programme:
         settings = self._solver.settings
         settings.eps_abs = settings.eps_duality_gap_abs = 1e-5
         settings.eps_rel = settings.eps_duality_gap_rel = 1e-6
-        settings.max_iter = _MOST_ITERATIONS
+        settings.max_iter = _MAX_ITERATIONS
         if states > _MANY_STATES and size > _FEW_VARIABLES:
             settings.kkt_solver = piqp.KKTSolver.sparse_multistage
         equal, room = np.zeros(stages * states), np.zeros(closed.sum())

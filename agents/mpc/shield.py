@@ -10,7 +10,7 @@ from agents.mpc.model import Model
 from agents.mpc.observer import Observer
 
 CAUTION = 1.0
-_MOST_ROUNDS = 8
+_MAX_ROUNDS = 8
 _NUDGE = 0.5  # of an action's range: long, so as to reach past a dead zone
 _SETTLED = 1e-5  # like the next two, a share of the most that one action can do to a signal
 _NEGLIGIBLE = 1e-4
@@ -138,7 +138,7 @@ class Shield:
         slopes *= weights[..., None]
         slopes[np.abs(slopes) < _NEGLIGIBLE] = 0
         first, risen, unsettled = slopes.copy(), np.zeros_like(signals), np.arange(len(lanes))
-        for _ in range(_MOST_ROUNDS):
+        for _ in range(_MAX_ROUNDS):
             before, room = shares.copy(), room * weights[:, None]
             for lane in unsettled:
                 change = _least_change(_constraints(slopes[lane], room[lane], shares[lane], wanted[lane]))

@@ -19,7 +19,7 @@ from agents.sb3.rehearsal import Rehearsal, Rehearser
 from agents.sb3.replay import MultiStepReplay, Replay
 from agents.sb3.vec_env import LaneVecEnv
 from agents.transfer import Carry, transfer
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 
 _ACTIVATIONS = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}
 _NOT_SETTINGS = ("verbose", "seed", "device", "stats_window_size", "optimize_memory_usage", "use_sde")

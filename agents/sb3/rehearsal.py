@@ -9,15 +9,16 @@ from pydantic import NonNegativeFloat, PositiveInt
 
 from agents.sb3.replay import Replay
 from agents.sb3.vec_env import LaneVecEnv
-from cosim.environment.lanes import LaneEnv, LaneWrapper, Step
+from cosim.base.errors import InputError
+from cosim.base.kinds import find_kind
+from cosim.base.settings import Settings
+from cosim.environment.lanes import LaneEnv, LaneWrapper
 from cosim.environment.making import wrap
-from cosim.errors import InputError
-from cosim.kinds import find_kind
+from cosim.environment.protocols import Step
 from cosim.learned.fidelity import with_model
 from cosim.learned.fitting import FEWEST_TRANSITIONS, fit
 from cosim.learned.model import Model
 from cosim.learned.transitions import Recorder
-from cosim.settings import Settings
 
 
 class Rehearsal(Settings):

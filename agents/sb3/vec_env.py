@@ -7,9 +7,9 @@ import numpy as np
 from gymnasium.spaces import Box, Discrete
 from stable_baselines3.common.vec_env import VecEnv
 
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 
-MOST_CHOICES = 4096
+MAX_CHOICES = 4096
 
 
 class LaneVecEnv(VecEnv):
@@ -21,9 +21,9 @@ class LaneVecEnv(VecEnv):
         self.choices = None
         space: Box | Discrete = Box(-1, 1, physical.shape, np.float32)
         if levels is not None:
-            if not 2 <= levels ** len(self.low) <= MOST_CHOICES:
+            if not 2 <= levels ** len(self.low) <= MAX_CHOICES:
                 raise InputError(
-                    f"{levels} levels of {len(self.low)} actions must make 2 to {MOST_CHOICES} choices. "
+                    f"{levels} levels of {len(self.low)} actions must make 2 to {MAX_CHOICES} choices. "
                     "Change `levels`, or take a learner for continuous actions."
                 )
             self.choices = np.array(list(itertools.product(np.linspace(-1, 1, levels), repeat=len(self.low))))

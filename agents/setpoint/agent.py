@@ -11,12 +11,12 @@ from agents.setpoint.donors import Donor, lessons_of, resized, train_donor
 from agents.setpoint.experience import Efficiency
 from agents.setpoint.learner import Choice, Learner, Rules, Transfer
 from agents.setpoint.similarity import compare, features_of
-from cosim.errors import InputError, within
-from cosim.kinds import locate
+from cosim.base.errors import InputError, within
+from cosim.base.kinds import locate
+from cosim.base.settings import Share
 from cosim.learned.logs import read_log
 from cosim.learned.transitions import signals_of
 from cosim.scenario.schema import Reading
-from cosim.settings import Share
 
 _COLD_START, _WARM_START = (0.01, 1), (0.001, 100)  # learning rate and ramp, from chiller-transfer-search
 _TOLERATED_UNMET = 0.01  # of the load; beyond it the set point goes down, whatever the critic says

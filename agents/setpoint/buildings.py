@@ -6,9 +6,9 @@ from pathlib import Path
 
 import numpy as np
 
+from cosim.base.errors import InputError
+from cosim.base.files import replacing
 from cosim.data import Table
-from cosim.errors import InputError
-from cosim.files import replacing
 from cosim.learned.fidelity import taught_by
 from cosim.learned.sampling import simulate_log
 from cosim.plants import load_manifest

@@ -19,8 +19,8 @@ def similarity(
 ) -> None:
     """Rank buildings as donors for a new one, by how alike their trend logs are."""
     from agents.setpoint.similarity import compare, features_of, unknown_units
+    from cosim.base.errors import within
     from cosim.data import read_table
-    from cosim.errors import within
 
     features = {}
     for path in (target, *donors):

@@ -8,8 +8,8 @@ import numpy as np
 
 from agents.setpoint.critic import Critic
 from agents.setpoint.experience import LOW_LOAD, Efficiency, load_change
+from cosim.base.errors import InputError
 from cosim.data import Table
-from cosim.errors import InputError
 from cosim.learned.fitting import FEWEST_TRANSITIONS
 from cosim.learned.logs import even_grids, refuse_still
 

@@ -9,12 +9,12 @@ from pydantic import PositiveInt
 
 from agents.setpoint.buildings import simulation_key
 from agents.setpoint.warmup import WINDOW, catching_up, warm_up
-from cosim.durations import DAY
+from cosim.base.durations import DAY
+from cosim.base.errors import InputError
+from cosim.base.settings import Duration
 from cosim.environment.lanes import LaneEnv
-from cosim.errors import InputError
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Scenario
-from cosim.settings import Duration
 
 _COUNTERS = ["electric_energy", "unmet_energy", "cooling_energy"]
 _FIXED_SETPOINTS = 12

@@ -9,8 +9,8 @@ from plotly.graph_objects import Bar, Figure, Scatter
 from agents.setpoint.learner import ACTIONS
 from agents.setpoint.warmup import VARIANCES, WINDOW, warm_up
 from cosim.report.intervals import mean_of
-from cosim.report.results import Results
 from cosim.report.section import Section
+from cosim.results.reading import Results
 
 _MEASURES = {
     "warmup_steps": "warm-up duration",

@@ -6,12 +6,12 @@ from dataclasses import dataclass
 import numpy as np
 from scipy.optimize import linear_sum_assignment
 
+from cosim.base.errors import InputError
+from cosim.base.units import conversion, is_unit
 from cosim.data import Table
 from cosim.data.names import squeeze
-from cosim.errors import InputError
-from cosim.units import conversion, is_unit
 
-FEWEST_ROWS, MOST_FEATURES = 4, 2000
+FEWEST_ROWS, MAX_FEATURES = 4, 2000
 
 
 @dataclass(frozen=True)
@@ -46,8 +46,8 @@ def features_of(log: Table) -> list[Feature]:
             features.append(
                 Feature(name, unit if unit in readable else "", values.mean(), values.std(), (skew, kurtosis))
             )
-    if not 0 < len(features) <= MOST_FEATURES:
-        raise InputError(f"it has {len(features)} columns beside set points. Keep from 1 to {MOST_FEATURES:,} sensors.")
+    if not 0 < len(features) <= MAX_FEATURES:
+        raise InputError(f"it has {len(features)} columns beside set points. Keep from 1 to {MAX_FEATURES:,} sensors.")
     return features
 
 

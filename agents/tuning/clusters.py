@@ -9,7 +9,7 @@ from sklearn.exceptions import ConvergenceWarning
 from sklearn.metrics import silhouette_score
 from sklearn.neural_network import MLPRegressor
 
-LATENT, MOST_CLUSTERS = 4, 8
+LATENT, MAX_CLUSTERS = 4, 8
 
 
 @dataclass(frozen=True)
@@ -37,7 +37,7 @@ def encode(days: np.ndarray, seed: int) -> np.ndarray:
 def cluster(days: np.ndarray, seed: int) -> Clusters:
     """There are at most half as many clusters as days, so some day is always left for testing."""
     codes = encode(days, seed)
-    most = min(MOST_CLUSTERS, len(days) // 2, len(np.unique(days, axis=0)))
+    most = min(MAX_CLUSTERS, len(days) // 2, len(np.unique(days, axis=0)))
     groupings = {k: KMeans(k, n_init=4, random_state=seed).fit_predict(codes) for k in range(2, most + 1)}
     silhouettes = {k: float(silhouette_score(codes, labels)) for k, labels in groupings.items()}
     labels = groupings[max(silhouettes, key=silhouettes.__getitem__)] if groupings else np.zeros(len(days), int)

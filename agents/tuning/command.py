@@ -63,7 +63,7 @@ def tune(
     if out:
         import tomli_w
 
-        from cosim.files import write_whole
+        from cosim.base.files import write_whole
 
         write_whole(out.expanduser(), tomli_w.dumps(result))
 

@@ -8,9 +8,9 @@ import numpy as np
 from agents.tuning.gains import Gains
 from agents.tuning.loop import SETPOINT, Loop, gains_by_lane, play
 from agents.tuning.meters import Oscillation, TimeWeightedError
+from cosim.base.errors import InputError
 from cosim.components.meters import Reversals, Travel
 from cosim.environment.lanes import LaneEnv
-from cosim.errors import InputError
 from cosim.master.network import Feed, Node
 from cosim.master.system import System
 

@@ -8,15 +8,15 @@ from typing import Any
 import numpy as np
 
 from agents.tuning.gains import Gains
-from cosim.errors import InputError, SimulationError, suggest
+from cosim.base.errors import InputError, SimulationError, suggest
+from cosim.base.ports import Port
 from cosim.master.network import CONSTANT, Network, Node
 from cosim.master.system import System
-from cosim.ports import Port
 from cosim.scenario.assembly import Assembly
 from cosim.scenario.schema import Controller, Scenario
 
 SETPOINT, ADDED = "tuning_setpoint", "tuning_added"
-MOST_STEPS = 1_000_000
+MAX_STEPS = 1_000_000
 _STREAM = 2**31 + 1  # apart from the random streams of test episodes
 
 
@@ -41,8 +41,8 @@ class Loop:
     def __init__(self, scenario: Scenario, controller: Controller, name: str, seed: int, threads: int | None) -> None:
         self.scenario, self.controller, self.name, self.threads = scenario, controller, name, threads
         self.time = time = scenario.time
-        if time.steps > MOST_STEPS:
-            raise InputError(f"tuning takes episodes of at most {MOST_STEPS:,} steps. Shorten time.episode.")
+        if time.steps > MAX_STEPS:
+            raise InputError(f"tuning takes episodes of at most {MAX_STEPS:,} steps. Shorten time.episode.")
         self.steps = time.steps - time.warmup_steps
         self._seeds = np.random.SeedSequence([seed, _STREAM])
         network = Assembly(scenario, controller).network

@@ -2,11 +2,11 @@
 
 import math
 
+from cosim.base.ports import Port
 from cosim.components.meters import Meter
 from cosim.master.component import Component
 from cosim.native.frames import SETTLE, component_kernel
 from cosim.native.memory import Pointer, Record
-from cosim.ports import Port
 
 _HALF_CYCLES = 3
 

@@ -7,13 +7,13 @@ from typing import Any
 
 import numpy as np
 
+from cosim.base.durations import DAY
+from cosim.base.errors import InputError
 from cosim.data import read_table
 from cosim.data.table import usual_step
-from cosim.durations import DAY
-from cosim.errors import InputError
 
 POINTS = 1000  # in a day
-FEWEST_DAYS, MOST_DAYS = 4, 3660
+FEWEST_DAYS, MAX_DAYS = 4, 3660
 SYNTHETIC = "a synthetic year"
 # Large and small steps, up and down, across the range.
 _GENERIC = np.array([0.5, 0.6, 1.0, 0.9, 0.7, 0.75, 0.3, 0.0, 0.1, 0.35])
@@ -56,8 +56,8 @@ def read_days(path: Path, column: str | None = None, **reading: Any) -> Days:
     times = table.times + ((origin - midnight).total_seconds() if origin and midnight else 0)
     step = min(usual_step(times), DAY / 24)
     first, end = int(np.ceil((times[0] - step) / DAY + 1e-9)), int((times[-1] + step) / DAY + 1e-9)
-    if end - first > MOST_DAYS:
-        raise InputError(f"{path} spans {end - first:,} days, and the limit is {MOST_DAYS:,}. Cut the log.")
+    if end - first > MAX_DAYS:
+        raise InputError(f"{path} spans {end - first:,} days, and the limit is {MAX_DAYS:,}. Cut the log.")
     numbers = np.arange(first, max(first, end))
     rows = np.searchsorted(times, DAY * (numbers[:, None] + HOURS / 24), side="right") - 1
     days = values[np.maximum(rows, 0)]

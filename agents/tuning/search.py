@@ -14,11 +14,11 @@ from sklearn.gaussian_process.kernels import RBF, ConstantKernel, WhiteKernel
 
 from agents.tuning.costs import Cost
 from agents.tuning.gains import Gains
-from cosim.errors import SimulationError
+from cosim.base.errors import SimulationError
 
 _BOLDNESS = (0.0, 1.0, 2.0, 4.0)  # deviations below the mean: a round tries the lowest point of each bound
 _POOL = 2048
-_MOST_FITTED = 64  # points that choose the kernel's scales, at a cost that grows with their cube
+_MAX_FITTED = 64  # points that choose the kernel's scales, at a cost that grows with their cube
 _SPACING = 0.01  # of the box; candidates nearer than this to a known one teach little
 _SIMPLEX = 0.04
 
@@ -97,7 +97,7 @@ def _proposals(points: np.ndarray, costs: np.ndarray, random: np.random.Generato
     excess = np.minimum(costs, costs[np.isfinite(costs)].max()) - costs.min()
     scores = np.log(excess + (np.quantile(excess, 0.25) or 1.0))
     kernel = ConstantKernel(1, (0.1, 10)) * RBF([0.2] * points.shape[1], (0.04, 1)) + WhiteKernel(0.01, (1e-4, 0.3))
-    some = slice(None, None, -(-len(points) // _MOST_FITTED))
+    some = slice(None, None, -(-len(points) // _MAX_FITTED))
     with warnings.catch_warnings(action="ignore", category=ConvergenceWarning):  # a length scale at its bound
         kernel = GaussianProcessRegressor(kernel, normalize_y=True).fit(points[some], scores[some]).kernel_
     model = GaussianProcessRegressor(kernel, optimizer=None, normalize_y=True).fit(points, scores)

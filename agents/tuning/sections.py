@@ -4,9 +4,9 @@ import numpy as np
 import pandas as pd
 from plotly.graph_objects import Figure, Scatter
 
-from cosim.report.results import Results
 from cosim.report.section import Section
 from cosim.report.style import colour, plot
+from cosim.results.reading import Results
 
 _GAINS = ["kp", "ki", "kd", "gain", "integral_time", "derivative_time", "sample_time"]
 _DASHES = {"train": "solid", "test": "dash", "distant": "dot"}

@@ -16,8 +16,8 @@ from agents.tuning.loop import Loop
 from agents.tuning.profiles import HOURS, POINTS, SYNTHETIC, Days, generic_profile, read_days, replayed, synthetic_year
 from agents.tuning.search import Box, search
 from agents.tuning.step_test import step_test
-from cosim.durations import DAY
-from cosim.units import conversion
+from cosim.base.durations import DAY
+from cosim.base.units import conversion
 
 StageName = Literal["heuristic", "clustered", "direct"]
 BOX_FACTOR = 30.0

@@ -5,8 +5,8 @@ from pathlib import Path
 from typing import Any
 
 from agents.tuning.tuner import PidTuner
-from cosim.errors import within
-from cosim.kinds import prepare
+from cosim.base.errors import within
+from cosim.base.kinds import prepare
 from cosim.scenario.loading import at_fidelity, load_scenario
 
 FORMAT = 1

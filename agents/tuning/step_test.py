@@ -9,7 +9,7 @@ from scipy.optimize import brentq
 
 from agents.tuning.gains import Gains
 from agents.tuning.loop import ADDED, Loop, first_failure, play
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 
 _LEVELS, _STEP = np.array([0.2, 0.4, 0.6, 0.8]), 0.1  # shares of the PID's range
 _FEWEST_STEPS = 40

@@ -10,8 +10,8 @@ from pydantic import Field, FiniteFloat
 
 from agents.tuning.loop import Loop, find_loop
 from agents.tuning.stages import Options, Stage, StageName, Tuning
-from cosim.errors import InputError, within
-from cosim.runs.jobs import Job
+from cosim.base.errors import InputError, within
+from cosim.results.jobs import Job
 from cosim.scenario.schema import Controller, Scenario
 
 # A run's jobs share their searches, which depend on neither the job's seed nor its agent.

@@ -11,10 +11,10 @@ from pydantic import FiniteFloat, NonNegativeFloat
 from agents.mpc.model import Model
 from agents.mpc.shield import CAUTION, Shield
 from agents.wrappers.terms import BASELINE, AddedTerm, require_unprotected
-from cosim.environment.lanes import Step
-from cosim.errors import InputError
-from cosim.ports import array_name
-from cosim.settings import Share
+from cosim.base.errors import InputError
+from cosim.base.ports import array_name
+from cosim.base.settings import Share
+from cosim.environment.protocols import Step
 
 
 class Guidance(AddedTerm):

@@ -7,7 +7,8 @@ from gymnasium.spaces import Box
 from gymnasium.vector.utils import batch_space
 from pydantic import Field
 
-from cosim.environment.lanes import LaneWrapper, Step
+from cosim.environment.lanes import LaneWrapper
+from cosim.environment.protocols import Step
 
 
 class History(LaneWrapper):

@@ -8,8 +8,8 @@ from gymnasium.vector.utils import batch_space
 from pydantic import FiniteFloat, NonNegativeFloat
 
 from agents.wrappers.terms import CORRECTION, EXCESS, AddedTerm
-from cosim.environment.lanes import Step
-from cosim.errors import InputError
+from cosim.base.errors import InputError
+from cosim.environment.protocols import Step
 
 
 class ActionPenalty(AddedTerm):

@@ -10,9 +10,9 @@ from agents.mpc.model import Model
 from agents.mpc.planner import Planner
 from agents.mpc.shield import CAUTION, Shield
 from agents.wrappers.terms import CORRECTION, AddedTerm, require_unprotected
-from cosim.environment.lanes import Step
-from cosim.errors import InputError
-from cosim.settings import Share
+from cosim.base.errors import InputError
+from cosim.base.settings import Share
+from cosim.environment.protocols import Step
 
 _BLEND_ITERATIONS = 3
 

@@ -8,11 +8,12 @@ from gymnasium.spaces import Box
 from gymnasium.vector.utils import batch_space
 from pydantic import Field
 
+from cosim.base.errors import InputError, suggest
+from cosim.base.settings import Duration, Share
 from cosim.components.control import Pid
-from cosim.environment.lanes import LaneWrapper, Step
-from cosim.errors import InputError, suggest
+from cosim.environment.lanes import LaneWrapper
+from cosim.environment.protocols import Step
 from cosim.master.network import CONSTANT, DRIVEN
-from cosim.settings import Duration, Share
 
 
 class Residual(LaneWrapper):

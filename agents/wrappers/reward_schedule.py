@@ -6,8 +6,9 @@ from typing import Any
 import numpy as np
 from pydantic import FiniteFloat, NonNegativeInt
 
-from cosim.environment.lanes import LaneWrapper, Step
-from cosim.errors import InputError
+from cosim.base.errors import InputError
+from cosim.environment.lanes import LaneWrapper
+from cosim.environment.protocols import Step
 
 _STAIRS = 50  # between two points, since a learner weights all its stored transitions anew at each change
 

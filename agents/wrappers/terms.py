@@ -3,8 +3,8 @@
 from collections.abc import Mapping
 from typing import Any
 
+from cosim.base.errors import InputError
 from cosim.environment.lanes import LaneWrapper
-from cosim.errors import InputError
 
 EXCESS, CORRECTION, BASELINE = "action_penalty", "correction", "baseline"  # of ActionPenalty, Protection and Guidance
 

@@ -6,12 +6,12 @@ from contextlib import suppress
 from io import BytesIO
 from pathlib import Path
 
+from cosim.base.errors import InputError
+from cosim.base.files import write_whole
+from cosim.base.paths import fmu_cache
 from cosim.build.digests import digest_of, file_digest, package_digest
 from cosim.build.recipe import C_FLAGS, EDITION, LINK_FLAGS, OMC_FLAGS, Recipe
 from cosim.build.toolchain import compiler_version
-from cosim.errors import InputError
-from cosim.files import write_whole
-from cosim.folders import fmu_cache
 
 
 def cached_fmu(recipe: Recipe) -> Path:

@@ -11,6 +11,11 @@ from tempfile import TemporaryDirectory
 from xml.etree import ElementTree
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from cosim.base.cores import usable_cores
+from cosim.base.errors import InputError
+from cosim.base.paths import is_writable, user_cache
+from cosim.base.scratch import scratch_root
+from cosim.build.archive import DESCRIPTION
 from cosim.build.diagnosis import check_recipe, explain_failure, lacks_resource, notices
 from cosim.build.folded import FOLDED_LIST
 from cosim.build.folding import find_folded
@@ -19,11 +24,6 @@ from cosim.build.recipe import BUNDLED, C_FLAGS, LINK_FLAGS, OMC_FLAGS, Recipe
 from cosim.build.session import run_commands
 from cosim.build.syntax import quoted
 from cosim.build.toolchain import require_compiler, tool_path
-from cosim.cores import usable_cores
-from cosim.errors import InputError
-from cosim.fmi.archive import DESCRIPTION
-from cosim.folders import is_writable, user_cache
-from cosim.scratch import scratch_root
 
 _MEND_TEXTS = shlex.join([sys.executable, "-P", str(Path(__file__).with_name("mend_texts.py"))])
 # One long function in *_init_fmu.c lists the variables. Optimising it would be most of a large build.

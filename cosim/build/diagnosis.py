@@ -4,11 +4,11 @@ import re
 from collections.abc import Callable
 from pathlib import Path
 
+from cosim.base.errors import InputError, suggest
+from cosim.base.paths import MODELICA
 from cosim.build.flat import flat_parameters
 from cosim.build.outline import MODEL_KINDS, main_file, outline
 from cosim.build.recipe import Recipe
-from cosim.errors import InputError, suggest
-from cosim.folders import MODELICA
 
 SHOWN_LINES = 40
 SHOWN_WARNINGS = 5

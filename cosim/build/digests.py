@@ -9,9 +9,9 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cosim.errors import InputError
-from cosim.files import write_whole
-from cosim.folders import user_cache
+from cosim.base.errors import InputError
+from cosim.base.files import write_whole
+from cosim.base.paths import user_cache
 
 MAX_FILES = 200_000
 # File systems stamp coarsely, so a file this young could change again and keep its stamp.

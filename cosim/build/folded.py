@@ -8,8 +8,8 @@ from functools import lru_cache
 from pathlib import Path
 from typing import NamedTuple
 
+from cosim.base.errors import InputError
 from cosim.build.syntax import literal, split_outside, stem_of, subscripts_of
-from cosim.errors import InputError
 
 FOLDED_LIST = "extra/building-cosim/folded.json"
 _CALL = re.compile(r"([\w.]+)\((.*)\)", re.DOTALL)
@@ -89,7 +89,7 @@ def read_folded(fmu: Path) -> Folded:
 
 @lru_cache(maxsize=32)
 def _read(fmu: Path, *_: int) -> Folded:
-    from cosim.fmi.archive import open_archive
+    from cosim.build.archive import open_archive
 
     with open_archive(fmu) as archive, suppress(KeyError, ValueError, TypeError, AttributeError):
         *tables, bindings = json.loads(archive.read(FOLDED_LIST))

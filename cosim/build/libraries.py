@@ -8,11 +8,11 @@ from contextlib import suppress
 from pathlib import Path
 from tempfile import TemporaryDirectory
 
+from cosim.base.errors import InputError
+from cosim.base.paths import MODELICA, is_writable, user_cache
 from cosim.build.outline import Outline, main_file, outline
 from cosim.build.session import HOME_LIBRARIES, run_commands
 from cosim.build.syntax import checked_name, literal, quoted
-from cosim.errors import InputError
-from cosim.folders import MODELICA, is_writable, user_cache
 
 SERVICES = MODELICA / "ModelicaServices"
 

@@ -5,11 +5,11 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from urllib.parse import unquote
 
+from cosim.base.errors import InputError, suggest
+from cosim.base.paths import MODELICA
 from cosim.build.libraries import find_libraries, is_source
 from cosim.build.outline import Outline, main_file, outline
 from cosim.build.syntax import checked_name, modifiers
-from cosim.errors import InputError, suggest
-from cosim.folders import MODELICA
 
 BUNDLED = MODELICA / "BuildingCosim"
 OMC_FLAGS = "--fmiFlags=s:cvode --fmiSources=false --fmuRuntimeDepends=modelica"

@@ -9,9 +9,9 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from pathlib import Path
 
+from cosim.base.durations import parse_duration
+from cosim.base.errors import InputError
 from cosim.build.toolchain import require_compiler, tool_path
-from cosim.durations import parse_duration
-from cosim.errors import InputError
 
 WORKER = Path(__file__).with_name("worker.py")
 HOME_LIBRARIES = Path(".openmodelica", "libraries")

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from itertools import accumulate
 from numbers import Integral, Real
 
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 
 STRING = r'"(?:[^"\\]++|\\[\s\S])*+"'
 _PART = r"(?:[A-Za-z_]\w*+|'[^'\n]*+')(?:\[(?:[^][]|\[[^][]*\])*+\])?+"

@@ -6,9 +6,9 @@ import subprocess
 import sys
 from pathlib import Path
 
+from cosim.base.errors import InputError
+from cosim.base.paths import user_cache
 from cosim.build.digests import remembered
-from cosim.errors import InputError
-from cosim.folders import user_cache
 
 FETCHED_VERSION = "1.26.3"
 # JModelica's and Modelon's FMUs link to these. Each has its package on conda-forge.

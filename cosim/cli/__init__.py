@@ -7,9 +7,9 @@ from typing import Any
 
 import typer
 
-from cosim.cli import fitness, models, reports, runs, simulate
-from cosim.errors import InputError, SimulationError
-from cosim.model_warnings import printing_warnings
+from cosim.base.errors import InputError, SimulationError
+from cosim.base.model_warnings import printing_warnings
+from cosim.cli import diagnostics, models, reports, runs, simulate
 
 BAD_INPUT, FAILED = 2, 1
 
@@ -34,8 +34,8 @@ def application() -> typer.Typer:
         "simulate": simulate.simulate,
         "run": runs.run,
         "evaluate": runs.evaluate,
-        "init": fitness.init,
-        "check": fitness.check,
+        "init": diagnostics.init,
+        "check": diagnostics.check,
         "report": reports.report,
         "install": models.install,
     } | {point.name: point.load() for point in entry_points(group="cosim.commands")}

@@ -11,9 +11,9 @@ from cosim.cli.tables import print_table
 
 def list_bundled() -> None:
     """List the bundled plants, their fidelities, and the scenarios."""
-    from cosim.folders import SCENARIOS
+    from cosim.base.paths import SCENARIOS
+    from cosim.base.settings import read_toml
     from cosim.plants import list_plants, load_manifest
-    from cosim.settings import read_toml
 
     plants = [load_manifest(name) for name in list_plants()]
     print_table(
@@ -40,7 +40,7 @@ def build(
     out: Annotated[Path | None, typer.Option(metavar="FILE.fmu", help="Where to put a copy of the FMU.")] = None,
 ) -> None:
     """Compile a model to an FMU, and print where it is."""
-    from cosim.errors import InputError
+    from cosim.base.errors import InputError
     from cosim.models import resolve_model
     from cosim.plants import list_plants, load_manifest
 

@@ -33,7 +33,7 @@ def assignments(texts: list[str] | None) -> dict[str, Any]:
     """NAME=VALUE pairs. A value that is not TOML is text."""
     import tomllib
 
-    from cosim.errors import InputError
+    from cosim.base.errors import InputError
 
     values = {}
     for text in texts or ():

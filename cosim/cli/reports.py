@@ -5,7 +5,7 @@ from typing import Annotated
 
 import typer
 
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 
 
 def report(
@@ -22,7 +22,7 @@ def report(
     if out and out.suffix.lower() not in (".html", ".htm"):
         raise InputError(f"--out names the page to write, not {out}. Give a file that ends in .html.")
     from cosim.report.page import write_report
-    from cosim.runs.folder import RunFolder
+    from cosim.results.folder import RunFolder
 
     folders = [RunFolder(run.expanduser()) for run in runs]
     path = (out or (folders[0].report if len(folders) == 1 else Path("comparison.html"))).expanduser().absolute()

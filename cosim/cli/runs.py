@@ -10,7 +10,7 @@ from cosim.cli import options
 from cosim.cli.tables import print_table
 
 if TYPE_CHECKING:
-    from cosim.runs.folder import RunFolder
+    from cosim.results.folder import RunFolder
 
 Fidelities = Annotated[str | None, typer.Option(help="Such as low; low,high to compare; chiller=low for one plant.")]
 Out = Annotated[Path | None, typer.Option(metavar="DIR", help="The new run's folder. Default: under runs/.")]

@@ -5,9 +5,9 @@ from typing import Annotated
 
 import typer
 
+from cosim.base.durations import parse_duration
+from cosim.base.errors import InputError, within
 from cosim.cli import options
-from cosim.durations import parse_duration
-from cosim.errors import InputError, within
 
 
 def simulate(
@@ -55,8 +55,8 @@ def simulate(
     if out.is_dir() or any(out.exists() and source.exists() and out.samefile(source) for source in sources):
         raise InputError(f"--out {out} is a folder, the model or an input. Name a file of its own.")
     # The worker imports the engine while this process reads the files.
-    with Worker(["cosim.plant"]) as worker:
-        from cosim.simulation import Simulation, statistics
+    with Worker(["cosim.simulation.plant"]) as worker:
+        from cosim.simulation.command import Simulation, statistics
 
         source = options.source(model_name, fidelity, settings, libraries, omc_flags) | {"parameter_set": parameter_set}
         simulation = Simulation(model, source, options.assignments(values), outputs or (), *span)

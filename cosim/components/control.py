@@ -3,11 +3,11 @@
 import math
 from collections.abc import Mapping
 
+from cosim.base.ports import Port
 from cosim.components.signals import Levelled, unit_to_add
 from cosim.master.component import Placement
 from cosim.native.frames import SETTLE, component_kernel
 from cosim.native.memory import Pointer, Record
-from cosim.ports import Port
 
 _MEASUREMENT, _SETPOINT = Port("measurement"), Port("setpoint", like="measurement")
 

@@ -6,14 +6,14 @@ from itertools import combinations
 from types import MappingProxyType
 from typing import Literal
 
-from cosim.durations import HOUR
-from cosim.errors import InputError
+from cosim.base.durations import HOUR
+from cosim.base.errors import InputError
+from cosim.base.ports import Port
+from cosim.base.units import absolute, conversion, currencies_differ, difference, is_convertible, temperature_unit
 from cosim.master.component import Component, Placement
 from cosim.native.compiler import compiled
 from cosim.native.frames import SETTLE, component_kernel
 from cosim.native.memory import Pointer, Record, reals
-from cosim.ports import Port
-from cosim.units import absolute, conversion, currencies_differ, difference, is_convertible, temperature_unit
 
 _SIGNAL, _SCALE, _AREA = Port("signal"), Port("scale", default=1), Port("area", "m2", low=1e-12, default=1)
 _ENERGY = Port("energy", "kW.h")

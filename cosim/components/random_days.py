@@ -5,16 +5,16 @@ from collections.abc import Mapping, Sequence
 
 import numpy as np
 
+from cosim.base.durations import DAY, whole_multiple
+from cosim.base.errors import InputError
+from cosim.base.ports import Course, Port
+from cosim.base.settings import Period
 from cosim.components.series import Series
-from cosim.durations import DAY, whole_multiple
-from cosim.errors import InputError
 from cosim.master.component import Component, Placement
 from cosim.native.frames import SETTLE, component_kernel, draw_uniform, uniform_at
 from cosim.native.memory import Pointer, Record, layout, reals, record_at
-from cosim.ports import Course, Port
-from cosim.scenario.timing import Period
 
-MOST_VALUES = 1_000_000
+MAX_VALUES = 1_000_000
 _SAMPLES = 30  # of the series, for the mean over one period
 _DAYS = layout(words="values changes mean_changes lowest highest days periods")
 _days_at = record_at(_DAYS)
@@ -72,8 +72,8 @@ class RandomDays(Component):
         first, last = self._days or (0.0, self._table.period or DAY)
         periods = whole_multiple(DAY, period, f"For {self.label}, a day")
         days = whole_multiple(last - first, DAY, f"The days of {self.label}")
-        if days * periods > MOST_VALUES:
-            raise InputError(f"{self.label} would hold over {MOST_VALUES:,} values. Give it a longer `period`.")
+        if days * periods > MAX_VALUES:
+            raise InputError(f"{self.label} would hold over {MAX_VALUES:,} values. Give it a longer `period`.")
         means = self._means(first + period * np.arange(days * periods))
         # Rolled, so that a column is a time of day whenever the days start.
         values = np.roll(means, round(first % DAY / period)).reshape(days, periods)

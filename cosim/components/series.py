@@ -6,15 +6,15 @@ from collections.abc import Mapping, Sequence
 import numpy as np
 from pydantic import NonNegativeFloat
 
+from cosim.base.durations import DAY
+from cosim.base.errors import InputError
+from cosim.base.ports import Course, Port
+from cosim.base.settings import Duration
 from cosim.data import Table
-from cosim.durations import DAY
-from cosim.errors import InputError
 from cosim.master.component import Component, Placement
 from cosim.native.compiler import compiled
 from cosim.native.frames import component_kernel, normal_at
 from cosim.native.memory import Pointer, Record, layout, reals, record_at, words
-from cosim.ports import Course, Port
-from cosim.settings import Duration
 
 _TABLE = layout(words="times values readings rows columns leads", reals="period error low high")
 _table_at = record_at(_TABLE)

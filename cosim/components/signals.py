@@ -6,16 +6,16 @@ from types import MappingProxyType
 
 import numpy as np
 
-from cosim.durations import DAY, HOUR, whole_multiple
-from cosim.errors import InputError
+from cosim.base.durations import DAY, HOUR, whole_multiple
+from cosim.base.errors import InputError
+from cosim.base.ports import Course, Port
+from cosim.base.settings import Duration
+from cosim.base.units import absolute, conversion, difference, is_difference, temperature_unit
 from cosim.master.component import Component, Placement
 from cosim.native.frames import SETTLE, component_kernel, draw_normal, draw_uniform, normal_at, uniform_at
 from cosim.native.memory import Pointer, Record
-from cosim.ports import Course, Port
-from cosim.settings import Duration
-from cosim.units import absolute, conversion, difference, is_difference, temperature_unit
 
-MOST_DELAY_STEPS = 1_000_000
+MAX_DELAY_STEPS = 1_000_000
 
 
 @component_kernel
@@ -156,8 +156,8 @@ class Delay(Component):
 
     def open(self, placement: Placement) -> None:
         steps = whole_multiple(placement.period if self._time is None else self._time, placement.period, "A delay")
-        if not 1 <= steps <= MOST_DELAY_STEPS:
-            raise InputError(f"The delay {self.label} must last from 1 to {MOST_DELAY_STEPS:,} of its periods.")
+        if not 1 <= steps <= MAX_DELAY_STEPS:
+            raise InputError(f"The delay {self.label} must last from 1 to {MAX_DELAY_STEPS:,} of its periods.")
         self.state_count = steps + 1
 
 

@@ -9,12 +9,12 @@ from typing import Annotated, Any, get_type_hints
 import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat
 
+from cosim.base.durations import DAY, HOUR
+from cosim.base.errors import InputError, suggest, within
+from cosim.base.settings import Settings
+from cosim.base.units import conversion, currency
 from cosim.components.series import Series
 from cosim.data import Table, read_table, read_weather
-from cosim.durations import DAY, HOUR
-from cosim.errors import InputError, suggest, within
-from cosim.settings import Settings
-from cosim.units import conversion, currency
 
 _DAY_NAMES = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _DAYS = {"all": range(7), "weekdays": range(5), "weekends": (5, 6)} | {day: (n,) for n, day in enumerate(_DAY_NAMES)}

@@ -6,8 +6,8 @@ from zoneinfo import ZoneInfo
 import numpy as np
 import pandas as pd
 
-from cosim.durations import HOUR
-from cosim.errors import InputError
+from cosim.base.durations import HOUR
+from cosim.base.errors import InputError
 
 # One zone for each common rule of when the clocks change; the others share its dates and wall-clock hours.
 COMMON_RULES = (

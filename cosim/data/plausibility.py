@@ -5,7 +5,7 @@ from typing import Literal
 
 import numpy as np
 
-from cosim.units import temperature_unit
+from cosim.base.units import temperature_unit
 
 AIR_CELSIUS = (-70.0, 60.0)
 ANY_CELSIUS = (-100.0, 200.0)

@@ -9,13 +9,13 @@ from typing import TYPE_CHECKING, Literal
 
 import numpy as np
 
+from cosim.base.durations import DAY, HOUR, parse_duration
+from cosim.base.errors import InputError
+from cosim.base.units import conversion, difference, is_difference
 from cosim.data.names import fold, unit_for
 from cosim.data.plain import read_plain
 from cosim.data.plausibility import is_named_difference, wrong_unit
 from cosim.data.table import Table, usual_step
-from cosim.durations import DAY, HOUR, parse_duration
-from cosim.errors import InputError
-from cosim.units import conversion, difference, is_difference
 
 if TYPE_CHECKING:
     from cosim.data.sheet import Column, Sheet

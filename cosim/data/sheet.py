@@ -11,9 +11,9 @@ import pyarrow as pa
 import pyarrow.compute as pc
 import pyarrow.csv
 
+from cosim.base.errors import InputError, suggest
+from cosim.base.units import is_unit
 from cosim.data.names import squeeze
-from cosim.errors import InputError, suggest
-from cosim.units import is_unit
 
 MAX_BYTES = 500_000_000
 MAX_COLUMNS = 5000

@@ -11,13 +11,13 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.compute as pc
 
+from cosim.base.durations import DAY, HOUR
+from cosim.base.errors import InputError
+from cosim.base.units import conversion
 from cosim.data.daylight_saving import standard_offset, standard_time
 from cosim.data.names import fold
 from cosim.data.numbers import read_numbers
 from cosim.data.sheet import TIME_HEADING, Column, Sheet, matches
-from cosim.durations import DAY, HOUR
-from cosim.errors import InputError
-from cosim.units import conversion
 
 EPOCH = date(1970, 1, 1)
 UNDATED = date(2001, 1, 1)  # a common year, for stamps that lack a year or a date

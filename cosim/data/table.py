@@ -6,8 +6,8 @@ from datetime import datetime
 
 import numpy as np
 
-from cosim.durations import DAY, YEAR
-from cosim.errors import InputError, suggest
+from cosim.base.durations import DAY, YEAR
+from cosim.base.errors import InputError, suggest
 
 MAX_REPEATED_VALUES = 50_000_000
 

@@ -9,11 +9,11 @@ from zipfile import BadZipFile
 
 import numpy as np
 
+from cosim.base.durations import YEAR
+from cosim.base.errors import InputError, suggest
+from cosim.base.files import replacing
+from cosim.base.paths import user_cache
 from cosim.data.table import Table
-from cosim.durations import YEAR
-from cosim.errors import InputError, suggest
-from cosim.files import replacing
-from cosim.folders import user_cache
 
 BUNDLED_WEATHER = {"greensboro": "723170TYA.CSV", "sand-point": "703165TY.csv", "miami": "12839.tm2"}
 MAX_BYTES = 20_000_000

@@ -9,9 +9,9 @@ import numpy as np
 import pandas as pd
 import pvlib
 
+from cosim.base.durations import HOUR, YEAR
+from cosim.base.errors import InputError, within
 from cosim.data.weather_sun import HOURS, Site, fit_to_sun
-from cosim.durations import HOUR, YEAR
-from cosim.errors import InputError, within
 
 MAX_MISSING_HOURS = 6
 

@@ -4,8 +4,8 @@ import numpy as np
 import pvlib
 from scipy.constants import Stefan_Boltzmann, zero_Celsius
 
+from cosim.base.durations import HOUR, YEAR
 from cosim.data.weather_sun import HOURS, Site
-from cosim.durations import HOUR, YEAR
 
 SURFACES = ((90, 0), (90, 90), (90, 180), (90, 270), (0, 180))  # tilt and azimuth: north, east, south, west, roof
 GROUND_REFLECTANCE = 0.2

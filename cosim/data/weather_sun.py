@@ -7,8 +7,8 @@ import numpy as np
 import pandas as pd
 import pvlib
 
-from cosim.durations import HOUR, YEAR
-from cosim.errors import InputError
+from cosim.base.durations import HOUR, YEAR
+from cosim.base.errors import InputError
 
 HOURS = pd.date_range("2001-01-01", periods=8760, freq="h")  # the start of each hour of a common year
 RADIATION = ("global radiation", "direct radiation", "diffuse radiation")

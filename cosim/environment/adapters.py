@@ -4,9 +4,10 @@ from typing import Any
 
 import gymnasium
 import numpy as np
-from gymnasium.vector import AutoresetMode, VectorEnv
+from gymnasium.vector import AutoresetMode
 
-from cosim.environment.lanes import LaneWrapper, Step
+from cosim.environment.lanes import LaneWrapper
+from cosim.environment.protocols import Lanes, Step
 
 
 class SingleEnv(gymnasium.Env):
@@ -35,7 +36,7 @@ class SingleEnv(gymnasium.Env):
 class AutoReset(LaneWrapper):
     """Gymnasium's default convention: the step after a lane's last one ignores its action and resets it."""
 
-    def __init__(self, env: VectorEnv) -> None:
+    def __init__(self, env: Lanes) -> None:
         super().__init__(env)
         self.metadata = {**env.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}
         self._ended: np.ndarray | None = None

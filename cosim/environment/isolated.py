@@ -6,7 +6,7 @@ from typing import Any
 import numpy as np
 from gymnasium.vector import VectorEnv
 
-from cosim.environment.lanes import Step
+from cosim.environment.protocols import Step
 from cosim.isolation.remote import Remote
 
 _COPIED = """num_envs metadata single_action_space single_observation_space action_space observation_space

@@ -1,21 +1,21 @@
 """The vector environment that all others are made from."""
 
 from collections.abc import Mapping, Sequence
-from typing import Any
+from typing import Any, cast
 
 import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.vector import AutoresetMode, VectorEnv, VectorWrapper
 from gymnasium.vector.utils import batch_space
 
-from cosim.errors import InputError, suggest, within
+from cosim.base.errors import InputError, suggest, within
+from cosim.base.ports import Port
+from cosim.environment.protocols import Lanes, Step
 from cosim.master.system import System
-from cosim.ports import Port
 from cosim.scenario.assembly import REWARD, Assembly
 from cosim.scenario.schema import Controller, Scenario
 from cosim.scenario.timing import Split
 
-Step = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
 _RESET_OPTIONS = ("reset_mask", "start", "seeds", "parameters")
 
 
@@ -32,6 +32,8 @@ class LaneEnv(VectorEnv):
     """
 
     metadata = {"autoreset_mode": AutoresetMode.DISABLED, "render_modes": []}  # noqa: RUF012
+    single_action_space: Box
+    single_observation_space: Box
 
     def __init__(
         self,
@@ -126,7 +128,12 @@ class LaneEnv(VectorEnv):
 class LaneWrapper(VectorWrapper):
     """A base for wrappers: what one does not define, such as `observation_names`, comes from within."""
 
-    env: Any
+    env: Any  # `Lanes`, where Gymnasium's class says any vector
+    single_action_space: Box
+    single_observation_space: Box
+
+    def __init__(self, env: Lanes) -> None:
+        super().__init__(cast(VectorEnv, env))
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "env":

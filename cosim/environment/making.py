@@ -6,10 +6,10 @@ from typing import Any
 
 from gymnasium.vector import VectorEnv
 
+from cosim.base.errors import within
+from cosim.base.kinds import find_kind, prepare
 from cosim.environment.adapters import AutoReset, SingleEnv
 from cosim.environment.lanes import LaneEnv
-from cosim.errors import within
-from cosim.kinds import find_kind, prepare
 from cosim.scenario.loading import at_fidelity, load_scenario
 from cosim.scenario.schema import Part, Scenario
 from cosim.scenario.timing import Split

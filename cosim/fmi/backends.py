@@ -2,7 +2,7 @@
 
 from typing import Any, Literal, get_args
 
-from cosim.errors import InputError, suggest
+from cosim.base.errors import InputError, suggest
 from cosim.fmi.component import Fmu
 
 Backend = Literal["native", "pyfmi"]

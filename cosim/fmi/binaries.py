@@ -14,8 +14,8 @@ from pathlib import Path
 
 import numpy as np
 
+from cosim.base.errors import InputError
 from cosim.build.toolchain import fetched_library
-from cosim.errors import InputError
 from cosim.native.memory import function_address, view
 
 _LIBC = ctypes.CDLL(None, use_errno=True)

@@ -7,8 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from cosim.beacons import board
-from cosim.errors import InputError
+from cosim.base.errors import InputError
+from cosim.base.ports import Port, by_name, expand, per_lane, positions
 from cosim.fmi.description import Interface, Variable, describe
 from cosim.fmi.failures import explain
 from cosim.fmi.instances import Instances
@@ -16,14 +16,14 @@ from cosim.fmi.notices import Notices
 from cosim.fmi.parameters import checked_parameters, refuse_ignored
 from cosim.fmi.sparsity import sparsity_of
 from cosim.fmi.transfers import Transfers
+from cosim.isolation.heartbeats import board
 from cosim.master.component import Component, Placement
 from cosim.models import ResolvedModel
 from cosim.native.delays import DELAY
 from cosim.native.fmu import operate_fmu
 from cosim.native.instance import DOES_NOT_FIT, INSTANCE, STATISTICS
 from cosim.native.memory import row_addresses, view
-from cosim.native.runge_kutta import MOST_STAGES
-from cosim.ports import Port, by_name, expand, per_lane, positions
+from cosim.native.runge_kutta import MAX_STAGES
 
 DEFAULT_TOLERANCE, MIN_TOLERANCE = 1e-6, 1e-13
 DEFAULT_MAX_STEP = 900.0
@@ -109,7 +109,7 @@ class Fmu(Component):
         for field in ("indicators", "high_indicators", "probe_indicators", "band_counts"):
             self._allocate(field, indicators)
         self._states, self._moved = self._arrays["x"][:, :states], instances["moved"]
-        self._allocate("slopes", MOST_STAGES * states)
+        self._allocate("slopes", MAX_STAGES * states)
         self._allocate("delays", DELAY.itemsize // 8 * int(instances["delay_count"][0]))
         self._allocate("last_inputs", len(self.inputs))
         if states:

@@ -11,13 +11,13 @@ from pathlib import Path
 from typing import Any, Literal
 from xml.etree import ElementTree
 
-from cosim.errors import InputError, ModelWarning
-from cosim.fmi.archive import DESCRIPTION, open_archive
-from cosim.ports import Port, by_name
-from cosim.units import difference
+from cosim.base.errors import InputError, ModelWarning
+from cosim.base.ports import Port, by_name
+from cosim.base.units import difference
+from cosim.build.archive import DESCRIPTION, open_archive
 
 Interface = Literal["me", "cs"]
-MOST_VARIABLES = 2_000_000
+MAX_VARIABLES = 2_000_000
 _OPENMODELICA = "OpenModelica"
 # Signals are doubles, so the largest value of 64 bits is the last double that fits.
 _WHOLE_RANGES = {
@@ -174,8 +174,8 @@ def _convert(path: Path, model: Any, platforms: tuple[str, ...]) -> Description:
     interfaces = {kind: flags for kind, flags in offered.items() if flags}
     if not interfaces:
         raise InputError(f"{path} offers neither Model Exchange nor co-simulation. Export it with one of them.")
-    if sum(math.prod(source.shape or ()) for source in model.modelVariables) > MOST_VARIABLES:
-        raise InputError(f"{path} has more than {MOST_VARIABLES:,} variables. Export fewer.")
+    if sum(math.prod(source.shape or ()) for source in model.modelVariables) > MAX_VARIABLES:
+        raise InputError(f"{path} has more than {MAX_VARIABLES:,} variables. Export fewer.")
     elements = {id(source): _elements(source) for source in model.modelVariables}
     states: list[Variable | None] = []
     for derivative in model.derivatives:

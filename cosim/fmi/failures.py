@@ -1,6 +1,6 @@
 """From the codes that compiled code leaves behind to a sentence."""
 
-from cosim.errors import SimulationError
+from cosim.base.errors import SimulationError
 from cosim.native import instance as codes
 from cosim.native.memory import Record
 

@@ -8,16 +8,16 @@ from pathlib import Path
 
 import numpy as np
 
-from cosim.beacons import BEACON, board
+from cosim.base.scratch import scratch_root
+from cosim.build.archive import unpack
 from cosim.fmi import openmodelica
-from cosim.fmi.archive import unpack
 from cosim.fmi.description import Description, Interface
 from cosim.fmi.library import Library
 from cosim.fmi.messages import Log
 from cosim.fmi.notices import Notices
+from cosim.isolation.heartbeats import BEACON, board
 from cosim.master.component import Placement
 from cosim.native.memory import Record, view
-from cosim.scratch import scratch_root
 
 # Up to so many lanes of another tool's FMU each get a copy, with no trial of whether they need it.
 _MAX_UNTRIED_COPIES = 256

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cosim.errors import InputError, SimulationError
+from cosim.base.errors import InputError, SimulationError
 from cosim.fmi import openmodelica
 from cosim.fmi.binaries import Binary
 from cosim.fmi.description import Description, Interface

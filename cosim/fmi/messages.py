@@ -9,8 +9,8 @@ from functools import cache
 from pathlib import Path
 from weakref import WeakValueDictionary
 
+from cosim.base.scratch import scratch_root
 from cosim.native.instance import WARNING
-from cosim.scratch import scratch_root
 
 _KEPT_MESSAGES = 12
 _logs: "WeakValueDictionary[int, Log]" = WeakValueDictionary()

@@ -5,10 +5,10 @@ from typing import Any
 
 import numpy as np
 
+from cosim.base.errors import InputError
+from cosim.base.ports import expand, per_lane
 from cosim.build.folded import BuiltValue, read_folded
-from cosim.errors import InputError
 from cosim.fmi.description import Description, Variable
-from cosim.ports import expand, per_lane
 
 
 def is_settable(variable: Variable) -> bool:

@@ -15,10 +15,10 @@ from xml.etree import ElementTree
 
 import numpy as np
 
-from cosim.beacons import board
-from cosim.components.python import CalledBack
-from cosim.errors import InputError, SimulationError
-from cosim.fmi.archive import DESCRIPTION, unpack
+from cosim.base.errors import InputError, SimulationError
+from cosim.base.ports import array_name
+from cosim.base.scratch import scratch_root
+from cosim.build.archive import DESCRIPTION, unpack
 from cosim.fmi.component import Fmu
 from cosim.fmi.description import Variable
 from cosim.fmi.failures import TERMINATED
@@ -26,11 +26,11 @@ from cosim.fmi.library import binary_of
 from cosim.fmi.messages import Log
 from cosim.fmi.openmodelica import capture_messages, catch_terminate
 from cosim.fmi.parameters import checked_parameters, refuse_ignored
+from cosim.isolation.heartbeats import board
+from cosim.master.callback import CalledBack
 from cosim.master.component import Placement
 from cosim.native.frames import RELEASE, RESET, SETTLE, START
 from cosim.native.memory import Record
-from cosim.ports import array_name
-from cosim.scratch import scratch_root
 
 _WARNING = 1
 

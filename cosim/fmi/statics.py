@@ -3,7 +3,7 @@
 import warnings
 from contextlib import closing, suppress
 
-from cosim.errors import InputError, SimulationError
+from cosim.base.errors import InputError, SimulationError
 from cosim.fmi.component import Fmu
 from cosim.fmi.openmodelica import RUNTIME_STATICS
 from cosim.master.network import Network, Node

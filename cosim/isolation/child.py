@@ -8,16 +8,16 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 
-from cosim.errors import InputError, SimulationError
-from cosim.isolation import news
-from cosim.model_warnings import divert_warnings
-from cosim.scratch import explaining_full_disk
+from cosim.base.errors import InputError, SimulationError
+from cosim.base.model_warnings import divert_warnings
+from cosim.base.scratch import explaining_full_disk
+from cosim.isolation import events
 
 
 def _serve(connection: Connection, folder: str) -> None:
     while True:
         function, arguments = connection.recv()
-        news.warned.clear()
+        events.warned.clear()
         try:
             with explaining_full_disk(folder):
                 result = function(*arguments)
@@ -32,15 +32,15 @@ def _serve(connection: Connection, folder: str) -> None:
 def main(descriptor: str, folder: str, *preload: str) -> None:
     try:
         signal.signal(signal.SIGINT, signal.default_int_handler)
-        from cosim.beacons import report_to
-        from cosim.isolation import last_words
+        from cosim.isolation import crash_handler
+        from cosim.isolation.heartbeats import report_to
 
         connection = Connection(int(descriptor))
         os.set_inheritable(int(descriptor), False)
         report_to(Path(folder))
-        last_words.listen()
-        news.listeners.append(lambda item: connection.send(("news", item)))
-        divert_warnings(news.tell_warning)
+        crash_handler.listen()
+        events.listeners.append(lambda item: connection.send(("news", item)))
+        divert_warnings(events.tell_warning)
         for module in preload:
             import_module(module)
         _serve(connection, folder)

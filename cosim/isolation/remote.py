@@ -4,7 +4,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any, Self
 
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 from cosim.isolation.worker import Worker
 
 _hosted: list[Any] = []

@@ -18,10 +18,10 @@ from typing import Any, Self
 
 import numpy as np
 
-from cosim.beacons import Board
-from cosim.durations import parse_duration
-from cosim.errors import ModelWarning, SimulationError, within
-from cosim.scratch import explaining_full_disk, finalizer, scratch_root
+from cosim.base.durations import parse_duration
+from cosim.base.errors import ModelWarning, SimulationError, within
+from cosim.base.scratch import explaining_full_disk, finalizer, scratch_root
+from cosim.isolation.heartbeats import Board
 
 PATIENCE = "120s"
 _POLL_SECONDS = 0.25

@@ -7,14 +7,14 @@ from typing import Any
 
 import numpy as np
 
-from cosim.durations import DAY, YEAR
-from cosim.errors import InputError
+from cosim.base.durations import DAY, YEAR
+from cosim.base.errors import InputError
+from cosim.base.ports import Port, per_lane, positions
 from cosim.learned.model import Model
 from cosim.master.component import Component, Placement
 from cosim.native.compiler import compiled
 from cosim.native.frames import RESET, STEP, component_kernel
 from cosim.native.memory import Pointer, Record, layout, reals, record_at, view, words
-from cosim.ports import Port, per_lane, positions
 
 _NETWORK = layout(
     words="""rates mean scale first first_bias second second_bias last last_bias low high

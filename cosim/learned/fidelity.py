@@ -10,13 +10,14 @@ from typing import Any
 import numpy as np
 from filelock import FileLock
 
+from cosim.base.durations import whole_multiple
+from cosim.base.errors import InputError, within
+from cosim.base.kinds import locate
+from cosim.base.paths import user_cache
+from cosim.base.ports import Port, array_name
 from cosim.build.digests import file_digest
 from cosim.components.series import Series
-from cosim.durations import whole_multiple
-from cosim.errors import InputError, within
 from cosim.fmi.component import Fmu
-from cosim.folders import user_cache
-from cosim.kinds import locate
 from cosim.learned.component import LearnedPlant
 from cosim.learned.fitting import fit
 from cosim.learned.logs import read_transitions, refuse_still
@@ -24,7 +25,6 @@ from cosim.learned.model import DESCRIPTION, Model, load_model
 from cosim.learned.sampling import sample, simulate_log
 from cosim.learned.transitions import Transitions
 from cosim.master.network import Node
-from cosim.ports import Port, array_name
 from cosim.scenario.assembly import Assembly, plant_node
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import LEARNED, Scenario

@@ -6,20 +6,20 @@ from dataclasses import replace
 
 import numpy as np
 
-from cosim.errors import InputError
+from cosim.base.errors import InputError
+from cosim.base.ports import Port
 from cosim.learned.component import LearnedPlant
 from cosim.learned.model import Model
 from cosim.learned.regression import beyond_limits, regress
 from cosim.learned.transitions import Episode, Signals, Transitions
 from cosim.master.network import DRIVEN, Network, Node
 from cosim.master.system import System
-from cosim.ports import Port
 
 FEWEST_TRANSITIONS = 40
 _MEMORY_STEPS = np.array([4.0, 32.0])  # running means stand for what no output shows, such as the heat in walls
 _HELD_OUT_EVERY = 5
 _STRETCH_STEPS = 96
-_MOST_TESTED_STRETCHES = 500
+_MAX_TESTED_STRETCHES = 500
 _RESTING_SHARE = 0.02  # an output that spends this long at its extreme has met a limit
 
 
@@ -68,7 +68,7 @@ def fit(
     arrays |= {"rates": 1 / _MEMORY_STEPS, "low": low, "high": high, "start": start}
     model = Model(signals, transitions.step, used, arrays | {name: rows[:0] for name, rows in log.items()})
 
-    tested = tested[:: -(-len(tested) // _MOST_TESTED_STRETCHES)]
+    tested = tested[:: -(-len(tested) // _MAX_TESTED_STRETCHES)]
     spreads = values.std(axis=0)
     one_step = _rms((np.clip(predictions, low, high) - values)[held_out])
     free_run = _rms(_run_freely(model, inputs, states, tested) - values[np.concatenate(tested)])

@@ -9,16 +9,16 @@ from pathlib import Path
 
 import numpy as np
 
+from cosim.base.durations import DAY
+from cosim.base.errors import InputError
 from cosim.data import Table, read_table
 from cosim.data.names import squeeze
 from cosim.data.table import usual_step
-from cosim.durations import DAY
-from cosim.errors import InputError
 from cosim.learned.transitions import Episode, Signals, Transitions, signals_of
 from cosim.master.component import Component
 from cosim.scenario.schema import Reading
 
-MOST_TRANSITIONS = 2_000_000
+MAX_TRANSITIONS = 2_000_000
 _LONGEST_GAP = 3  # in rows; a longer one starts a new episode
 
 
@@ -92,8 +92,8 @@ def even_grids(table: Table, step: float) -> list[np.ndarray]:
     """Times a step apart, for each part of a log between its gaps."""
     gaps = np.flatnonzero(np.diff(table.times) > _LONGEST_GAP * max(step, usual_step(table.times))) + 1
     counts = {part[0]: int(np.ptp(part) / step + 1e-6) for part in np.split(table.times, gaps)}
-    if sum(counts.values()) > MOST_TRANSITIONS:
-        raise InputError(f"The log spans over {MOST_TRANSITIONS:,} steps of {step:g} s. Shorten it.")
+    if sum(counts.values()) > MAX_TRANSITIONS:
+        raise InputError(f"The log spans over {MAX_TRANSITIONS:,} steps of {step:g} s. Shorten it.")
     return [start + step * np.arange(count + 1) for start, count in counts.items() if count]
 
 

@@ -10,10 +10,10 @@ import numpy as np
 from safetensors import SafetensorError
 from safetensors.numpy import load_file, save_file
 
-from cosim.errors import InputError
-from cosim.files import replacing, write_whole
+from cosim.base.errors import InputError
+from cosim.base.files import replacing, write_whole
+from cosim.base.ports import Port
 from cosim.learned.transitions import Signals
-from cosim.ports import Port
 
 FORMAT = 1
 DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"

@@ -4,12 +4,12 @@ from contextlib import closing
 
 import numpy as np
 
-from cosim.durations import DAY
+from cosim.base.durations import DAY
 from cosim.learned.transitions import Recorder, Transitions
 from cosim.master.system import System
 from cosim.scenario.assembly import Assembly
 
-_MOST_LANES = 256
+_MAX_LANES = 256
 _STEPS_TO_SETTLE = 96
 
 
@@ -17,7 +17,7 @@ def sample(assembly: Assembly, plant: str, count: int) -> Transitions:
     """About `count` transitions, from episodes in the training periods."""
     time, random = assembly.scenario.time, np.random.default_rng(0)
     steps = round(time.length / _period(assembly, plant))
-    lanes = min(_MOST_LANES, -(-count // steps))
+    lanes = min(_MAX_LANES, -(-count // steps))
     starts = [
         time.random_starts("train", (np.arange(lanes) + random.random(lanes)) / lanes)
         for _ in range(-(-count // (steps * lanes)))

@@ -7,11 +7,11 @@ from typing import Any
 
 import numpy as np
 
+from cosim.base.ports import Port
+from cosim.base.units import is_convertible
 from cosim.master.component import Component
 from cosim.master.system import System
 from cosim.native.memory import view
-from cosim.ports import Port
-from cosim.units import is_convertible
 
 
 @dataclass(frozen=True)

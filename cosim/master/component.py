@@ -6,9 +6,9 @@ from typing import Any, Literal
 
 import numpy as np
 
-from cosim.errors import InputError, SimulationError
+from cosim.base.errors import InputError, SimulationError
+from cosim.base.ports import Course, Port
 from cosim.native.compiler import Kernel
-from cosim.ports import Course, Port
 
 
 @dataclass(frozen=True)

@@ -7,11 +7,11 @@ from functools import cached_property
 
 import numpy as np
 
-from cosim.durations import parse_duration
-from cosim.errors import InputError, suggest, within
+from cosim.base.durations import parse_duration
+from cosim.base.errors import InputError, suggest, within
+from cosim.base.ports import Course, Port, array_name, by_name, expand
+from cosim.base.units import absolute, conversion, is_difference
 from cosim.master.component import Component
-from cosim.ports import Course, Port, array_name, by_name, expand
-from cosim.units import absolute, conversion, is_difference
 
 Feed = str | float | Sequence[str | float]
 DRIVEN, CONSTANT = "<driven>", "<constant>"

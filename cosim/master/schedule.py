@@ -4,7 +4,7 @@ from collections.abc import Container, Iterable, Mapping, Sequence
 from graphlib import CycleError, TopologicalSorter
 from typing import Literal
 
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 from cosim.master.network import DRIVEN, Network, Signal
 from cosim.native.frames import RELEASE, RESET, SETTLE, START, STEP
 from cosim.native.loop import ADVANCE, CLOCK, GATHER, INVOKE, SAMPLE

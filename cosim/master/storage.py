@@ -4,12 +4,12 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cosim.durations import whole_multiple
+from cosim.base.durations import whole_multiple
+from cosim.base.ports import Port
 from cosim.master.network import CONSTANT, Network, Signal
 from cosim.native.frames import FRAME, WIRE
 from cosim.native.loop import LANE
 from cosim.native.memory import row_addresses
-from cosim.ports import Port
 
 
 class Storage:

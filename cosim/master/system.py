@@ -8,9 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from cosim.beacons import board
-from cosim.cores import MAX_LANES
-from cosim.errors import InputError, SimulationError, suggest
+from cosim.base.cores import MAX_LANES
+from cosim.base.errors import InputError, SimulationError, suggest
+from cosim.base.ports import Port, by_name, expand, per_lane
+from cosim.base.scratch import finalizer
+from cosim.isolation.heartbeats import board
 from cosim.master.component import Placement
 from cosim.master.network import CONSTANT, Network, Signal
 from cosim.master.schedule import Coupling, Instruction, Schedule
@@ -18,10 +20,8 @@ from cosim.master.storage import Storage
 from cosim.master.workers import Workers
 from cosim.native.loop import INSTRUCTION, JOB
 from cosim.native.threads import BUSY, DRIVE_NOT_FINITE, run_job
-from cosim.ports import Port, by_name, expand, per_lane
-from cosim.scratch import finalizer
 
-_MOST_SETTLING_PASSES = 100
+_MAX_SETTLING_PASSES = 100
 _SKIPPED_AT_ONCE = 4096
 _CALL_SECONDS = 0.1  # long runs return to Python this often, so that Ctrl-C works
 
@@ -217,7 +217,7 @@ class System:
         """Passes start values round until they stop changing, each lane for as long as it needs."""
         if len(self._components) == 1:
             return
-        for _ in range(_MOST_SETTLING_PASSES):
+        for _ in range(_MAX_SETTLING_PASSES):
             before = self.storage.values[lanes]
             self._run_in(self._settle, lanes)
             with np.errstate(invalid="ignore"):  # an infinite limit is a constant like any other

@@ -5,11 +5,11 @@ import threading
 
 import numpy as np
 
-from cosim.cores import usable_cores
+from cosim.base.cores import usable_cores
 from cosim.native.memory import function_address, row_addresses
 from cosim.native.threads import WORKER, serve_or_stop
 
-MOST_THREADS = 16
+MAX_THREADS = 16
 _python = ctypes.PyDLL(None)
 _python.PyThread_allocate_lock.restype = ctypes.c_void_p
 
@@ -18,7 +18,7 @@ class Workers:
     """Worker 0 is the calling thread."""
 
     def __init__(self, lanes: int, threads: int | None) -> None:
-        self.count = count = max(1, min(lanes, threads or min(usable_cores(), MOST_THREADS)))
+        self.count = count = max(1, min(lanes, threads or min(usable_cores(), MAX_THREADS)))
         edges = np.linspace(0, lanes, count + 1).astype(int)
         self.shards = np.repeat(np.arange(count), np.diff(edges))
         self.records = np.zeros(count, WORKER)

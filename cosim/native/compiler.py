@@ -16,8 +16,8 @@ import numba
 from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 
-from cosim.folders import is_writable, user_cache
-from cosim.scratch import scratch_root
+from cosim.base.paths import is_writable, user_cache
+from cosim.base.scratch import scratch_root
 
 # No reference counting, since nothing here allocates; no exceptions, since C callers could not see them.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}

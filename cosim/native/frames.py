@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numba
 
-from cosim.beacons import BEACON
+from cosim.isolation.heartbeats import BEACON
 from cosim.native.compiler import Kernel, compiled, kernel
 from cosim.native.memory import Record, layout, record_at
 

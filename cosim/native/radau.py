@@ -35,11 +35,11 @@ _REAL_VALUE, _COMPLEX_VALUE = _values[_real].real, _values[_complex]
 _TO_REAL, _TO_COMPLEX = np.linalg.inv(_vectors)[_real].real.copy(), np.linalg.inv(_vectors)[_complex]
 _FROM_REAL, _FROM_COMPLEX = _vectors[:, _real].real.copy(), 2 * _vectors[:, _complex]
 
-_MOST_ITERATIONS = 7
-_NEWTON_SHARE, _MOST_NEWTON_ERROR = 0.01, 3e-7  # of the error allowed, and of a state
+_MAX_ITERATIONS = 7
+_NEWTON_SHARE, _MAX_NEWTON_ERROR = 0.01, 3e-7  # of the error allowed, and of a state
 _SLOW_CONVERGENCE = 0.02
 _BETWEEN_NODES = 0.4
-_MOST_FORGIVEN, _MOST_CARRIES = 300.0, 10
+_MAX_FORGIVEN, _MAX_CARRIES = 300.0, 10
 _EARLY_STEPS = 16
 _RISES = 4  # where they begin among the instance's slopes
 
@@ -91,8 +91,8 @@ def _find_rises(fmu: Record, work: Record, step: float, end: float, early: bool)
         rises[index] = 0.0
     # The first iteration costs no evaluation. It is exact for a linear model that does not depend on time.
     previous = _correct_rises(fmu, work, step)
-    enough = min(_NEWTON_SHARE, _MOST_NEWTON_ERROR / (_allowance(fmu) * fmu.tolerance))
-    for iteration in range(_MOST_ITERATIONS if math.isfinite(previous) else 0):
+    enough = min(_NEWTON_SHARE, _MAX_NEWTON_ERROR / (_allowance(fmu) * fmu.tolerance))
+    for iteration in range(_MAX_ITERATIONS if math.isfinite(previous) else 0):
         fmu.suspect_time = math.inf
         for node in range(3):
             for index in range(count):
@@ -136,9 +136,9 @@ def _lasting_error(fmu: Record, work: Record, step: float, error: float, time_le
     a decay, so it covers only half the time left.
     """
     count, carried, before = fmu.state_count, reals(work.real), reals(fmu.trial_x)
-    least, shift = max(error / _MOST_FORGIVEN, 0.01), 2 * _REAL_VALUE / step
+    least, shift = max(error / _MAX_FORGIVEN, 0.01), 2 * _REAL_VALUE / step
     copy_reals(work.real, fmu.trial_x, count)
-    for _ in range(int(min(time_left / step, _MOST_CARRIES))):
+    for _ in range(int(min(time_left / step, _MAX_CARRIES))):
         if error <= least:
             break
         solve_real(fmu)

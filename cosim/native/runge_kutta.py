@@ -26,12 +26,12 @@ from cosim.native.linear import sparsity_at
 from cosim.native.memory import Record, reals, words
 
 ACCURATE, CHEAP = range(2)
-MOST_STAGES = 7
+MAX_STAGES = 7
 
 _STAGES = (7, 4)
 _ERROR_EXPONENT = -1 / 5
 _NODES = np.array([[0, 1 / 5, 3 / 10, 4 / 5, 8 / 9, 1, 1], [0, 1 / 2, 3 / 4, 1, 0, 0, 0]])
-_WEIGHTS = np.zeros((2, MOST_STAGES, MOST_STAGES))
+_WEIGHTS = np.zeros((2, MAX_STAGES, MAX_STAGES))
 _WEIGHTS[ACCURATE][np.tril_indices(7, -1)] = [
     *[1 / 5],
     *[3 / 40, 9 / 40],
@@ -250,7 +250,7 @@ def runge_kutta_states(fmu: Record, time: float, target: int) -> None:
     """The states at a time within the last step, which was a Dormand-Prince one."""
     step = fmu.time - fmu.old_time
     share = (time - fmu.old_time) / step
-    _combine(fmu, 0, step, _DENSE_WEIGHTS, MOST_STAGES, target)
+    _combine(fmu, 0, step, _DENSE_WEIGHTS, MAX_STAGES, target)
     for index in range(fmu.state_count):
         change = reals(fmu.x)[index] - reals(fmu.old_x)[index]
         at_start = step * reals(fmu.slopes)[index] - change

@@ -9,12 +9,12 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cosim.errors import InputError, suggest
+from cosim.base.errors import InputError, suggest
 from cosim.report.intervals import Estimate, mean_of
-from cosim.report.results import Results
 from cosim.report.style import colour
 from cosim.report.wording import KNOWN_FIGURES, shortest_endings, unit_text
-from cosim.runs.folder import RunFolder
+from cosim.results.folder import RunFolder
+from cosim.results.reading import Results
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Scenario
 

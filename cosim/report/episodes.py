@@ -8,18 +8,18 @@ from typing import Any
 
 import numpy as np
 
-from cosim.durations import DAY
-from cosim.ports import array_name
+from cosim.base.durations import DAY
+from cosim.base.ports import array_name
 from cosim.report.comparison import Comparison, Group, distinct
-from cosim.report.results import VALUES_AT_ONCE, spans_of
 from cosim.report.thinning import Thinning
 from cosim.report.wording import span, unit_text
+from cosim.results.reading import VALUES_AT_ONCE, spans_of
 from cosim.scenario.schema import Chart
 
-MOST_POINTS = 400_000  # on the whole page
-MOST_EPISODES = 24
+MAX_POINTS = 400_000  # on the whole page
+MAX_EPISODES = 24
 _LINE_POINTS, _FEWEST_LINE_POINTS = 1600, 200
-_MOST_DEFAULT_CHARTS = 8
+_MAX_DEFAULT_CHARTS = 8
 _SHOWN_AT_FIRST = 3
 
 
@@ -48,7 +48,7 @@ def _default_charts(group: Group) -> list[Chart]:
             charts[named[0]] = Chart(signals=named, band=band)  # type: ignore[arg-type]
     for name in map(array_name, [*signals["actions"], *([] if charts else signals["outputs"])]):
         charts.setdefault(name, Chart(signals=[name]))
-    return list(charts.values())[:_MOST_DEFAULT_CHARTS]
+    return list(charts.values())[:_MAX_DEFAULT_CHARTS]
 
 
 def _spread(count: int, most: int) -> list[int]:
@@ -72,15 +72,15 @@ class TimeCharts:
         sizes = [len(columns_of(name, columns)) for name in self._names]
         timings = [group.scenario.time for group in self._comparison.groups]
         points = min(_LINE_POINTS, max(timing.steps - timing.warmup_steps + 1 for timing in timings))
-        episodes = min(MOST_EPISODES, max(len(timing.test_starts()) for timing in timings))
+        episodes = min(MAX_EPISODES, max(len(timing.test_starts()) for timing in timings))
         lines = max(1, sum(3 if size > 1 else 1 for size in sizes))
-        room = MOST_POINTS // (points * len(widest))  # in lines, for each controller
+        room = MAX_POINTS // (points * len(widest))  # in lines, for each controller
         elements = sum(size for size in sizes if size > 1)
         self._elements = (lines + elements) * len(cases) * min(episodes, 3) <= room
         lines += elements * self._elements
         self._episodes = max(1, min(episodes, room // (lines * len(cases))))
         self._cases = list(cases)[: max(1, room // lines)]
-        self._line_points = max(_FEWEST_LINE_POINTS, min(_LINE_POINTS, MOST_POINTS // (lines * len(widest))))
+        self._line_points = max(_FEWEST_LINE_POINTS, min(_LINE_POINTS, MAX_POINTS // (lines * len(widest))))
         self._thinned = any(timing.steps - timing.warmup_steps >= _LINE_POINTS for timing in timings)
         self._all_episodes = all(len(timing.test_starts()) <= self._episodes for timing in timings)
 

@@ -4,15 +4,15 @@ from dataclasses import replace
 
 import numpy as np
 
-from cosim.ports import array_name
+from cosim.base.ports import array_name
 from cosim.report.block import Block
 from cosim.report.comparison import Comparison, Group, Pairing, distinct, fidelity_rank
 from cosim.report.intervals import Estimate
 from cosim.report.kpis import difference_table, pairing_text
-from cosim.report.results import VALUES_AT_ONCE, spans_of
 from cosim.report.style import Plot, plot
 from cosim.report.tables import Cell, Column, Table
 from cosim.report.wording import unit_text
+from cosim.results.reading import VALUES_AT_ONCE, spans_of
 
 
 def fidelity_blocks(comparison: Comparison) -> list[Block]:

@@ -9,7 +9,7 @@ from cosim.report.style import SYMBOLS, Plot, error_bars, plot
 from cosim.report.tables import Cell, Column, Table, group_table
 from cosim.report.wording import number
 
-_MOST_LABELLED_POINTS = 6
+_MAX_LABELLED_POINTS = 6
 _TIMINGS = ("time_rat", "plant_speed", "train_seconds")  # these vary with the machine's load, not with the seed
 
 
@@ -99,7 +99,7 @@ def tradeoff_blocks(comparison: Comparison) -> list[Block]:
     series: dict[tuple[str, str], list[Group]] = {}
     for group in comparison.groups:
         series.setdefault((group.label, group.fidelity), []).append(group)
-    labelled = len(comparison.groups) <= _MOST_LABELLED_POINTS
+    labelled = len(comparison.groups) <= _MAX_LABELLED_POINTS
     traces: list[Plot] = []
     for (label, fidelity), groups in series.items():
         name = f"{label}, {fidelity}" if len(fidelities) > 1 else label

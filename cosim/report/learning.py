@@ -5,10 +5,10 @@ import pandas as pd
 
 from cosim.report.block import Block
 from cosim.report.comparison import Comparison, Group, distinct
-from cosim.report.results import IDENTITY
 from cosim.report.style import Plot, faint, plot
+from cosim.results.reading import IDENTITY
 
-MOST_CASES = 12
+MAX_CASES = 12
 _NOT_CURVES = ("stage", "steps", "seconds", "job", *IDENTITY)
 
 
@@ -20,7 +20,7 @@ def learning_blocks(comparison: Comparison) -> list[Block]:
     }
     if not cases:
         return []
-    views = {case: _figures(comparison, groups) for case, groups in list(cases.items())[:MOST_CASES]}
+    views = {case: _figures(comparison, groups) for case, groups in list(cases.items())[:MAX_CASES]}
     text = "On training episodes, while exploring. Reward and measures are per episode; other figures are per step."
     if any(group.jobs[1:] for groups in cases.values() for group in groups):
         text += " Lines are means over seeds, and shading spans the lowest to the highest."

@@ -9,26 +9,26 @@ from pathlib import Path
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
-from cosim.errors import InputError
-from cosim.files import write_whole
-from cosim.kinds import find_kind, prepare
-from cosim.model_warnings import WarningLog, stored_in
+from cosim.base.errors import InputError
+from cosim.base.files import write_whole
+from cosim.base.kinds import find_kind, prepare
+from cosim.base.model_warnings import WarningLog, stored_in
 from cosim.report.block import Block
 from cosim.report.comparison import Comparison, distinct
 from cosim.report.episodes import TimeCharts
 from cosim.report.fidelities import fidelity_blocks
 from cosim.report.kpis import further_blocks, kpi_blocks, tradeoff_blocks
 from cosim.report.learning import learning_blocks
-from cosim.report.results import UNREADABLE, Results
 from cosim.report.style import finished
 from cosim.report.sweeps import sweep_blocks
 from cosim.report.tables import frame_table
 from cosim.report.wording import duration, listed, span
-from cosim.runs.folder import RunFolder
+from cosim.results.folder import RunFolder
+from cosim.results.reading import UNREADABLE, Results
 from cosim.scenario.schema import Part
 
-_ALWAYS = Part(kind="cosim.learned.section:ModelErrors")
-MOST_ROWS = 500  # of one table on the page; its files hold them all
+_ALWAYS = Part(kind="cosim.report.learned_models:ModelErrors")
+MAX_ROWS = 500  # of one table on the page; its files hold them all
 
 
 def write_report(folders: Sequence[RunFolder], path: Path, baseline: str | None = None) -> None:
@@ -62,7 +62,7 @@ def write_report(folders: Sequence[RunFolder], path: Path, baseline: str | None 
         episodes_text=charts.text,
         records={name: run.folder.record() for name, run in comparison.runs.items()},
         tables=tables.name,
-        most_rows=MOST_ROWS,
+        most_rows=MAX_ROWS,
         plotly=get_plotlyjs(),
     )
     write_whole(path, page)

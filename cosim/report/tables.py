@@ -10,7 +10,7 @@ from numbers import Real
 
 import pandas as pd
 
-from cosim.files import as_cell
+from cosim.base.files import as_cell
 from cosim.report.comparison import Comparison, Group
 from cosim.report.intervals import Estimate
 from cosim.report.wording import number

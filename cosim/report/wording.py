@@ -5,7 +5,7 @@ import re
 from collections.abc import Sequence
 from datetime import datetime, timedelta
 
-from cosim.durations import DAY, HOUR, YEAR
+from cosim.base.durations import DAY, HOUR, YEAR
 
 NEW_YEAR = datetime(2001, 1, 1)  # a Monday in a common year, as time 0 is
 

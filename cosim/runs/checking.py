@@ -3,8 +3,8 @@
 from collections.abc import Sequence
 from functools import partial
 
-from cosim.runs.inputs import Inputs
-from cosim.runs.jobs import Job
+from cosim.results.inputs import Inputs
+from cosim.results.jobs import Job
 from cosim.runs.pool import LocalSeat, share_out
 
 

@@ -11,16 +11,15 @@ import numpy as np
 from safetensors import SafetensorError, safe_open
 from safetensors.numpy import save_file
 
-from cosim.durations import parse_duration
-from cosim.errors import InputError, within
-from cosim.files import replacing
-from cosim.isolation.news import tell
+from cosim.base.durations import parse_duration
+from cosim.base.errors import InputError, within
+from cosim.base.files import replacing
+from cosim.environment.protocols import State
+from cosim.isolation.events import tell
 
 FORMAT = 1
 INTERVAL = "60s"
-_MOST_TIME_SHARE = 0.05  # of training, for a large replay buffer or a slow disk
-
-State = dict[str, Any]  # arrays, and values that JSON can hold
+_MAX_TIME_SHARE = 0.05  # of training, for a large replay buffer or a slow disk
 
 
 def checkpoint_interval() -> float:
@@ -55,7 +54,7 @@ class Checkpoints:
                     raise OSError(error) from None
             tell(self._path)
         now = time.monotonic()
-        self._due = now + max(self._interval, (now - began) / _MOST_TIME_SHARE)
+        self._due = now + max(self._interval, (now - began) / _MAX_TIME_SHARE)
 
     def read(self) -> dict[str, State]:
         if not self._path.exists():

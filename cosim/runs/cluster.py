@@ -9,12 +9,12 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import Any
 
-from cosim.errors import InputError, SimulationError
-from cosim.files import replacing
-from cosim.kinds import locate
-from cosim.runs.folder import RunFolder, versions
-from cosim.runs.inputs import Inputs, files_at
-from cosim.runs.jobs import Job
+from cosim.base.errors import InputError, SimulationError
+from cosim.base.files import replacing
+from cosim.base.kinds import locate
+from cosim.results.folder import RunFolder, versions
+from cosim.results.inputs import Inputs, files_at
+from cosim.results.jobs import Job
 from cosim.runs.node import Files, FileWanted, ModelWanted, Station, read_files, write_files
 from cosim.runs.pool import Listener, LocalSeat
 

@@ -11,14 +11,14 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
+from cosim.base.errors import InputError, within
 from cosim.environment.lanes import LaneEnv
 from cosim.environment.making import wrap
-from cosim.errors import InputError, within
-from cosim.runs.jobs import Job
+from cosim.results.jobs import Job
 from cosim.runs.recording import VALUES_AT_ONCE, Recording
 from cosim.runs.training import agent_maker
 
-MOST_VALUES = 400_000_000
+MAX_VALUES = 400_000_000
 _MAX_BLOCK_STEPS = 2**16
 _TEST_STREAM = 2**31
 
@@ -52,10 +52,8 @@ def open_test_lanes(job: Job, lanes: int, threads: int | None = None) -> LaneEnv
         problem = f"nothing sets '{env.action_names[0]}'. Add an `agent`, or a component named after the action."
     elif job.controller.agent and not env.action_names:
         problem = "its agent has nothing to set. List inputs under task.actions."
-    elif (job.scenario.time.steps + 1) * len(job.scenario.time.test_starts()) * env.system.record.shape[
-        1
-    ] > MOST_VALUES:
-        problem = f"its trajectories would pass {MOST_VALUES:,} values. Lengthen time.step or shorten time.test."
+    elif (job.scenario.time.steps + 1) * len(job.scenario.time.test_starts()) * env.system.record.shape[1] > MAX_VALUES:
+        problem = f"its trajectories would pass {MAX_VALUES:,} values. Lengthen time.step or shorten time.test."
     if problem:
         env.close()
         raise InputError(f"{job.scenario.place}: controllers.{job.name}: {problem}")

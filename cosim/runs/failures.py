@@ -9,9 +9,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from itertools import dropwhile
 
-from cosim.errors import InputError, SimulationError
-from cosim.runs.jobs import Job
-from cosim.scratch import DISK_FULL, explaining_full_disk
+from cosim.base.errors import InputError, SimulationError
+from cosim.base.scratch import DISK_FULL, explaining_full_disk
+from cosim.results.jobs import Job
 
 ALIKE_BEFORE_GIVING_UP = 3
 _DISK_FULL = [os.strerror(code) for code in (*DISK_FULL, errno.EFBIG)]

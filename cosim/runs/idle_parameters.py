@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
+from cosim.base.errors import InputError, ModelWarning, SimulationError
 from cosim.environment.lanes import LaneEnv
-from cosim.errors import InputError, ModelWarning, SimulationError
 from cosim.fmi.description import describe
 from cosim.runs.parameter_trials import Parameter
 from cosim.scenario.assembly import resolved

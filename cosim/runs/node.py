@@ -13,14 +13,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import Any
 
-from cosim import kinds
-from cosim.errors import InputError
-from cosim.files import write_whole
-from cosim.isolation.news import tell
+from cosim.base import kinds
+from cosim.base.errors import InputError
+from cosim.base.files import write_whole
+from cosim.isolation.events import tell
 from cosim.models import ResolvedModel
-from cosim.runs.folder import RunFolder, versions
-from cosim.runs.inputs import files_at
-from cosim.runs.jobs import Job
+from cosim.results.folder import RunFolder, versions
+from cosim.results.inputs import files_at
+from cosim.results.jobs import Job
 from cosim.runs.pool import LocalSeat, work
 from cosim.scenario.schema import PlantSpec, Scenario
 

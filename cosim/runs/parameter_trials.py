@@ -4,9 +4,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
-from cosim.errors import ModelWarning, SimulationError
+from cosim.base.errors import ModelWarning, SimulationError
 from cosim.plants import load_manifest
-from cosim.runs.jobs import Job
+from cosim.results.jobs import Job
 from cosim.runs.pool import LocalSeat
 from cosim.scenario.loading import model_of
 from cosim.scenario.schema import LEARNED, PlantSpec, Scenario

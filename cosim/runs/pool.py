@@ -8,13 +8,13 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
-from cosim.errors import SimulationError
+from cosim.base.errors import SimulationError
 from cosim.isolation.worker import Worker
-from cosim.runs.edits import noting_files
+from cosim.results.edits import noting_files
+from cosim.results.folder import RunFolder
+from cosim.results.inputs import Inputs, seen_while_checking
+from cosim.results.jobs import Job
 from cosim.runs.failures import explained
-from cosim.runs.folder import RunFolder
-from cosim.runs.inputs import Inputs, seen_while_checking
-from cosim.runs.jobs import Job
 
 WORK = "cosim.runs.work"
 Listener = Callable[[Any], None]

@@ -7,7 +7,7 @@ from typing import Self
 from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
-from cosim.runs.jobs import Job
+from cosim.results.jobs import Job
 
 
 class RunProgress:

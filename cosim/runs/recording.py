@@ -10,7 +10,7 @@ from typing import Any
 import numpy as np
 import pandas as pd
 
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 
 VALUES_AT_ONCE = 4_000_000
 

@@ -11,18 +11,18 @@ from itertools import chain
 from pathlib import Path
 from typing import Any
 
-from cosim.cores import usable_cores
-from cosim.errors import InputError, ModelWarning, SimulationError
-from cosim.kinds import forget_folders
-from cosim.model_warnings import WarningLog, stored_in
+from cosim.base.cores import usable_cores
+from cosim.base.errors import InputError, ModelWarning, SimulationError
+from cosim.base.kinds import forget_folders
+from cosim.base.model_warnings import WarningLog, stored_in
+from cosim.results.edits import Watch
+from cosim.results.folder import RunFolder, claim_folder, fingerprint_of, refuse_if_taken, saved_copy
+from cosim.results.inputs import Inputs
+from cosim.results.jobs import Job, plan
 from cosim.runs.checking import check
 from cosim.runs.checkpoints import checkpoint_interval
 from cosim.runs.cluster import Cluster
-from cosim.runs.edits import Watch
 from cosim.runs.failures import Failures
-from cosim.runs.folder import RunFolder, claim_folder, fingerprint_of, refuse_if_taken, saved_copy
-from cosim.runs.inputs import Inputs
-from cosim.runs.jobs import Job, plan
 from cosim.runs.parameter_trials import try_parameters
 from cosim.runs.pool import LocalSeat, Seat, share_out
 from cosim.runs.progress import RunProgress

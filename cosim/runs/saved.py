@@ -5,9 +5,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 from typing import Any
 
-from cosim.errors import InputError, suggest
-from cosim.kinds import find_kind, is_bundled, prepare
-from cosim.runs.folder import RunFolder
+from cosim.base.errors import InputError, suggest
+from cosim.base.kinds import find_kind, is_bundled, prepare
+from cosim.results.folder import RunFolder
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Part, Scenario
 

@@ -5,7 +5,7 @@ from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 
 
 class TensorBoardLogs:

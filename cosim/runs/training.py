@@ -9,14 +9,15 @@ from typing import Any
 
 import numpy as np
 
-from cosim.environment.lanes import LaneEnv, LaneWrapper, Step
+from cosim.base.errors import InputError, within
+from cosim.base.kinds import find_kind, prepare
+from cosim.base.model_warnings import as_records, stored_in
+from cosim.environment.lanes import LaneEnv, LaneWrapper
 from cosim.environment.making import wrap
-from cosim.errors import InputError, within
-from cosim.isolation.news import tell, tell_warning, warned
-from cosim.kinds import find_kind, prepare
-from cosim.model_warnings import as_records, stored_in
-from cosim.runs.checkpoints import Checkpoints, State
-from cosim.runs.jobs import Job
+from cosim.environment.protocols import State, Step
+from cosim.isolation.events import tell, tell_warning, warned
+from cosim.results.jobs import Job
+from cosim.runs.checkpoints import Checkpoints
 from cosim.scenario.schema import Stage
 
 _CURVE_POINTS = 200  # for each stage

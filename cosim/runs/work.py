@@ -12,18 +12,18 @@ import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+from cosim.base.errors import InputError, within
+from cosim.base.files import replacing
+from cosim.base.kinds import find_kind, is_bundled, prepare
 from cosim.environment.lanes import LaneEnv
 from cosim.environment.making import wrap
-from cosim.errors import InputError, within
-from cosim.files import replacing
 from cosim.fmi.component import Fmu
-from cosim.kinds import find_kind, is_bundled, prepare
-from cosim.learned.reporting import keep_models, models_of
+from cosim.results.folder import RunFolder
+from cosim.results.inputs import add_hashes
+from cosim.results.jobs import Job
 from cosim.runs.checkpoints import Checkpoints
 from cosim.runs.evaluation import Evaluation, evaluate, open_test_lanes
-from cosim.runs.folder import RunFolder
-from cosim.runs.inputs import add_hashes
-from cosim.runs.jobs import Job
+from cosim.runs.learned_models import keep_models, models_of
 from cosim.runs.saved import SAVED
 from cosim.runs.training import Training, agent_maker, train
 from cosim.scenario.assembly import component_nodes

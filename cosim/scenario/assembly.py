@@ -5,23 +5,23 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+from cosim.base.durations import parse_duration
+from cosim.base.errors import InputError, suggest, within
+from cosim.base.kinds import find_kind, locate, prepare, setting_types
+from cosim.base.ports import Port, array_name, by_name, expand
 from cosim.components.meters import Meter, Peak, Reward
 from cosim.components.python import PythonBlock
-from cosim.durations import parse_duration
-from cosim.errors import InputError, suggest, within
 from cosim.fmi.backends import fmu_component
-from cosim.kinds import find_kind, locate, prepare, setting_types
 from cosim.master.component import Component
 from cosim.master.network import Feed, Network, Node, Signal
 from cosim.models import ResolvedModel, resolve_model
 from cosim.plants import load_manifest
-from cosim.ports import Port, array_name, by_name, expand
 from cosim.scenario.loading import model_of
 from cosim.scenario.schema import LEARNED, Action, Controller, Part, PlantSpec, Scenario
 
 REWARD = "reward"
 SENSORS = "sensors"  # among observations, stands for the sensors of the plants' parameter sets
-MOST_TRACED_OUTPUTS = 200
+MAX_TRACED_OUTPUTS = 200
 # On a cluster's node, one of these provides the FMUs in place of the compiler.
 model_suppliers: list[Callable[[Scenario, PlantSpec], ResolvedModel]] = []
 
@@ -60,9 +60,7 @@ class Assembly:
             wire.source for wires in network.wires.values() for wire in wires if wire.source.node in network.nodes
         ]
         for plant in plants:
-            signals += [signal for signal in network.outputs[plant.name] if not signal.port.hidden][
-                :MOST_TRACED_OUTPUTS
-            ]
+            signals += [signal for signal in network.outputs[plant.name] if not signal.port.hidden][:MAX_TRACED_OUTPUTS]
         # A chart may show a signal that only another controller has.
         others = {name for controller in self.scenario.controllers.values() for name in controller.components}
         for name in (

@@ -8,14 +8,14 @@ from typing import Any
 
 from pydantic import ValidationError
 
-from cosim.errors import InputError, suggest, within
-from cosim.folders import SCENARIOS
-from cosim.kinds import locate
+from cosim.base.errors import InputError, suggest, within
+from cosim.base.kinds import locate
+from cosim.base.paths import SCENARIOS
+from cosim.base.settings import first_fault, read_toml
 from cosim.plants import list_plants, load_manifest
 from cosim.scenario.schema import FORMAT, PlantSpec, Scenario
-from cosim.settings import first_fault, read_toml
 
-MOST_EXTENSIONS = 16
+MAX_EXTENSIONS = 16
 OWN_FIDELITY = "own"  # of a model that has no manifest
 
 
@@ -42,8 +42,8 @@ def _read(path: Path, depth: int = 0) -> dict[str, Any]:
     folders = [] if path.parent == SCENARIOS else [str(path.parent)]
     folders += [str(path.parent / str(folder)) for folder in (listed if isinstance(listed, list) else [listed])]
     if base := document.pop("extends", None):
-        if depth == MOST_EXTENSIONS:
-            raise InputError(f"{path}: `extends` goes round in a circle, or deeper than {MOST_EXTENSIONS} files.")
+        if depth == MAX_EXTENSIONS:
+            raise InputError(f"{path}: `extends` goes round in a circle, or deeper than {MAX_EXTENSIONS} files.")
         with within(f"{path}: extends"):
             base_path = _find(str(base), path.parent)
         inherited = _read(base_path, depth + 1)

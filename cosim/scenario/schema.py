@@ -6,13 +6,13 @@ from typing import Annotated, Any, Literal, Self
 
 from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, FiniteFloat, PrivateAttr, model_validator
 
-from cosim.cores import MAX_LANES
-from cosim.errors import InputError, suggest
+from cosim.base.cores import MAX_LANES
+from cosim.base.errors import InputError, suggest
+from cosim.base.settings import Duration, Settings
 from cosim.scenario.timing import Timing
-from cosim.settings import Duration, Settings
 
 FORMAT = 1
-MOST_SEEDS = 10_000
+MAX_SEEDS = 10_000
 LEARNED = "learned"  # the fidelity that every plant has
 
 
@@ -144,7 +144,7 @@ class Scenario(Settings):
     folders: list[Path] = Field([], description="Where files and modules are looked for, after the scenario's folder")
     variables: dict[Name, Any] = Field({}, description='Values to use in several places, each as "$name"')
     seed: int = Field(0, ge=0, description="The first seed")
-    seeds: int = Field(1, ge=1, le=MOST_SEEDS, description="How many seeds to run")
+    seeds: int = Field(1, ge=1, le=MAX_SEEDS, description="How many seeds to run")
     fidelities: list[str] = Field([], description="The fidelities to run, unless the command names others")
     time: Timing = Field(description="Steps, episodes and periods")
     plants: dict[Name, PlantSpec] = Field(min_length=1, description="The FMUs")

@@ -1,39 +1,19 @@
 """A scenario's steps and episodes, and the periods that keep training apart from testing."""
 
-import re
-from datetime import date
-from typing import Annotated, Literal, Self
+from typing import Literal, Self
 
 import numpy as np
-from pydantic import BeforeValidator, Field, model_validator
+from pydantic import Field, model_validator
 
-from cosim.durations import DAY, YEAR, parse_duration, whole_multiple
-from cosim.settings import Duration, Settings
+from cosim.base.durations import DAY, YEAR, whole_multiple
+from cosim.base.settings import Duration, Period, Settings
 
 LONGEST_BASE_STEP = 900.0
 MIN_BASE_STEP = 1e-6  # late in a year, a double tells times apart to 4e-9 s
 MAX_BASE_STEPS = 1_000_000_000  # in an episode
-MOST_TEST_EPISODES = 10_000
+MAX_TEST_EPISODES = 10_000
 
 Split = Literal["train", "test"]
-
-
-def _period(ends: object) -> tuple[float, float]:
-    """Two times, or two dates as MM-DD of which the last counts in full. Dates may run over New Year."""
-    if not isinstance(ends, list | tuple) or len(ends) != 2:
-        raise ValueError('give a list of periods, each with two ends, as in [["06-01", "06-30"]] or [["0d", "30d"]]')
-    seconds = []
-    for end, extra in zip(ends, (0, DAY), strict=True):
-        if match := re.fullmatch(r"(\d\d?)-(\d\d?)", str(end)):
-            seconds.append((date(2001, int(match[1]), int(match[2])) - date(2001, 1, 1)).days * DAY + extra)
-        else:
-            seconds.append(parse_duration(end))
-    if seconds[1] <= seconds[0] and not match:
-        raise ValueError("a period must end after it starts")
-    return seconds[0], seconds[1] + YEAR * (seconds[1] <= seconds[0])
-
-
-Period = Annotated[tuple[float, float], BeforeValidator(_period)]
 
 
 class Timing(Settings):
@@ -75,8 +55,8 @@ class Timing(Settings):
                         f"training (days {train[0] / DAY:g} to {train[1] / DAY:g}) overlaps testing "
                         f"(days {test[0] / DAY:g} to {test[1] / DAY:g}). Move one of the periods"
                     )
-        if sum((end - start) / self.length for start, end in self.test) * self.repeats >= MOST_TEST_EPISODES + 1:
-            raise ValueError(f"the test periods hold more than {MOST_TEST_EPISODES:,} episodes. Shorten them")
+        if sum((end - start) / self.length for start, end in self.test) * self.repeats >= MAX_TEST_EPISODES + 1:
+            raise ValueError(f"the test periods hold more than {MAX_TEST_EPISODES:,} episodes. Shorten them")
         return self
 
     @property

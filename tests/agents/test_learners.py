@@ -11,7 +11,7 @@ import pytest
 import cosim
 from agents.policy import SavedPolicy, load_policy
 from agents.sb3.vec_env import LaneVecEnv
-from cosim.kinds import find_kind, prepare
+from cosim.base.kinds import find_kind, prepare
 
 SHORT = {"time.warmup": 0, "time.episode": "6h"}
 

@@ -5,7 +5,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from cosim.folders import user_cache
+from cosim.base.paths import user_cache
 
 
 @pytest.fixture(scope="module", autouse=True)

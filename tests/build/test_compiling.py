@@ -17,7 +17,7 @@ import pytest
 from fmpy.validation import validate_fmu
 
 import cosim
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 from cosim.models import resolve_model
 
 TABLES = r"""

@@ -14,11 +14,11 @@ import psutil
 import pytest
 
 import cosim
+from cosim.base.errors import InputError
 from cosim.build import session
 from cosim.build.session import run_commands
 from cosim.build.syntax import quoted
 from cosim.build.toolchain import require_compiler
-from cosim.errors import InputError
 from cosim.models import resolve_model
 from cosim.native.compiler import _cache_folder
 

@@ -10,8 +10,8 @@ import pandas as pd
 import pytest
 
 import cosim
+from cosim.base.errors import InputError
 from cosim.build.folding import find_folded
-from cosim.errors import InputError
 from cosim.models import resolve_model
 from cosim.scenario.assembly import resolved
 from cosim.scenario.loading import load_scenario

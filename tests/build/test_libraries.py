@@ -3,9 +3,9 @@ import zipfile
 
 import pytest
 
+from cosim.base.errors import InputError
 from cosim.build.libraries import install_library, library_cache
 from cosim.build.recipe import BUNDLED, make_recipe
-from cosim.errors import InputError
 from cosim.models import resolve_model
 
 

@@ -7,11 +7,11 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from cosim.base.errors import InputError
 from cosim.build import digests
 from cosim.build.outline import parse
 from cosim.build.recipe import make_recipe
 from cosim.build.syntax import quoted
-from cosim.errors import InputError
 from cosim.models import resolve_model
 from cosim.plants import load_manifest
 

@@ -7,7 +7,7 @@ from hypothesis import strategies as st
 from master.rig import open_lanes, probe, run, timetable
 
 from cosim import InputError
-from cosim.durations import HOUR
+from cosim.base.durations import HOUR
 
 SERIES = st.lists(st.floats(-10, 10), min_size=2, max_size=30)
 RISING = {"plant": probe(u=1)}  # x is the time

@@ -5,8 +5,8 @@ from hypothesis import strategies as st
 from master.rig import run, timetable
 
 from cosim import InputError
+from cosim.base.durations import DAY, HOUR, YEAR
 from cosim.data import read_weather
-from cosim.durations import DAY, HOUR, YEAR
 
 WEATHER = {"weather": {"kind": "weather"}}
 

@@ -6,7 +6,7 @@ from master.rig import probe, respond, run, timetable
 from scipy import stats
 
 from cosim import InputError
-from cosim.durations import DAY, HOUR
+from cosim.base.durations import DAY, HOUR
 
 SERIES = st.lists(st.floats(-10, 10), min_size=1, max_size=30)
 

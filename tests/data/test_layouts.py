@@ -8,9 +8,9 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
+from cosim.base.errors import InputError
 from cosim.data import read_table, sheet
 from cosim.data.plain import read_plain
-from cosim.errors import InputError
 
 CLEAN = "time,power,flow\n0,1200.5,-0.25\n900,15000,2\n2700,3,0.125\n"
 UNTIDY = {
@@ -119,7 +119,7 @@ def test_limits(read, monkeypatch, limit, value):
 def test_a_plain_file_is_read_without_heavy_libraries(tmp_path):
     (tmp_path / "in.csv").write_text("time,airflow[1],on\n0,1.5,true\n900,2,false\n")
     script = (
-        "import sys; from cosim.data import read_table; from cosim.units import conversion\n"
+        "import sys; from cosim.data import read_table; from cosim.base.units import conversion\n"
         "read_table('in.csv', to_units={'airflow[1]': 'kg/s'}, max_gap='off')\n"
         "conversion('K', 'K'); conversion('', 'K')\n"
         "print({'pandas', 'pyarrow', 'pint', 'pvlib'} & set(sys.modules))"

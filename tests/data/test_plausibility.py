@@ -1,6 +1,6 @@
 import pytest
 
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -4,9 +4,9 @@ from datetime import datetime
 
 import pytest
 
+from cosim.base.durations import DAY, HOUR
+from cosim.base.errors import InputError
 from cosim.data import read_table, read_weather
-from cosim.durations import DAY, HOUR
-from cosim.errors import InputError
 
 
 @pytest.mark.parametrize(

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from cosim.durations import DAY, HOUR, YEAR
-from cosim.errors import InputError
+from cosim.base.durations import DAY, HOUR, YEAR
+from cosim.base.errors import InputError
 
 FORMATS = [
     ("time", "%Y-%m-%d %H:%M:%S"),

@@ -5,10 +5,10 @@ import numpy as np
 import pandas as pd
 import pytest
 
+from cosim.base.errors import InputError
 from cosim.data import read_weather, weather
 from cosim.data.weather_files import read_hours
 from cosim.data.weather_sun import HOURS, RADIATION
-from cosim.errors import InputError
 
 HEADER = (
     "LOCATION,Zürich,ZH,CHE,made up,0,47.4,15.0,1.0,400\nDESIGN CONDITIONS,0\nDATA PERIODS,1,1,Data,Monday,1/1,12/31\n"

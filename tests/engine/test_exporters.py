@@ -12,7 +12,7 @@ from engine.exporters import probe, tiny
 from scipy.linalg import expm
 
 import cosim
-from cosim.errors import ModelWarning
+from cosim.base.errors import ModelWarning
 
 
 def true_room(seconds, heating):

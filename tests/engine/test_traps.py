@@ -10,8 +10,8 @@ import pytest
 import cosim
 from benchmarks.drawn_models import ALLOWED, errors
 from benchmarks.model_parts import PARTS
+from cosim.base.errors import ModelWarning
 from cosim.build.toolchain import compiler_version, require_compiler
-from cosim.errors import ModelWarning
 from cosim.fmi.openmodelica import LAYOUTS
 from cosim.native.runtime import DATA, MODEL_DATA, THREAD_DATA
 

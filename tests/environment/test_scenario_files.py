@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cosim
-from cosim.durations import DAY, parse_duration
+from cosim.base.durations import DAY, parse_duration
 from cosim.scenario.loading import list_scenarios, load_scenario
 
 

@@ -1,8 +1,8 @@
 import numpy as np
 import pytest
 
-from agents.fleet.efforts import effort_of, plans_for
-from agents.fleet.records import PLAN, REPORT
+from agents.fleet.model.efforts import effort_of, plans_for
+from agents.fleet.model.records import PLAN, REPORT
 
 
 def true_effort(rows):

@@ -6,12 +6,12 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from agents.fleet.client import Client
-from agents.fleet.hosts import Host
-from agents.fleet.messages import UnreachableError
-from agents.fleet.records import Strategy, keys_of
-from agents.fleet.store import FORMAT, Store
-from cosim.errors import InputError
+from agents.fleet.cluster.client import Client
+from agents.fleet.cluster.hosts import Host
+from agents.fleet.cluster.messages import UnreachableError
+from agents.fleet.cluster.store import FORMAT, Store
+from agents.fleet.model.records import Strategy, keys_of
+from cosim.base.errors import InputError
 
 
 class Pair:

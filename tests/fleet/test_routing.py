@@ -2,8 +2,8 @@ import numpy as np
 from hypothesis import given
 from hypothesis import strategies as st
 
-from agents.fleet.messages import MapMessage
-from agents.fleet.routing import NOWHERE, RoutingMap, best_cut
+from agents.fleet.advice.routing import NOWHERE, RoutingMap, best_cut
+from agents.fleet.cluster.messages import MapMessage
 
 EMPTY = RoutingMap().with_host("a", "").with_host("b", "http://127.0.0.1:1")
 

@@ -12,13 +12,13 @@ import pytest
 from typer.testing import CliRunner
 
 import cosim
-from agents.fleet.access import TOKEN_VARIABLE, checked_address
-from agents.fleet.agent import FleetAgent
+from agents.fleet.cluster.access import TOKEN_VARIABLE, checked_address
+from agents.fleet.cluster.messages import MAX_BYTES, pack
+from agents.fleet.cluster.store import Store
 from agents.fleet.command import app
-from agents.fleet.messages import MOST_BYTES, pack
-from agents.fleet.records import REQUEST, Strategy, keys_of, recast
-from agents.fleet.store import Store
-from cosim.errors import InputError
+from agents.fleet.home.agent import FleetAgent
+from agents.fleet.model.records import REQUEST, Strategy, keys_of, recast
+from cosim.base.errors import InputError
 
 httpx = pytest.importorskip("httpx")
 remote, server = (pytest.importorskip(f"agents.fleet.{name}") for name in ("remote", "server"))
@@ -157,7 +157,7 @@ def test_tls_the_token_and_the_limits(start, tmp_path, made_up_reports, monkeypa
         assert [web.post("/advise", json={"node": 0, "rows": one}).status_code for one in bad] == [400] * 4
         assert web.post("/advise", json={"node": 7, "rows": rows}).status_code == 409
         assert web.post("/report", content="{", headers={"Content-Type": "application/json"}).status_code == 400
-        assert web.post("/report", content=b" " * (MOST_BYTES + 1)).status_code == 413
+        assert web.post("/report", content=b" " * (MAX_BYTES + 1)).status_code == 413
         assert web.post("/report", content=iter([b"{}"])).status_code == 411
     monkeypatch.setenv(TOKEN_VARIABLE, "another-token-altogether")
     with pytest.raises(InputError, match="refused the token"):

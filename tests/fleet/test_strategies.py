@@ -5,12 +5,12 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy.optimize import approx_fprime
 
-from agents.fleet.curves import crossover
-from agents.fleet.efforts import conditions_of, effort_of, plans_for
-from agents.fleet.lifts import FULL_RESPONSE, effort_for, lift_of
-from agents.fleet.neural import Network
-from agents.fleet.node import MOST_REPORTS_OF_A_HOME, Node
-from agents.fleet.records import PLAN, REQUEST, Mark, Strategy, plausible
+from agents.fleet.advice.neural import Network
+from agents.fleet.advice.node import MAX_REPORTS_OF_A_HOME, Node
+from agents.fleet.model.efforts import conditions_of, effort_of, plans_for
+from agents.fleet.model.lifts import FULL_RESPONSE, effort_for, lift_of
+from agents.fleet.model.records import PLAN, REQUEST, Mark, Strategy, plausible
+from agents.fleet.study.curves import crossover
 
 FLEET = (Strategy.GRADLEARN, Strategy.NEURAL, Strategy.HYBRID)
 
@@ -124,7 +124,7 @@ def test_one_faulty_home_cannot_spoil_the_advice(made_up_reports, error_of, firs
     faulty = np.tile(asked, 20)
     faulty["home"], faulty["serial"], faulty["stage"] = 999, np.arange(len(faulty)), 3
     node = taught(np.concatenate([faulty, honest])) if first else taught(honest, faulty)
-    assert (node.entries["home"] == 999).sum() == MOST_REPORTS_OF_A_HOME
+    assert (node.entries["home"] == 999).sum() == MAX_REPORTS_OF_A_HOME
     for strategy in FLEET:
         assert error_of(node.advise(asked, strategy), asked) < 0.05
 

@@ -7,10 +7,10 @@ import pandas as pd
 import pytest
 
 import cosim
-from agents.fleet.agent import FleetAgent
-from agents.fleet.analysis import FleetLearning, since
-from agents.fleet.hindsight import Hindsight
-from cosim.errors import InputError
+from agents.fleet.home.agent import FleetAgent
+from agents.fleet.study.analysis import FleetLearning, since
+from agents.fleet.study.hindsight import Hindsight
+from cosim.base.errors import InputError
 
 
 def homes(count, days, **changes):

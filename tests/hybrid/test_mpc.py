@@ -9,8 +9,8 @@ from agents.mpc.controllers import Mpc, Oracle
 from agents.mpc.forecasts import Forecasts
 from agents.mpc.model import Model
 from agents.mpc.quadratic import Programme
-from cosim.durations import DAY, HOUR
-from cosim.errors import InputError
+from cosim.base.durations import DAY, HOUR
+from cosim.base.errors import InputError
 
 STEP = 1800
 # Electric heaters in place of the air, on a cold day with a time-of-use tariff: linear throughout.

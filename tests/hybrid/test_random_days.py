@@ -4,7 +4,7 @@ import pytest
 
 from agents.mpc.forecasts import Forecasts
 from agents.mpc.model import Model
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 
 
 def prices(env, steps=96):

@@ -1,7 +1,7 @@
 from pathlib import Path
 
 import cosim
-from cosim.report.results import Results
+from cosim.results.reading import Results
 
 LEARNERS = ("pretrained", "ddpg", "ddpg-protected", "ddpg-adjusted", "hmb-ddpg")
 

@@ -5,7 +5,7 @@ import pytest
 
 import cosim
 from agents.sb3.learners import A2c, Ddpg, Dqn, Ppo, Sac
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 
 SMALL = {"network": (8, 8)}
 QUICK = {Ddpg: {"learning_starts": 16, "batch_size": 16}, Ppo: {"n_steps": 8}, A2c: {}}

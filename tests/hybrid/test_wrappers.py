@@ -6,8 +6,8 @@ from agents.wrappers.guidance import Guidance
 from agents.wrappers.penalty import ActionPenalty
 from agents.wrappers.protection import Protection
 from agents.wrappers.reward_schedule import RewardSchedule
+from cosim.base.errors import InputError
 from cosim.environment.lanes import LaneWrapper
-from cosim.errors import InputError
 
 SMALL = {"network": (8, 8), "buffer_size": 500, "learning_starts": 20, "batch_size": 8}
 

@@ -7,16 +7,16 @@ import pandas as pd
 import pytest
 
 import cosim
-from cosim.durations import DAY
+from cosim.base.durations import DAY
+from cosim.base.errors import InputError
 from cosim.environment.lanes import LaneEnv
-from cosim.errors import InputError
 from cosim.learned import fidelity
 from cosim.learned.fidelity import learned_model, with_model
 from cosim.learned.fitting import fit
 from cosim.learned.sampling import sample
 from cosim.learned.transitions import Recorder
+from cosim.results.jobs import plan
 from cosim.runs.evaluation import evaluate
-from cosim.runs.jobs import plan
 from cosim.scenario.assembly import Assembly
 from cosim.scenario.loading import at_fidelity, load_scenario
 from cosim.scenario.schema import Controller

@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from safetensors.numpy import save_file
 
-from cosim.errors import InputError
+from cosim.base.errors import InputError
+from cosim.base.ports import Port
 from cosim.learned.component import LearnedPlant
 from cosim.learned.fitting import fit
 from cosim.learned.model import load_model
@@ -18,7 +19,6 @@ from cosim.learned.transitions import Episode, Signals, Transitions, signals_of
 from cosim.master.component import Component
 from cosim.master.network import Network, Node
 from cosim.master.system import System
-from cosim.ports import Port
 
 OUTPUTS = [Port("level"), Port("spill", low=0), Port("used", "kW.h"), Port("size")]
 SIGNALS = Signals([Port("drive"), Port("rain")], OUTPUTS, states=["level"], counters=["used"])

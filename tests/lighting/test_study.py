@@ -13,8 +13,8 @@ from agents.lighting.convergence import reward_curve, share_near, steps_to_conve
 from agents.lighting.dimmer import SLOPES
 from agents.lighting.reference import best_fixed_slopes
 from agents.lighting.sections import LightingSections, SearchSection
-from cosim.report.results import Results
-from cosim.runs.jobs import plan
+from cosim.results.jobs import plan
+from cosim.results.reading import Results
 from cosim.runs.work import check_settings, check_systems
 from cosim.scenario.loading import list_scenarios, load_scenario
 

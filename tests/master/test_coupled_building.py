@@ -7,7 +7,7 @@ import pandas as pd
 import pytest
 
 import cosim
-from cosim.durations import DAY, HOUR
+from cosim.base.durations import DAY, HOUR
 from cosim.scenario.loading import load_scenario
 
 SCENARIO = load_scenario("coupled-building")

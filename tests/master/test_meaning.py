@@ -10,7 +10,7 @@ from master.rig import open_lanes, probe, run, timetable
 from agents.mpc.forecasts import Forecasts
 from agents.mpc.model import Model
 from cosim import InputError
-from cosim.durations import HOUR
+from cosim.base.durations import HOUR
 
 EDGES = str(Path(__file__).with_name("Edges.mo"))
 MODES = timetable(value=1, mon=("00:07", "00:52", 3))

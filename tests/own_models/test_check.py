@@ -3,8 +3,8 @@
 import pytest
 from own_models.fmus import only
 
-from cosim.fitness.checks import CHECKS
-from cosim.fitness.survey import survey
+from cosim.diagnostics.checks import CHECKS
+from cosim.diagnostics.survey import survey
 
 PLAIN = only("heat", "T", "outdoor_temperature")
 

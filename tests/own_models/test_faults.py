@@ -11,7 +11,7 @@ import pytest
 from own_models.fmus import KINDS
 
 import cosim
-from cosim.errors import ModelWarning
+from cosim.base.errors import ModelWarning
 
 CAUSES = {
     "segfault": "Segmentation fault",
@@ -33,7 +33,7 @@ sweep = { "plants.room.parameters.fault_time" = [5000, 1e9] }
 """
 SENSOR = """
 import warnings
-from cosim.errors import ModelWarning
+from cosim.base.errors import ModelWarning
 
 class Sensor:
     inputs, outputs = (), ("",)
@@ -122,7 +122,7 @@ def test_an_isolated_environment_goes_on_after_a_crash(room, tmp_path):
 @pytest.mark.parametrize("fault", ["segfault", "hang", "terminate"])
 def test_simulate_keeps_the_rows_before_a_fault(room, command, monkeypatch, tmp_path, fault):
     monkeypatch.setenv("COSIM_PATIENCE", "2s" if fault == "hang" else "60s")
-    monkeypatch.setattr("cosim.simulation.VALUES_AT_ONCE", 30)  # the fault comes in the second stretch
+    monkeypatch.setattr("cosim.simulation.command.VALUES_AT_ONCE", 30)  # the fault comes in the second stretch
     (tmp_path / "out.csv").write_text("an earlier result")
     with pytest.raises(cosim.SimulationError, match=f"Room.fmu failed at t = 4500 s: .*{CAUSES[fault]}"):
         command("simulate", room(fault), "--stop", "1d", "--step", 900, "--out", "out.csv")

@@ -13,10 +13,10 @@ from hypothesis import strategies as st
 from own_models.fmus import only
 
 import cosim
-from cosim.durations import parse_duration
-from cosim.fitness.rounding import as_duration
-from cosim.fitness.starter import Starter, noted, toml
-from cosim.fitness.survey import survey
+from cosim.base.durations import parse_duration
+from cosim.diagnostics.rounding import as_duration
+from cosim.diagnostics.starter import Starter, noted, toml
+from cosim.diagnostics.survey import survey
 from cosim.scenario.loading import load_scenario
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "own-model.md"

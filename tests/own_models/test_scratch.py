@@ -9,8 +9,8 @@ from types import SimpleNamespace
 import pytest
 
 from cosim import InputError
+from cosim.base.scratch import scratch_root
 from cosim.isolation.worker import Worker
-from cosim.scratch import scratch_root
 
 FAULTS = {"noexec": {"f_flag": os.ST_NOEXEC}, "full": {"f_bavail": 0}, "no inodes": {"f_favail": 0}}
 

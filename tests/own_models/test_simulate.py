@@ -49,7 +49,7 @@ def test_rows_are_the_same_however_few_are_held_at_once(room, command, monkeypat
     Path("in.csv").write_text("time,heat[1]\n" + "".join(f"{250 * row},{row % 2}\n" for row in range(20)))
     arguments = room(changes=only("heat", "T")), "--input", "in.csv", "--set", "heat[2]=0.5"
     whole = simulate(command, *arguments, stop="170min")
-    monkeypatch.setattr("cosim.simulation.VALUES_AT_ONCE", 15)
+    monkeypatch.setattr("cosim.simulation.command.VALUES_AT_ONCE", 15)
     assert len(whole) == 7 and simulate(command, *arguments, stop="170min").equals(whole)
 
 

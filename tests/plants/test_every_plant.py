@@ -11,16 +11,19 @@ import pytest
 from fmpy.validation import validate_fmu
 
 import cosim
+from cosim.base.ports import array_name
 from cosim.build.recipe import BUNDLED
 from cosim.build.session import run_commands
 from cosim.build.syntax import quoted
 from cosim.fmi.description import describe
 from cosim.models import resolve_model
 from cosim.plants import load_manifest
-from cosim.ports import array_name
-from cosim.registration import SCENARIOS
 
-CASES = [(plant, fidelity) for plant in SCENARIOS for fidelity in load_manifest(plant).fidelities]
+CASES = [
+    (plant, fidelity)
+    for plant in ["multizone", "chiller", "valve", "luminaire"]
+    for fidelity in load_manifest(plant).fidelities
+]
 every_case = pytest.mark.parametrize(("plant", "fidelity"), CASES)
 
 STEP, STEPS_PER_LEVEL, LEVELS = 15, 60, 24
@@ -71,7 +74,9 @@ def openmodelica(tmp_path_factory):
         equation
           when sample({hold}, {hold}) then level = pre(level) + 1; end when;
         end All;""")
-    outputs = {output for plant in SCENARIOS for output in load_manifest(plant).outputs}
+    outputs = {
+        output for plant in ["multizone", "chiller", "valve", "luminaire"] for output in load_manifest(plant).outputs
+    }
     experiment = f"stopTime={hold * LEVELS}, numberOfIntervals={STEPS_PER_LEVEL * LEVELS}, tolerance=1e-9"
     results = f'outputFormat="csv", variableFilter="[a-z_]+[.]({"|".join(outputs)})([[].*)?"'
     commands = [

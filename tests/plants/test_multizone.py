@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 import cosim
+from cosim.base.durations import DAY
 from cosim.data import read_weather
-from cosim.durations import DAY
 
 FIDELITIES = ["low", "medium", "high"]
 SPECIFIC_HEAT = 1005

@@ -6,8 +6,8 @@ import pytest
 from report.browser import firefox
 
 import cosim
-from cosim.runs.folder import RunFolder
-from cosim.runs.jobs import plan
+from cosim.results.folder import RunFolder
+from cosim.results.jobs import plan
 from cosim.scenario.loading import load_scenario
 
 

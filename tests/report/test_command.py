@@ -5,8 +5,8 @@ import pandas as pd
 import pytest
 from typer.testing import CliRunner
 
+from cosim.base.errors import InputError
 from cosim.cli import application
-from cosim.errors import InputError
 
 
 def report(*arguments):

@@ -7,9 +7,9 @@ from scipy import stats
 
 from cosim.report.intervals import mean_of
 from cosim.report.page import write_report
-from cosim.report.results import Results
 from cosim.report.thinning import Thinning
 from cosim.report.wording import number
+from cosim.results.reading import Results
 
 KP = "controllers.pi.components.airflow.kp"
 

@@ -10,7 +10,7 @@ from selenium.webdriver.support.select import Select
 from selenium.webdriver.support.wait import WebDriverWait
 
 from cosim.report.page import write_report
-from cosim.report.results import Results
+from cosim.results.reading import Results
 
 TRACES = "plots => plots.map(plot => plot.data)"
 

@@ -5,9 +5,9 @@ import pytest
 
 import cosim
 from agents.sb3.replay import Replay
-from cosim.errors import InputError
+from cosim.base.errors import InputError
+from cosim.results.jobs import plan
 from cosim.runs.checkpoints import Checkpoints
-from cosim.runs.jobs import plan
 from cosim.runs.training import agent_maker, train
 from cosim.scenario.loading import load_scenario
 

@@ -14,7 +14,7 @@ import pandas as pd
 import psutil
 import pytest
 
-from cosim.folders import user_cache
+from cosim.base.paths import user_cache
 
 
 class Nodes:

@@ -2,9 +2,9 @@ import pandas as pd
 import pytest
 
 import cosim
-from cosim.durations import DAY
-from cosim.errors import InputError
-from cosim.kinds import find_kind
+from cosim.base.durations import DAY
+from cosim.base.errors import InputError
+from cosim.base.kinds import find_kind
 from cosim.runs.saved import as_trained
 
 

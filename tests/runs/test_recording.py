@@ -6,9 +6,9 @@ import pyarrow.parquet as pq
 import pytest
 
 from cosim.environment.lanes import LaneWrapper
+from cosim.results.folder import RunFolder
+from cosim.results.jobs import plan
 from cosim.runs import evaluation, recording, work
-from cosim.runs.folder import RunFolder
-from cosim.runs.jobs import plan
 from cosim.scenario.loading import load_scenario
 
 

@@ -6,12 +6,12 @@ import pandas as pd
 import psutil
 import pytest
 
-from cosim.errors import InputError
-from cosim.kinds import forget_folders
+from cosim.base.errors import InputError
+from cosim.base.kinds import forget_folders
+from cosim.results.edits import Watch, noting_files
+from cosim.results.folder import claim_folder, fingerprint_of
+from cosim.results.jobs import plan
 from cosim.runs.checking import check
-from cosim.runs.edits import Watch, noting_files
-from cosim.runs.folder import claim_folder, fingerprint_of
-from cosim.runs.jobs import plan
 from cosim.runs.pool import LocalSeat
 from cosim.scenario.loading import load_scenario
 

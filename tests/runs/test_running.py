@@ -11,11 +11,11 @@ from tensorboard.backend.event_processing.event_accumulator import EventAccumula
 from tensorboard.util.tensor_util import make_ndarray
 
 import cosim
-from cosim.errors import InputError
+from cosim.base.errors import InputError
+from cosim.results.folder import claim_folder
+from cosim.results.inputs import Inputs
+from cosim.results.jobs import plan
 from cosim.runs.checking import check
-from cosim.runs.folder import claim_folder
-from cosim.runs.inputs import Inputs
-from cosim.runs.jobs import plan
 from cosim.runs.runner import _local_rounds
 from cosim.scenario.loading import load_scenario
 

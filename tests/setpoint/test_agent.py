@@ -12,10 +12,10 @@ from agents.setpoint.buildings import write_log
 from agents.setpoint.critic import CORE_LAYERS, Critic
 from agents.setpoint.donors import lessons_of
 from agents.setpoint.experience import Efficiency, History
+from cosim.base.durations import DAY, HOUR
+from cosim.base.errors import InputError
 from cosim.data import Table
-from cosim.durations import DAY, HOUR
 from cosim.environment.lanes import LaneEnv
-from cosim.errors import InputError
 from cosim.scenario.loading import load_scenario
 
 SETPOINT = "supply_water_setpoint"

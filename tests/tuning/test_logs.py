@@ -4,7 +4,7 @@ import pytest
 
 from agents.tuning.clusters import cluster
 from agents.tuning.profiles import POINTS, read_days
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 
 HOURS = np.arange(24)
 MORNING, EVENING, FLAT = 1.0 * (HOURS < 8), 1.0 * (HOURS > 16), 0.5 + 0.01 * (HOURS > 12)

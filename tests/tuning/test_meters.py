@@ -4,11 +4,11 @@ import numpy as np
 import pytest
 
 from agents.tuning.meters import Oscillation, TimeWeightedError, WeightedSum
+from cosim.base.ports import Port
 from cosim.components.meters import Integral, Travel
 from cosim.components.signals import Linear
 from cosim.master.network import Network, Node
 from cosim.master.system import System
-from cosim.ports import Port
 
 STEP = 0.1
 TIMES = STEP * np.arange(12_000)

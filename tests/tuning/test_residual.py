@@ -4,7 +4,7 @@ import numpy as np
 import pytest
 
 import cosim
-from cosim.errors import InputError
+from cosim.base.errors import InputError
 
 CONTROLLER = "controllers.pi"
 PID = f"{CONTROLLER}.components.u"

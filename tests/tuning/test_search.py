@@ -7,7 +7,7 @@ from agents.tuning.gains import Gains
 from agents.tuning.profiles import generic_profile
 from agents.tuning.search import Box
 from agents.tuning.step_test import Response
-from cosim.errors import InputError, SimulationError
+from cosim.base.errors import InputError, SimulationError
 
 PID = "controllers.pi.components.u"
 

@@ -11,7 +11,7 @@ from pathlib import Path
 import numpy as np
 from study_constants import START
 
-from cosim.errors import ModelWarning
+from cosim.base.errors import ModelWarning
 
 
 class Climber:

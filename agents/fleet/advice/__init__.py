@@ -1,0 +1,1 @@
+"""How a node learns from reports, and which node serves which homes."""

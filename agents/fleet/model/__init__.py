@@ -1,0 +1,1 @@
+"""What all parts of the fleet share: records, and plans as numbers."""

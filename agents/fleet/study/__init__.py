@@ -1,0 +1,1 @@
+"""How well the fleet learns, for the summary and the report."""

@@ -1,0 +1,1 @@
+"""What every other folder builds on: errors, paths, units, names and kinds."""

@@ -1,0 +1,129 @@
+"""Finding a kind of agent, wrapper or component by name, and checking the settings that it is given."""
+
+import inspect
+import sys
+import typing
+from collections.abc import Callable, Mapping, Sequence
+from functools import cache, partial
+from importlib.metadata import EntryPoint, entry_points
+from pathlib import Path
+from typing import Any
+
+from pydantic import TypeAdapter, ValidationError
+
+from cosim.base.errors import InputError, suggest
+from cosim.base.settings import first_fault
+
+# What marks a class as one of a group, so that a scenario cannot call just anything.
+_MARKS = {
+    "agents": ("act",),
+    "backends": ("read_states",),
+    "wrappers": ("step",),
+    "components": ("kernel", "step"),
+    "tuners": ("tune",),
+    "analyses": ("analyse",),
+    "sections": ("render",),
+}
+PRODUCT = ("cosim", "agents")  # its own packages
+_SUPPLIED = ("env", "seed", "random")
+
+# What scenarios have named in this process, which tells a run what its results depend on.
+located: set[Path] = set()
+named_modules: set[str] = set()
+_searched: set[str] = set()  # the folders that were added to the import path
+# On a cluster's node, one of these fetches each file in place of looking for it.
+file_suppliers: list[Callable[[str | Path, Sequence[Path]], Path]] = []
+
+
+@cache
+def _installed(group: str) -> dict[str, EntryPoint]:
+    return {point.name: point for point in entry_points(group=f"cosim.{group}")}
+
+
+def is_bundled(group: str, name: str) -> bool:
+    return name in _installed(group) and _installed(group)[name].module.partition(".")[0] in PRODUCT
+
+
+def find_kind(group: str, name: str, folders: Sequence[Path] = ()) -> type:
+    """An installed kind, or `module:Class`, where the module may lie in one of `folders`."""
+    if ":" not in name:
+        if name not in _installed(group):
+            raise InputError(f"There is no kind '{name}' among the {group}. {suggest(name, _installed(group))}")
+        return _installed(group)[name].load()
+    if not all(part.isidentifier() for part in name.replace(":", ".", 1).split(".")):
+        raise InputError(f"'{name}' is not a kind. Write module:Class, with no folder or .py.")
+    for folder in map(str, (*folders, Path.cwd())):
+        if folder not in sys.path:
+            sys.path.append(folder)
+            _searched.add(folder)
+    try:
+        kind = EntryPoint(name, name, group).load()
+    except (ImportError, AttributeError, SyntaxError) as error:
+        raise InputError(f"Cannot load '{name}': {error}. Put its module beside the scenario, or install it.") from None
+    if not (isinstance(kind, type) and any(hasattr(kind, mark) for mark in _MARKS[group])):
+        raise InputError(f"'{name}' is not one of the {group}: it must be a class with a method '{_MARKS[group][-1]}'.")
+    named_modules.add(name.partition(":")[0])
+    return kind
+
+
+def forget_folders() -> None:
+    """So that new workers do not take an earlier scenario's module for one of the same name."""
+    sys.path[:] = [entry for entry in sys.path if entry not in _searched]
+    _searched.clear()
+
+
+_signature = cache(inspect.signature)
+
+
+@cache
+def setting_types(kind: type) -> Mapping[str, Any]:
+    """The constructor's own arguments, and those that `further_settings()` says it passes on."""
+    hints = typing.get_type_hints(kind.__init__, include_extras=True)  # type: ignore[misc]
+    types = {
+        name: hints.get(name, Any)
+        for name, parameter in _signature(kind).parameters.items()
+        if name not in _SUPPLIED and parameter.kind not in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD)
+    }
+    return getattr(kind, "further_settings", dict)() | types
+
+
+def prepare(kind: type, settings: Mapping[str, Any], folders: Sequence[Path] = ()) -> Callable[..., Any]:
+    """The constructor with its settings checked and converted. It takes `env` and `seed` if the kind wants them."""
+    types, parameters = setting_types(kind), _signature(kind).parameters
+    open_ended = any(p.kind == p.VAR_KEYWORD for p in parameters.values()) and not hasattr(kind, "further_settings")
+    checked = {}
+    for name, value in settings.items():
+        if name in _SUPPLIED or (name not in types and not open_ended):
+            raise InputError(f"There is no setting '{name}'. {suggest(name, types)}")
+        try:
+            checked[name] = _located(_adapter(types.get(name, Any)).validate_python(value), folders)
+        except ValidationError as error:
+            raise InputError(f"{name}: {first_fault(error)}") from None
+    for name in types.keys() - checked.keys():
+        if name in parameters and parameters[name].default is inspect.Parameter.empty:
+            raise InputError(f"The setting '{name}' is missing. Add it.")
+    return partial(_construct, kind, checked, set(parameters))
+
+
+@cache
+def _adapter(annotation: Any) -> TypeAdapter:
+    return TypeAdapter(annotation)
+
+
+def _construct(kind: type, settings: Mapping[str, Any], wanted: set[str], **supplied: Any) -> Any:
+    return kind(**settings, **{name: value for name, value in supplied.items() if name in wanted})
+
+
+def locate(path: str | Path, folders: Sequence[Path]) -> Path:
+    """A file that a scenario names: beside the scenario, or else where the command runs."""
+    if file_suppliers:
+        return file_suppliers[-1](path, folders)
+    places = [folder / Path(path).expanduser() for folder in (*folders, Path.cwd())]
+    located.add(found := next((place for place in places if place.exists()), places[0]))
+    return found
+
+
+def _located(value: Any, folders: Sequence[Path]) -> Any:
+    if isinstance(value, list):
+        return [_located(item, folders) for item in value]
+    return locate(value, folders) if isinstance(value, Path) else value

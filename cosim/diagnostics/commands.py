@@ -1,0 +1,82 @@
+"""`cosim init` and `cosim check`, from the supervisor's side. All that loads an FMU happens in a worker."""
+
+import os
+from collections.abc import Iterator, Mapping
+from importlib import import_module
+from pathlib import Path
+from typing import Any
+
+from cosim.base.errors import InputError, SimulationError
+from cosim.base.files import write_whole
+from cosim.base.paths import SCENARIOS
+from cosim.isolation.worker import Worker
+from cosim.plants import list_plants
+
+_surveys: list[Any] = []  # in the worker
+
+
+def write_scenario(model: str, source: Mapping[str, Any], out: Path, step: float | None, force: bool) -> list[str]:
+    """Returns what the user should be warned of."""
+    if out.suffix.lower() != ".toml" or out.is_dir() or (out.exists() and Path(model).exists() and out.samefile(model)):
+        raise InputError(f"--out {out} must name a .toml file of its own.")
+    if out.exists() and not force:
+        raise InputError(f"{out} exists. Choose another --out, or add --force to replace it.")
+    plant: dict[str, Any] = {"model": model if model in list_plants() else _seen_from(out, model)}
+    plant |= {key: value for key, value in source.items() if value}
+    if source["libraries"]:
+        plant["libraries"] = [_seen_from(out, library) for library in source["libraries"]]
+    with Worker() as worker:
+        try:
+            text, warnings = worker.call(_compose, model, source, plant, step)
+        except SimulationError as error:
+            error.lane = None
+            raise
+    write_whole(out, text)
+    return warnings
+
+
+def _seen_from(scenario: Path, name: str) -> str:
+    """A path that stays right when the project's folder moves."""
+    path, folder = Path(name).expanduser().resolve(), scenario.resolve().parent
+    near = path.is_relative_to(folder) or (path.is_relative_to(Path.cwd()) and folder.is_relative_to(Path.cwd()))
+    return os.path.relpath(path, folder) if near else str(path)
+
+
+def _compose(model: str, source: Mapping[str, Any], plant: dict[str, Any], step: float | None) -> tuple[str, list[str]]:
+    if model in list_plants() and (SCENARIOS / f"{model}.toml").exists():
+        from cosim.diagnostics.bundled import extension_of
+
+        return extension_of(plant, step), []
+    from cosim.diagnostics.starter import Starter
+    from cosim.diagnostics.survey import survey
+
+    starter = Starter(survey(model, source, {}, step), plant)
+    return starter.text(), starter.warnings
+
+
+def findings(
+    model: str, source: Mapping[str, Any], solving: Mapping[str, Any], step: float | None
+) -> Iterator[tuple[str, bool, str]]:
+    """Each check's name, whether it passed, and what was seen. They end with the first that the model fails in."""
+    with Worker(["cosim.diagnostics.checks"]) as worker:
+        names = worker.call(_check_names)
+        name = names[0]
+        try:
+            worker.call(_survey, model, source, solving, step)
+            for name in names:
+                yield name, *worker.call(_check, name)
+        except SimulationError as error:
+            error.lane = None
+            yield name, False, str(error)
+
+
+def _check_names() -> list[str]:
+    return list(import_module("cosim.diagnostics.checks").CHECKS)
+
+
+def _survey(*arguments: Any) -> None:
+    _surveys.append(import_module("cosim.diagnostics.survey").survey(*arguments))
+
+
+def _check(name: str) -> tuple[bool, str]:
+    return import_module("cosim.diagnostics.checks").CHECKS[name](_surveys[0])

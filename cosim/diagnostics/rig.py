@@ -1,0 +1,51 @@
+"""A model on the bench: its levers can be moved, while its other inputs rest."""
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+
+from cosim.diagnostics.roles import Inputs, Lever, resting
+from cosim.fmi.description import Variable
+from cosim.simulation.plant import Plant
+
+
+@dataclass(frozen=True)
+class Rig:
+    options: Mapping[str, Any]  # for `Plant`
+    ports: Sequence[Variable]  # every input
+    inputs: Inputs
+    outputs: Sequence[Variable]
+
+    def open(self, lanes: int, step: float, **options: Any) -> Plant:
+        outputs = [port.name for port in self.outputs]
+        return Plant(lanes=lanes, step=step, outputs=outputs, **{**options, **self.options})
+
+    def columns(self, lever: Lever) -> list[int]:
+        names = {port.name for port in lever.ports}
+        return [column for column, port in enumerate(self.ports) if port.name in names]
+
+    def at_rest(self) -> np.ndarray:
+        """Start values, and the weather's means."""
+        means = {found.port.name: found.mean for found in self.inputs.weather}
+        return np.array([means.get(port.name, resting(port)) for port in self.ports])
+
+    def at_random(self, steps: int, lanes: int = 1, seed: int = 0, hold: int = 1) -> np.ndarray:
+        """(steps, lanes, inputs), as an untrained agent would set them, each held for `hold` steps."""
+        rows, random = np.tile(self.at_rest(), (steps, lanes, 1)), np.random.default_rng(seed)
+        for lever in self.inputs.levers:
+            margin = 0.499 * lever.ports[0].discrete
+            values = random.uniform(lever.low - margin, lever.high + margin, (steps, lanes, len(lever.ports)))
+            rows[..., self.columns(lever)] = (values.round() if margin else values)[np.arange(steps) // hold]
+        return rows
+
+    def episode(self, step: float, rows: np.ndarray, start: float = 0.0, **options: Any) -> np.ndarray:
+        """On a new instance."""
+        with self.open(rows.shape[1], step, **options) as plant:
+            return play(plant, rows, start)
+
+
+def play(plant: Plant, rows: np.ndarray, start: float = 0.0) -> np.ndarray:
+    """The outputs from the start on: (steps + 1, lanes, outputs)."""
+    return np.concatenate([plant.reset(start=start, inputs=rows[0])[None], plant.run(rows)])

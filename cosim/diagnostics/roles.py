@@ -1,0 +1,152 @@
+"""What a model's signals are for, as far as their names, units and limits tell."""
+
+import math
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass
+
+import numpy as np
+
+from cosim.base.errors import InputError
+from cosim.base.ports import array_name
+from cosim.base.units import conversion, temperature_unit
+from cosim.data import read_weather
+from cosim.diagnostics.rounding import digits
+from cosim.fmi.description import Variable
+
+_OUTSIDE = "(out|outd|outdoor|outside|amb|ambient|ext|exterior|external|oa|drybul|drybulb)(air)?"
+# Whole names, in lower case and without punctuation.
+_WEATHER_NAMES = {
+    "outdoor_temperature": f"(t|temp|temperature)(air)?{_OUTSIDE}|{_OUTSIDE}(t|temp|temperature)|oat",
+    "wet_bulb_temperature": "t?wetbulb?(temp|temperature)?|twb",
+    "sky_temperature": "t(bla)?sky|sky(temp|temperature)",
+    "relative_humidity": f"relhum|relativehumidity|rh{_OUTSIDE}",
+    "wind_speed": "wind(speed)?|winspe|vwind",
+    "direct_normal": "dni|hdirnor|directnormal(irradiance|radiation)?",
+    "global_horizontal": "ghi|hglohor|[igh]?(sol|solar|sun)(rad|radiation|irradiance)?|irradiance|globalhorizontal",
+}
+_DISTURBANCE = re.compile("occup|people|price|tariff|internal|disturb|load", re.I)
+_TEMPERATURE = re.compile(r"(^|[._])T([A-Z_\d\[]|$|room|zone|air|in|set)|[Tt]emp")
+_SET_POINTS = (15.0, 30.0)  # °C
+_WIDEST_LIMITS = 1e9  # wider ones only say what the type can hold
+
+
+@dataclass(frozen=True)
+class Lever:
+    """An input, or an array of like inputs, that a controller could set."""
+
+    name: str
+    ports: tuple[Variable, ...]
+    low: float
+    high: float
+    guessed: bool  # the limits are not both the model's
+
+    @property
+    def is_temperature(self) -> bool:
+        return bool(temperature_scale(self.ports[0], self.ports[0].default))
+
+    @property
+    def working(self) -> float:
+        """A value at which it does not shut off what the other levers do."""
+        start = resting(self.ports[0])
+        if self.ports[0].type == "Boolean":
+            return self.high
+        if self.low < start <= self.high:
+            return start
+        return math.ceil((self.low + self.high) / 2) if self.ports[0].discrete else (self.low + self.high) / 2
+
+
+@dataclass(frozen=True)
+class WeatherInput:
+    port: Variable
+    signal: str
+    unit: str  # the port's own, or the one that its start value suggests
+    mean: float  # over the year, in that unit
+
+
+@dataclass(frozen=True)
+class Inputs:
+    levers: list[Lever]
+    weather: list[WeatherInput]
+    disturbances: list[Lever]
+
+
+def resting(port: Variable) -> float:
+    return min(max(port.default or 0.0, port.low), port.high)
+
+
+def temperature_scale(port: Variable, value: float | None) -> str | None:
+    """The unit of a temperature. Where there is none, the name and a typical `value` decide."""
+    if port.unit:
+        return temperature_unit(port.unit)
+    if port.discrete or value is None or not _TEMPERATURE.search(port.name):
+        return None
+    return "K" if 230 < value < 400 else "degC" if -40 < value < 120 else None
+
+
+def from_celsius(value: float, unit: str) -> float:
+    scale, offset = conversion("degC", unit)
+    return round(scale * value + offset, 6)
+
+
+def factor(unit: str, target: str) -> float | None:
+    """What turns `unit` into `target`, if they measure the same thing."""
+    try:
+        return conversion(unit, target)[0] if unit else None
+    except InputError:
+        return None
+
+
+def sort_inputs(inputs: Sequence[Variable]) -> Inputs:
+    weather = [found for port in inputs if (found := _as_weather(port))]
+    taken = {found.port.name for found in weather}
+    arrays: dict[str, list[Variable]] = {}
+    for port in inputs:
+        arrays.setdefault(array_name(port.name), []).append(port)
+    levers = []
+    for name, ports in arrays.items():
+        free = [Lever(port.name, (port,), *_limits(port)) for port in ports if port.name not in taken]
+        alike = len(free) == len(ports) and len({(lever.low, lever.high) for lever in free}) == 1
+        levers += [Lever(name, tuple(ports), *_limits(ports[0]))] if alike else free
+    movable = [lever for lever in levers if lever.low < lever.high]
+    wanted = [lever for lever in movable if not _DISTURBANCE.search(lever.name)]
+    likely = [lever for lever in wanted if not _is_boundary_condition(lever)] or wanted or movable
+    return Inputs(likely, weather, [lever for lever in levers if lever not in likely])
+
+
+def _is_boundary_condition(lever: Lever) -> bool:
+    """A temperature, or a quantity with an operating point, that is no set point."""
+    port = lever.ports[0]
+    physical = lever.is_temperature or (port.unit not in ("", "1", "%") and bool(port.default))
+    return physical and "set" not in lever.name.lower()
+
+
+def _as_weather(port: Variable) -> WeatherInput | None:
+    year, word = read_weather(), re.sub("[^a-z0-9]", "", port.name.rpartition(".")[2].lower())
+    named = (signal for signal, pattern in _WEATHER_NAMES.items() if re.fullmatch(pattern, word))
+    signal = port.name if port.name in year.names else next(named, None)
+    if not signal or port.discrete:
+        return None
+    theirs = year.units[year.names.index(signal)]
+    unit = port.unit or ("K" if theirs == "degC" and (port.default or 0) > 200 else theirs)
+    if not factor(theirs, unit):
+        return None
+    scale, offset = conversion(theirs, unit)
+    return WeatherInput(port, signal, unit, float(scale * np.mean(year.column(signal)) + offset))
+
+
+def _limits(port: Variable) -> tuple[float, float, bool]:
+    if port.high - port.low < _WIDEST_LIMITS and not (temperature_unit(port.unit) and port.high - port.low > 500):
+        return float(port.low), float(port.high), False
+    start = resting(port)
+    if scale := temperature_scale(port, port.default or None):
+        low, high = (from_celsius(value, scale) for value in _SET_POINTS)
+        if start and not low <= start <= high:
+            low, high = start - 10, start + 10
+    elif start:
+        low, high = sorted((0.0, 2 * start))
+    else:
+        watts = factor(port.unit, "W")
+        size = 1000 / watts if watts else 100 if port.unit == "%" else math.ceil(port.nominal)
+        low, high = (-size, 0) if port.high <= 0 else (0, size)
+    return digits(max(low, port.low), 6), digits(min(high, port.high), 6), True

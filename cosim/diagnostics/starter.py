@@ -1,0 +1,295 @@
+"""A first scenario for a model, as commented TOML."""
+
+import json
+import re
+import time
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cosim.base.durations import DAY, HOUR
+from cosim.base.errors import SimulationError
+from cosim.base.ports import Port, array_name
+from cosim.data import read_weather
+from cosim.diagnostics.response import pi_gains
+from cosim.diagnostics.rig import play
+from cosim.diagnostics.roles import Lever, factor, from_celsius, resting
+from cosim.diagnostics.rounding import as_duration, digits, round_down
+from cosim.diagnostics.survey import Survey
+from cosim.scenario.schema import FORMAT
+
+_TRAINING_STEPS, _LANES = 100_000, 32
+MAX_OBSERVATIONS = 64
+_TRAIN_EPISODES, _TEST_EPISODES = 10, 4
+_SIMULATING_SECONDS = 15.0
+_SUMMER = 170 * DAY
+_COMFORT, _HEAT_TO, _COOL_TO = (20, 24), 21, 23  # °C
+_FULL_EFFORT = 0.5  # K: the discomfort that costs as much as the most energy that the model was seen to use
+
+
+def toml(value: Any) -> str:
+    if isinstance(value, Mapping):
+        return "{ " + ", ".join(f"{key_of(key)} = {toml(item)}" for key, item in value.items()) + " }"
+    if isinstance(value, list | tuple):
+        return f"[{', '.join(map(toml, value))}]"
+    return f"{value:.12g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
+
+
+def key_of(name: str) -> str:
+    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml(name)
+
+
+def noted(line: str, *notes: str) -> str:
+    """A model's own words stay within the comment."""
+    note = "".join(letter if letter.isprintable() else " " for letter in ". ".join(filter(None, notes)))
+    return f"{line}  # {note}".lstrip(" " * (not line)) if note else line
+
+
+def _about(port: Port) -> str:
+    return f"{port.description} [{port.unit}]".strip() if port.unit not in ("", "1") else port.description
+
+
+def learner(seconds_per_step: float, *notes: str) -> list[str]:
+    """Trains for as long as the model's speed allows within a first run's minute."""
+    steps = int(round_down(np.clip(_SIMULATING_SECONDS / max(seconds_per_step, 1e-9), 100, _TRAINING_STEPS)))
+    lanes = max(1, min(_LANES, steps // 2000))
+    return [
+        "[controllers.ppo]",
+        'description = "A PPO agent"',
+        'agent = { kind = "ppo", gamma = 0.95, gae_lambda = 0.7, learning_rate = 2e-3, n_epochs = 10, '
+        'activation = "relu", exploration = 0.4, decay = true }',
+        noted(f"stages = [{{ steps = {steps:_}, lanes = {lanes} }}]", *notes, "A first look: more steps learn more"),
+    ]
+
+
+class Starter:
+    """`plant` holds the keys that find the model."""
+
+    def __init__(self, survey: Survey, plant: Mapping[str, Any]) -> None:
+        self._plant, self._target, self._response = plant, survey.target, survey.response
+        rig = survey.rig
+        self._effects = survey.response.effects[:, survey.target.places]
+        self._levers = {lever: number for number, lever in enumerate(rig.inputs.levers) if self._effects[number].any()}
+        self._idle = [lever for lever in rig.inputs.levers if lever not in self._levers]
+        self._rig = replace(rig, inputs=replace(rig.inputs, levers=list(self._levers)))
+        self._taken = {array_name(port.name) for port in (*rig.ports, *rig.outputs)}
+        self._node, self._weather, self._clock = map(self._unused, ("plant", "weather", "clock"))
+        if (end := survey.response.failed_at) is not None:
+            steps = max(1, int(end / survey.step / (_TRAIN_EPISODES + _TEST_EPISODES)))
+            why = f"Cut short, since the model at rest fails after {end:g} s"
+            survey = replace(survey, steps=min(steps, survey.steps), timing_source=why)
+        self._survey = survey
+        self.warnings = (
+            [] if end is None else [f"{survey.label} fails after {end:g} s, so the episodes end before that."]
+        )
+
+    def _unused(self, name: str) -> str:
+        return self._unused(f"{name}_2") if name in self._taken else name
+
+    def _signal(self, output: str) -> str:
+        """In full, where a component has a signal of the same name."""
+        others = {*map(array_name, read_weather().names), f"{self._clock}_sine", f"{self._clock}_cosine"}
+        return f"{self._node}.{output}" if array_name(output) in others else output
+
+    def text(self) -> str:
+        measures, reward = self._measures()
+        head = [
+            noted("", f"A first scenario for {self._survey.label}. Run it with `cosim run` and this file's name."),
+            "# Whatever is marked GUESS did not come from the model: read those lines before you trust a result.",
+            f"format = {FORMAT}",
+            f"description = {toml(f'Control of {self._target.name} in {self._survey.label}')}",
+        ]
+        parts = (
+            head,
+            self._time(),
+            self._plant_table(),
+            self._components(),
+            self._task(),
+            ["[measures]", *measures],
+            ["# Each step's reward is the weighted sum of what the measures gained.", "[reward]", *reward.values()],
+            self._baseline(),
+            self._learner(),
+            self._report(list(reward)),
+        )
+        return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
+
+    def _strongest(self) -> tuple[int, int]:
+        """The lever, and the element of the target, with the largest effect."""
+        lever, element = np.unravel_index(np.abs(self._effects).argmax(), self._effects.shape)
+        return int(lever), int(element)
+
+    def _time(self) -> list[str]:
+        survey, first, season = self._survey, self._survey.start, ""
+        if self._rig.inputs.weather and self._target.room_scale and self._levers and not first:
+            cools = self._effects[self._strongest()] < 0 and self._response.failed_at is None
+            first, season = (_SUMMER, "GUESS: summer, as it cools") if cools else (0.0, "GUESS: winter, as it heats")
+        edges = [first + count * survey.episode for count in (0, _TRAIN_EPISODES, _TRAIN_EPISODES + _TEST_EPISODES)]
+        ends = [as_duration(digits(edge, 14)) for edge in edges]
+        step = toml(as_duration(survey.step))
+        return [
+            "[time]",
+            noted(f"step = {step}", f"GUESS. {survey.timing_source}"),
+            *([noted(f"base_step = {step}", "The FMU takes one length of step only")] if survey.even else []),
+            noted(f"episode = {toml(as_duration(survey.episode))}", "GUESS"),
+            noted(f"train = {toml([ends[:2]])}", season, "Episodes start at random within this period"),
+            noted(f"test = {toml([ends[1:]])}", "Held out: every figure in the report comes from here"),
+        ]
+
+    def _plant_table(self) -> list[str]:
+        lines = [f"[plants.{self._node}]", *(f"{key} = {toml(value)}" for key, value in self._plant.items())]
+        for found in self._rig.inputs.weather:
+            converted = not found.port.unit and found.unit == "K"
+            feed = self._in_kelvin(found.signal) if converted else f"{self._weather}.{found.signal}"
+            guess = "GUESS, from its name" * (found.port.name != found.signal)
+            lines.append(noted(f"inputs.{key_of(found.port.name)} = {toml(feed)}", guess, _about(found.port)))
+        for levers, why in (
+            (self._rig.inputs.disturbances, "GUESS: not an action, so held at its start value"),
+            (self._idle, f"GUESS: held at its start value, since it did not move {self._target.name}"),
+        ):
+            for lever in levers:
+                values = [float(resting(port)) for port in lever.ports]
+                value = toml(values if len(set(values)) > 1 else values[0])
+                lines.append(noted(f"inputs.{key_of(lever.name)} = {value}", why, _about(lever.ports[0])))
+        return [*lines, "# parameters.NAME = VALUE sets a parameter. `cosim inspect` lists them."]
+
+    def _in_kelvin(self, signal: str) -> str:
+        return self._unused(f"{signal}_in_kelvin")
+
+    def _components(self) -> list[str]:
+        weather = self._rig.inputs.weather
+        if not weather:
+            return []
+        lines = [
+            "[components]",
+            noted(f'{self._weather} = {{ kind = "weather", name = "greensboro" }}', 'GUESS. Or file = "site.epw"'),
+            f'{self._clock} = {{ kind = "clock" }}',
+        ]
+        for signal in dict.fromkeys(found.signal for found in weather if not found.port.unit and found.unit == "K"):
+            shift = {"kind": "linear", "signal": f"{self._weather}.{signal}", "offset": 273.15}
+            lines.append(noted(f"{self._in_kelvin(signal)} = {toml(shift)}", "GUESS: kelvin, from its start value"))
+        return lines
+
+    def _task(self) -> list[str]:
+        lines = ["[task]", "actions = ["]
+        for lever in self._levers:
+            action, port = {"name": lever.name, "low": lever.low, "high": lever.high}, lever.ports[0]
+            limits = "GUESS: the model does not give both limits" * lever.guessed
+            lines.append(noted(f"    {toml(action)},", limits, _about(port)))
+        lines += ["]", "observations = ["]
+        moving = np.ptp(self._response.rest, axis=0).astype(bool) | self._response.effects.any(axis=0)
+        # A counter only tells the time, and a constant tells nothing.
+        others = [place for place, port in enumerate(self._rig.outputs) if moving[place] and not factor(port.unit, "J")]
+        for place in list(dict.fromkeys([*self._target.places, *others]))[:MAX_OBSERVATIONS]:
+            port = self._rig.outputs[place]
+            lines.append(noted(f"    {toml(self._signal(port.name))},", _about(port)))
+        if weather := self._rig.inputs.weather:
+            signals = dict.fromkeys(f"{self._weather}.{found.signal}" for found in weather)
+            lines += [f"    {toml(signal)}," for signal in (*signals, f"{self._clock}_sine", f"{self._clock}_cosine")]
+        return [*lines, "]"]
+
+    def _band(self) -> list[float]:
+        return [from_celsius(edge, self._target.room_scale or "") for edge in _COMFORT]
+
+    def _set_point(self) -> tuple[float, float]:
+        """The middle of what the strongest lever reaches, and that range."""
+        place = self._target.places[0]
+        if not self._levers:
+            seen = self._response.rest[:, place]
+            return digits(np.mean(seen), 3), float(np.ptp(seen)) or 1.0
+        lever = self._strongest()[0]
+        row = np.abs(self._response.change[:, lever, place]).argmax()
+        low, high = self._response.low[row, lever, place], self._response.high[row, lever, place]
+        size = abs(high - low)
+        return round((low + high) / 2, 2 - int(np.log10(size))), size
+
+    def _measures(self) -> tuple[list[str], dict[str, str]]:
+        signal = self._signal(self._target.name)
+        if not self._target.room_scale:
+            name, (set_point, size) = self._unused("tracking_error"), self._set_point()
+            meter = {"kind": "error", "signal": signal, "setpoint": set_point}
+            weight = toml(-digits(1 / (size * self._survey.step)))
+            return [noted(f"{name} = {toml(meter)}", "GUESS: the output to control, and a set point within reach")], {
+                name: noted(f"{name} = {weight}", "About -1 a step at worst")
+            }
+        name, (lower, upper) = self._unused("discomfort"), self._band()
+        meter = {"kind": "discomfort", "signal": signal, "lower": lower, "upper": upper}
+        lines = [noted(f"{name} = {toml(meter)}", "GUESS: a room's temperature, to keep from 20 to 24 °C")]
+        reward = {name: f"{name} = -1"}
+        if cost := self._cost():
+            name, meter, hourly = cost
+            lines.append(noted(f"{name} = {toml(meter)}", "GUESS: what control costs"))
+            weight = toml(-digits(_FULL_EFFORT / hourly))
+            reward[name] = noted(f"{name} = {weight}", f"GUESS: full power costs as much as {_FULL_EFFORT} K too cold")
+        return lines, reward
+
+    def _cost(self) -> tuple[str, dict[str, Any], float] | None:
+        """A measure's name, its meter, and the most that it gains in an hour."""
+        response, name = self._response, self._unused("energy_use")
+        for unit in ("kW.h", "kW"):
+            for place, port in enumerate(self._rig.outputs):
+                if not (response.effects[:, place].any() and (scale := factor(port.unit, unit))):
+                    continue
+                seen = scale * np.concatenate([response.low[..., place], response.high[..., place]], axis=1)
+                signal = self._signal(port.name)
+                if unit == "kW.h" and (gain := np.nanmax(seen - seen[0])) > 0:
+                    return name, {"kind": "energy", "energy": signal, "unit": "kWh"}, gain * HOUR / response.times[-1]
+                if unit == "kW" and np.nanmin(seen) >= 0:
+                    meter = {"kind": "integral", "signal": signal, "scale": digits(scale / HOUR, 6), "unit": "kWh"}
+                    return name, meter, np.nanmax(seen)
+        if not self._levers:
+            return None
+        lever = self._survey.rig.inputs.levers[self._strongest()[0]]
+        if lever.low != 0 or lever.is_temperature:
+            return None
+        scale = digits(1 / (HOUR * lever.high * len(lever.ports)), 6)
+        return self._unused("effort"), {"kind": "integral", "signal": lever.name, "scale": scale, "unit": "h"}, 1.0
+
+    def _baseline(self) -> list[str]:
+        if not self._levers:
+            return ["[controllers.free]", 'description = "The model left to itself"']
+        lines = ["[controllers.baseline]", 'description = "Feedback, tuned on step responses"']
+        for lever, number in self._levers.items():
+            loop = toml(self._loop(lever, number))
+            lines.append(noted(f"components.{key_of(lever.name)} = {loop}", "GUESS"))
+        return lines
+
+    def _loop(self, lever: Lever, number: int) -> dict[str, Any]:
+        target, element = self._target, int(np.abs(self._effects[number]).argmax())
+        place, raises = target.places[element], self._effects[number, element] > 0
+        name = target.name if len(lever.ports) == len(target.places) else self._rig.outputs[place].name
+        set_point, size = self._set_point()
+        if target.room_scale:
+            set_point, size = from_celsius(_HEAT_TO if raises else _COOL_TO, target.room_scale), 10.0
+        loop = {"measurement": self._signal(name), "setpoint": set_point}
+        if lever.ports[0].discrete:
+            below, above = (lever.high, lever.low) if raises else (lever.low, lever.high)
+            return {"kind": "thermostat", **loop, "hysteresis": digits(size / 10), "below": below, "above": above}
+        change = self._response.change[:, number, place] / (lever.high - lever.low)
+        kp, ki = (
+            digits(gain / len(self._levers)) for gain in pi_gains(self._response.times, change, self._survey.step)
+        )
+        return {"kind": "pid", **loop, "kp": kp, "ki": ki, "low": lever.low, "high": lever.high}
+
+    def _learner(self) -> list[str]:
+        survey = self._survey
+        if not self._levers:
+            self.warnings.append(f"No input of {survey.label} moves an output, so there is nothing to learn.")
+            return [noted("", self.warnings[-1])]
+        with self._rig.open(1, survey.step) as plant:
+            began = time.process_time()
+            try:
+                play(plant, self._rig.at_random(survey.steps), survey.start)
+            except SimulationError as error:
+                error.lane = None
+                self.warnings.append(f"Narrow the actions' limits, or training will fail. With random ones, {error}")
+                return learner(0, self.warnings[-1])
+            return learner((time.process_time() - began) / survey.steps)
+
+    def _report(self, measures: list[str]) -> list[str]:
+        chart: dict[str, Any] = {"title": self._target.name, "signals": [self._signal(self._target.name)]}
+        charts = [chart | {"band": self._band()} if self._target.room_scale else chart]
+        charts += [{"title": lever.name, "signals": [lever.name]} for lever in list(self._levers)[:4]]
+        tradeoff = [f"tradeoff = {toml(measures)}"] if len(measures) == 2 else []
+        return ["[report]", *tradeoff, "charts = [", *(f"    {toml(chart)}," for chart in charts), "]"]

@@ -1,0 +1,176 @@
+"""Trying a model out, to find its time scale, what is worth controlling and what controls it."""
+
+import math
+import re
+from collections.abc import Mapping
+from dataclasses import dataclass, replace
+from typing import Any
+
+import numpy as np
+
+from cosim.base.durations import DAY
+from cosim.base.errors import InputError
+from cosim.base.ports import array_name
+from cosim.base.units import temperature_unit
+from cosim.diagnostics.response import Response, respond, time_constant
+from cosim.diagnostics.rig import Rig
+from cosim.diagnostics.roles import Lever, factor, from_celsius, sort_inputs, temperature_scale
+from cosim.diagnostics.rounding import digits, round_down, round_step
+from cosim.fmi.description import Description, Variable, describe
+from cosim.models import resolve_model
+
+MAX_LEVERS = 32
+MAX_OUTPUTS = 200
+BUILDING_STEP = 900.0
+_EPISODE_STEPS, _MAX_EPISODE_STEPS = 200, 1000
+_LONGEST_EPISODE = 20 * DAY
+_GROWING_TIMES = np.append(0, np.geomspace(1e-3, 30 * DAY, 95))
+_ROOM = re.compile("zon|room|roo|indoor|inside|air|house|operative", re.I)
+_NOT_ROOM = re.compile("sup|ret|mix|wal|mass|wat|rad|out|amb|set|inlet|tank|coil", re.I)
+_AUTHORITY = 30.0  # K: what a heater or cooler of unknown size is sized to achieve
+
+
+@dataclass(frozen=True)
+class Target:
+    """The output, or array of outputs, to control."""
+
+    name: str
+    places: list[int]  # among the rig's outputs
+    room_scale: str | None  # its temperature unit, if it looks like a room's temperature
+
+
+@dataclass(frozen=True)
+class Survey:
+    label: str
+    rig: Rig
+    response: Response
+    target: Target
+    start: float
+    step: float
+    steps: int  # in an episode
+    timing_source: str
+    even: bool  # it takes only steps of one length
+
+    @property
+    def episode(self) -> float:
+        return digits(self.step * self.steps, 12)
+
+
+def survey(model: str, source: Mapping[str, Any], solving: Mapping[str, Any], step: float | None = None) -> Survey:
+    """`source` holds options of `resolve_model`, and `solving` further ones of `Plant`."""
+    resolved = resolve_model(model, **source)
+    description = describe(resolved.path)
+    outputs = description.having("output") or _inner_variables(description)
+    if not outputs:
+        raise InputError(f"{resolved.label} has no outputs, states or other variables. Declare an output.")
+    ports = description.having("input")
+    inputs = sort_inputs(ports)
+    inputs = replace(
+        inputs, levers=inputs.levers[:MAX_LEVERS], disturbances=inputs.disturbances + inputs.levers[MAX_LEVERS:]
+    )
+    rig = Rig({"model": model, **source, **solving}, ports, inputs, outputs[:MAX_OUTPUTS])
+
+    even = description.needs_even_steps(solving.get("interface"))
+    start, timing = _stated_timing(description, even, step)
+    times = timing[0] * np.arange(timing[1] + 1) if timing else _GROWING_TIMES
+    response = respond(rig, start, times, bool(timing))
+    target = _choose_target(rig, response)
+    levers = [_resized(lever, response, number, target) for number, lever in enumerate(inputs.levers)]
+    if levers != inputs.levers:
+        rig = replace(rig, inputs=replace(inputs, levers=levers))
+        response = respond(rig, start, times, bool(timing))
+    if timing:
+        why = "The step is the one asked for" if step else "From the model's default experiment"
+        why = why if step or _stated(description, "stepSize") or not even else "The FMU does not state its fixed step"
+    else:
+        timing, why = _own_timing(rig, response, target)
+    response = response.until(timing[0] * timing[1])
+    return Survey(resolved.label, rig, response, target, start, *timing, why, even)
+
+
+def _inner_variables(description: Description) -> list[Variable]:
+    """For a model that declares no outputs: what may be its rooms' temperatures, and its states."""
+    moving = [port for port in description.having("local") if port.variability in ("continuous", "discrete")]
+    rooms = [port for port in moving if temperature_unit(port.unit) and _ROOM.search(port.name)]
+    return list(dict.fromkeys([*sorted(rooms, key=lambda port: len(port.name))[:8], *description.shown])) or moving
+
+
+def _stated(description: Description, key: str) -> float:
+    experiment = description.default_experiment
+    # OpenModelica writes one second for a model that says nothing.
+    if not experiment or (description.from_openmodelica and float(experiment.stopTime or 1) == 1):
+        return 0.0
+    return max(0.0, float(getattr(experiment, key) or 0))
+
+
+def _stated_timing(description: Description, even: bool, step: float | None) -> tuple[float, tuple[float, int] | None]:
+    """The start, and the step and steps of an episode unless the model leaves them open."""
+    start, stated_step = _stated(description, "startTime"), _stated(description, "stepSize")
+    length = max(0.0, _stated(description, "stopTime") - start)
+    if not step and even:
+        step = stated_step or (round_step(length / _EPISODE_STEPS) if length else 60.0)
+    if not step and (length or stated_step):
+        step = min(BUILDING_STEP, round_step(length / _EPISODE_STEPS)) if length else stated_step
+        # A co-simulation FMU may work only in multiples of its stated step.
+        if stated_step and description.choose(None) == "cs":
+            step = digits(stated_step * max(1, round(step / stated_step)), 12)
+    if not step:
+        return start, None
+    steps = round(length / step) if 0 < length / step <= _MAX_EPISODE_STEPS / 2 else _usual_steps(step)
+    return start, (step, max(2, min(steps, int(_LONGEST_EPISODE / step))))
+
+
+def _usual_steps(step: float) -> int:
+    """Whole days, where those are not too many steps."""
+    days = max(1, round(_EPISODE_STEPS * step / DAY))
+    return round(days * DAY / step) if DAY / step <= _MAX_EPISODE_STEPS and DAY % step == 0 else _EPISODE_STEPS
+
+
+def _own_timing(rig: Rig, response: Response, target: Target) -> tuple[tuple[float, int], str]:
+    changes = [response.rest - response.rest[0]] if not response.effects.any() else response.change.swapaxes(0, 1)
+    curves = np.concatenate([change[:, target.places] for change in changes], axis=1)
+    constant = time_constant(response.times, curves[:, np.abs(curves).max(axis=0).argmax()])
+    if constant <= response.times[1]:
+        step, why = BUILDING_STEP if rig.inputs.weather else 1.0, "The model shows no time scale of its own"
+    else:
+        step = min(BUILDING_STEP, round_step(constant / 10))
+        why = f"From the response of {target.name}, which takes about {digits(constant):g} s"
+    return (step, _usual_steps(step)), why
+
+
+def _room_scale(port: Variable, first: float) -> str | None:
+    scale = None if _NOT_ROOM.search(port.name) else temperature_scale(port, first)
+    return scale if scale and from_celsius(5, scale) <= first <= from_celsius(35, scale) else None
+
+
+def _choose_target(rig: Rig, response: Response) -> Target:
+    def merit(place: int) -> tuple[Any, ...]:
+        port, first = rig.outputs[place], response.rest[0, place]
+        room = bool(_room_scale(port, first))
+        return (
+            response.effects[:, place].any(),
+            room,
+            room and bool(_ROOM.search(port.name)),
+            bool(temperature_scale(port, first)),
+            not port.discrete,
+            not (factor(port.unit, "W") or factor(port.unit, "J")),
+            np.ptp(response.rest[:, place]) > 0,
+        )
+
+    best = max(range(len(rig.outputs)), key=merit)
+    name, scale = array_name(rig.outputs[best].name), _room_scale(rig.outputs[best], response.rest[0, best])
+    places = [place for place, port in enumerate(rig.outputs) if array_name(port.name) == name]
+    # Only rooms are taken to be alike. Any other array may hold quite different things.
+    return Target(name, places, scale) if scale else Target(rig.outputs[best].name, [best], None)
+
+
+def _resized(lever: Lever, response: Response, number: int, target: Target) -> Lever:
+    """Guessed limits become wide enough to heat or cool a room."""
+    port, effect = lever.ports[0], np.abs(response.effects[number, target.places]).max()
+    if not (lever.guessed and target.room_scale and effect) or port.discrete or lever.is_temperature:
+        return lever
+    if effect > (_AUTHORITY / 2 if factor(port.unit, "W") else 0.5):
+        return lever
+    size = round_down(max(-lever.low, lever.high) * 1.5 * _AUTHORITY / effect)
+    low, high = (math.copysign(size, limit) if limit else 0.0 for limit in (min(lever.low, 0), max(lever.high, 0)))
+    return replace(lever, low=max(low, port.low), high=min(high, port.high))

@@ -1,0 +1,1 @@
+"""A run's jobs and its folder, and reading them back."""

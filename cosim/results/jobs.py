@@ -1,0 +1,87 @@
+"""The jobs of a run: every controller at every fidelity, point of the sweep and seed."""
+
+import itertools
+import math
+import re
+import zlib
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+from cosim.base.errors import InputError
+from cosim.scenario.loading import at_fidelity, fidelity_of, load_scenario
+from cosim.scenario.schema import Controller, Scenario, Stage
+
+MAX_JOBS = 100_000
+
+
+@dataclass(frozen=True)
+class Job:
+    scenario: Scenario  # at the job's fidelity and point
+    name: str  # of the controller
+    fidelity: str
+    seed: int
+    point: dict[str, Any]
+    point_number: int  # from 1; 0 without a sweep
+
+    @property
+    def key(self) -> str:
+        """Names the job's files."""
+        suits_a_file = re.fullmatch(r"[\w.=+-]{1,79}", self.fidelity)
+        fidelity = self.fidelity if suits_a_file else f"mixed{zlib.crc32(self.fidelity.encode()):x}"
+        return f"{self.name}_{fidelity}_seed{self.seed}" + (f"_point{self.point_number}" if self.point_number else "")
+
+    @property
+    def controller(self) -> Controller:
+        return self.scenario.controllers[self.name]
+
+    def stage_setting(self, stage: Stage) -> tuple[Scenario, Controller]:
+        """The scenario and the controller as they are during a stage."""
+        scenario = at_fidelity(load_scenario(self.scenario, stage.set), stage.fidelity)
+        controller = scenario.controllers[self.name]
+        wrappers = controller.wrappers if stage.wrappers is None else stage.wrappers
+        return scenario, controller.model_copy(
+            update={"wrappers": wrappers, "reward": controller.reward | stage.reward}
+        )
+
+
+def plan(scenario: Scenario, fidelities: Sequence[str | None]) -> list[Job]:
+    if not scenario.controllers:
+        raise InputError(f"{scenario.place} has no controllers to run. Add a table [controllers.NAME].")
+    too_many = InputError(f"{scenario.place}: a run holds 1 to {MAX_JOBS:,} jobs. Change the sweep or the seeds.")
+    points = math.prod(map(len, scenario.sweep.values()))
+    if not 0 < points * len(fidelities) * len(scenario.controllers) * scenario.seeds <= MAX_JOBS:
+        raise too_many
+    # Without the sweep, which would otherwise be copied for each of its own points.
+    base = load_scenario(scenario, {"sweep": False} if scenario.sweep else {})
+    jobs: dict[str, Job] = {}
+    numbers: dict[str, int] = {}
+    for changes in _combinations(scenario):
+        # Seeds are repeats of one point, however they are given.
+        point = {key: value for key, value in changes.items() if key not in ("seed", "seeds")}
+        number = numbers.setdefault(repr(point), len(numbers) + 1) if point else 0
+        for fidelity in fidelities:
+            variant = at_fidelity(load_scenario(base, changes), fidelity)
+            label = fidelity_of(variant)
+            for name, seed in itertools.product(variant.controllers, range(variant.seed, variant.seed + variant.seeds)):
+                job = Job(variant, name, label, seed, point, number)
+                first = jobs.setdefault(job.key.casefold(), job)  # some disks ignore case
+                if (first.name, first.fidelity) != (name, label):
+                    raise InputError(
+                        f"{scenario.place}: '{first.name}' at {first.fidelity} and '{name}' at {label} would share "
+                        f"the files named {job.key}. Rename one of them."
+                    )
+            if len(jobs) > MAX_JOBS:
+                raise too_many
+    return list(jobs.values())
+
+
+def _combinations(scenario: Scenario) -> Iterator[dict[str, Any]]:
+    if "fidelities" in scenario.sweep:
+        raise InputError(f"{scenario.place}: `fidelities` is a sweep of its own. Move it to the top of the file.")
+    for values in itertools.product(*scenario.sweep.values()):
+        changes = dict(zip(scenario.sweep, values, strict=True))
+        together = changes.pop("variables", {})
+        if not isinstance(together, dict):
+            raise InputError(f"{scenario.place}: sweep.variables takes tables, each with values that go together.")
+        yield changes | {f"variables.{name}": value for name, value in together.items()}

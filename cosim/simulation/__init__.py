@@ -1,0 +1,1 @@
+"""One model with no scenario: `cosim.load` and `cosim simulate`."""
