@@ -11,7 +11,6 @@ from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
 from typing import Any
-from unittest.mock import patch
 
 import numpy as np
 import stable_baselines3 as sb3
@@ -22,7 +21,7 @@ import cosim
 from benchmarks.peers import FmpyCoSimulation
 from cosim.base.cores import usable_cores
 from cosim.base.kinds import find_kind, prepare
-from cosim.fmi.component import Fmu
+from cosim.fmi.plant import FmuPlant
 from cosim.isolation.worker import Worker
 from cosim.master.callback import CalledBack
 from cosim.master.component import Placement
@@ -44,17 +43,11 @@ TASKS = {
 }
 
 
-class _FmpyPlant(CalledBack):
-    role = "plant"
-
-    def __init__(self, _: str, *arguments: Any) -> None:
-        self._fmu = Fmu(*arguments)
-        self.inputs, self.outputs, self.follows = self._fmu.inputs, self._fmu.outputs, self._fmu.follows
-
+class FmpyPlant(CalledBack, FmuPlant):
     def open(self, placement: Placement) -> None:
         super().open(placement)
         names = ([port.name for port in ports] for ports in (self.inputs, placement.outputs))
-        self._peer = FmpyCoSimulation(self._fmu.model.path, *names, placement.period)
+        self._peer = FmpyCoSimulation(self.model.path, *names, placement.period)
 
     def operate(self, frame: Any, inputs: np.ndarray, outputs: np.ndarray) -> None:
         if frame["operation"] == STEP:
@@ -92,8 +85,8 @@ def _curve(
 def race(algorithm: str, seed: int) -> tuple[float, ...]:
     """The peer's best score, when it reached it, when we stopped gaining or matched it, and our score then."""
     name, lanes, steps, settings, changes = TASKS[algorithm]
-    with patch("cosim.scenario.assembly.fmu_component", _FmpyPlant):
-        single = cosim.make(name)
+    on_fmpy = {f"plants.{plant}.backend": "benchmarks.learning:FmpyPlant" for plant in load_scenario(name).plants}
+    single = cosim.make(name, changes=on_fmpy)
     low, high = single.action_space.low, single.action_space.high
     scaled = VecNormalize(DummyVecEnv([lambda: RescaleAction(single, np.float32(-1), np.float32(1))]))
     peer = getattr(sb3, algorithm.upper())("MlpPolicy", scaled, seed=seed)

@@ -9,7 +9,7 @@ import numpy as np
 import cosim
 from benchmarks.cases import Case, best_seconds, case
 from benchmarks.peers import CO_SIMULATION, MODEL_EXCHANGE, FmpyModelExchange, PyfmiModelExchange
-from cosim.fmi.component import DEFAULT_TOLERANCE
+from cosim.fmi.plant import DEFAULT_TOLERANCE
 from cosim.isolation.worker import Worker
 
 WRONG = 0.02  # of an output's range: past this, a peer has missed events rather than rounded differently

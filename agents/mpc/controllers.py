@@ -15,19 +15,21 @@ from agents.mpc.predictor import Predictor, Situation
 from cosim.base.durations import DAY, whole_multiple
 from cosim.base.errors import InputError, SimulationError
 from cosim.base.settings import Duration, Share
+from cosim.environment.protocols import Agent, Lanes, Starting, Summarising
 
 _FIRST_ITERATIONS = 8
 
 
 def _whole_reward(model: Model) -> Model:
-    for name in model.left_out:
+    if model.left_out:
+        name = model.left_out[0]
         raise InputError(f"a plan cannot count '{name}', which looks back. Give the controller reward.{name} = 0.")
     if not (model.costs or model.bands):
         raise InputError("there is nothing to plan for. Give a measure a weight under [reward].")
     return model
 
 
-class Mpc:
+class Mpc(Agent, Starting, Summarising):
     """Plans for the scenario's reward, on its plants at `fidelity` and with the keys in `set` changed.
 
     Call `start` after each reset. If a search fails, the best plan so far goes on, and `mpc_failures` counts it.
@@ -35,7 +37,7 @@ class Mpc:
 
     def __init__(
         self,
-        env: Any,
+        env: Lanes,
         horizon: Duration = DAY,
         step: Duration | None = None,
         fidelity: str | None = None,
@@ -58,7 +60,7 @@ class Mpc:
         self.plans: list[Plan] = []
         self._steps = 0
 
-    def start(self, env: Any) -> None:
+    def start(self, env: Lanes) -> None:
         self._steps = 0
 
     def act(self, observations: np.ndarray) -> np.ndarray:
@@ -86,14 +88,14 @@ class Mpc:
         return {"mpc_failures": self._failures}
 
 
-class Oracle:
+class Oracle(Agent, Starting):
     """Plans each whole episode at its start, on the true plant and knowing all that will come."""
 
-    def __init__(self, env: Any, iterations: PositiveInt = 40) -> None:
+    def __init__(self, env: Lanes, iterations: PositiveInt = 40) -> None:
         self._iterations = iterations
         _whole_reward(Model(env, foresight=True))
 
-    def start(self, env: Any) -> None:
+    def start(self, env: Lanes) -> None:
         model, steps, plans = Model(env, foresight=True), env.scenario.time.steps, []
         with (
             closing(Forecasts(model)) as forecasts,

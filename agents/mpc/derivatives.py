@@ -3,10 +3,10 @@
 import numpy as np
 
 from agents.mpc.model import Model
-from agents.mpc.predictor import Predictor, Situation, nudges
+from agents.mpc.predictor import Predictor, Situation, perturbations
 from agents.mpc.quadratic import Linearised
 
-_SLOPE_NUDGE, _CURVATURE_NUDGE = 0.01, 0.1  # of an action's range
+_GRADIENT_STEP, _CURVATURE_STEP = 0.01, 0.1  # of an action's range
 _MAX_GROUPS = 6
 
 
@@ -46,24 +46,24 @@ class Derivatives:
         self, situation: Situation, states: np.ndarray, shares: np.ndarray, curvature: np.ndarray
     ) -> Linearised:
         count, actions = states.shape[1], shares.shape[1]
-        state_nudges = nudges(np.abs(states).max(axis=0))
-        action_nudges = np.where(shares < 0.5, _SLOPE_NUDGE, -_SLOPE_NUDGE)
+        state_steps = perturbations(np.abs(states).max(axis=0))
+        action_steps = np.where(shares < 0.5, _GRADIENT_STEP, -_GRADIENT_STEP)
         free = count * (self._stages > 1)  # the first stage's states are given
         picks = np.eye(1 + free + actions)
-        from_states = states[:, None] + np.pad(picks[:, 1 : 1 + free], ((0, 0), (0, count - free))) * state_nudges
-        with_shares = shares[:, None] + picks[:, 1 + free :] * action_nudges[:, None]
+        from_states = states[:, None] + np.pad(picks[:, 1 : 1 + free], ((0, 0), (0, count - free))) * state_steps
+        with_shares = shares[:, None] + picks[:, 1 + free :] * action_steps[:, None]
         ends, signals, costs = self._probe(situation, from_states, with_shares)
-        steps = np.hstack([np.ones((self._stages, free)), action_nudges])
-        dynamics, slopes = (
+        steps = np.hstack([np.ones((self._stages, free)), action_steps])
+        dynamics, jacobian = (
             (values[:, 1:] - values[:, :1]).transpose(0, 2, 1) / steps[:, None]
-            for values in ((ends / state_nudges)[..., :free], signals)
+            for values in ((ends / state_steps)[..., :free], signals)
         )
         gradient = (costs[:, 1:] - costs[:, :1]) / steps
-        gradient[:, free:] -= action_nudges / 2 * np.diagonal(curvature, axis1=1, axis2=2)
-        # From nudges to units in which no action moves a state by much more than 1, whatever its own unit.
+        gradient[:, free:] -= action_steps / 2 * np.diagonal(curvature, axis1=1, axis2=2)
+        # From perturbations to units in which no action moves a state by much more than 1, whatever its own unit.
         units = np.maximum(np.abs(dynamics[..., free:]).max(axis=(0, 2)), 1)
         columns = np.append(units, np.ones(actions))
-        return Linearised(dynamics / units[:, None] * columns, slopes * columns, gradient * columns, curvature)
+        return Linearised(dynamics / units[:, None] * columns, jacobian * columns, gradient * columns, curvature)
 
     def curvature(self, situation: Situation, states: np.ndarray, shares: np.ndarray) -> np.ndarray:
         """Of each stage's cost in its actions, made convex.
@@ -77,7 +77,7 @@ class Derivatives:
         partners = np.concatenate([np.broadcast_to(groups, (count, *groups.shape)), units[:, None]], axis=1)
         corners = np.stack(np.broadcast_arrays(units[:, None] + partners, 0.0, units[:, None], partners))
         picks, places = np.unique(corners.reshape(-1, count), axis=0, return_inverse=True)
-        steps = np.where(shares < 0.5, _CURVATURE_NUDGE, -_CURVATURE_NUDGE)
+        steps = np.where(shares < 0.5, _CURVATURE_STEP, -_CURVATURE_STEP)
         from_states = np.repeat(states[:, None], len(picks), axis=1)
         *_, costs = self._probe(situation, from_states, shares[:, None] + picks * steps[:, None])
         both, neither, own, partner = costs[:, places.reshape(corners.shape[:-1])].swapaxes(0, 1)

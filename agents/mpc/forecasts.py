@@ -9,6 +9,7 @@ from cosim.base.durations import DAY, HOUR
 from cosim.components.series import Series
 from cosim.components.signals import Clock
 from cosim.components.sources import Schedule, Tariff
+from cosim.master.component import Forecasting
 from cosim.master.network import Network
 from cosim.master.system import System
 from cosim.scenario.assembly import component_nodes
@@ -36,7 +37,7 @@ class Forecasts:
         self._expecting = [
             (column, own.expected)
             for column, (own, signal) in enumerate(zip(components, model.sources, strict=True))
-            if hasattr(own, "expected") and signal.port.name == signal.node
+            if isinstance(own, Forecasting) and signal.port.name == signal.node
         ]
         needed = model.real.upstream(signal.node for signal in model.sources)
         network = Network(

@@ -12,7 +12,8 @@ from cosim.base.ports import Port
 from cosim.components.meters import Discomfort, Peak, Reversals, TrackingError, Travel
 from cosim.components.series import Forecast
 from cosim.components.signals import Noise
-from cosim.master.component import Component
+from cosim.environment.protocols import Lanes
+from cosim.master.component import Component, Forecasting
 from cosim.master.network import CONSTANT, DRIVEN, Network, Node, Signal, Wire
 from cosim.native.frames import component_kernel
 from cosim.native.memory import Pointer, Record
@@ -46,7 +47,7 @@ class Model:
     """
 
     def __init__(
-        self, env: Any, fidelity: str | None = None, changes: Mapping[str, Any] | None = None, foresight: bool = False
+        self, env: Lanes, fidelity: str | None = None, changes: Mapping[str, Any] | None = None, foresight: bool = False
     ) -> None:
         self.env, self.real = env, env.assembly.network
         self.scenario = at_fidelity(load_scenario(env.scenario, changes), fidelity)
@@ -87,7 +88,7 @@ class Model:
         behind, component = self.real.upstream([name]), self.real.nodes[name].component
         if any(node in self.scenario.plants or DRIVEN in self.real.feeders(node) for node in behind):
             return False
-        own_course = hasattr(component, "expected") or isinstance(component, Forecast) or _remembers(component)
+        own_course = isinstance(component, Forecasting | Forecast) or _remembers(component)
         return self._foresight or own_course or behind == {name}
 
     def _include(self, name: str) -> None:
@@ -127,15 +128,14 @@ class Model:
         elements: list[tuple[str, float, Sequence[Wire]]] = []
         for name in self.bands:
             copies, tracks = network.copies[name], isinstance(network.nodes[name].component, TrackingError)
-            for copy in range(copies):
-                signal, lower, upper, weight = network.wires[name][4 * copy : 4 * copy + 4]
-                factor = self.step if tracks else self.step / HOUR / copies
-                elements.append((name, factor, (signal, lower, lower if tracks else upper, weight)))
+            factor = self.step if tracks else self.step / HOUR / copies
+            roles = ("signal", "setpoint", "setpoint", "scale") if tracks else ("signal", "lower", "upper", "weight")
+            elements += [(name, factor, [wires[role] for role in roles]) for wires in network.wires_by_copy(name)]
         return elements
 
     def is_squared(self, name: str) -> bool:
         tracks = isinstance(self.real.nodes[name].component, TrackingError)
-        return tracks and bool(self.real.wires[name][2].source.port.default)
+        return tracks and bool(self.real.wires_by_copy(name)[0]["squared"].source.port.default)
 
 
 def _remembers(component: Component) -> bool:

@@ -8,11 +8,11 @@ import numpy as np
 
 from agents.mpc.forecasts import Forecasts
 from agents.mpc.model import Model
-from agents.mpc.predictor import Predictor, Situation, nudges
+from agents.mpc.predictor import Predictor, Situation, perturbations
 from cosim.base.errors import InputError
 from cosim.base.ports import positions
 
-_KEPT = 0.5 ** (1 / 48)  # of the largest error, after each step
+_FORGETTING = 0.5 ** (1 / 48)  # of the largest error, after each step
 
 
 # A protector runs these at every step, where NumPy's calls would cost several times the plant's own step.
@@ -47,9 +47,9 @@ def _correct(
             states[lane, state] += change[state]
             drift[lane, state] += share * (change[state] - drift[lane, state])
         for band in range(errors.shape[2]):
-            surprise = change[count + band] - errors[0, lane, band]
-            errors[0, lane, band] += share * surprise
-            errors[1, lane, band] = max(abs(surprise), _KEPT * errors[1, lane, band])
+            residual = change[count + band] - errors[0, lane, band]
+            errors[0, lane, band] += share * residual
+            errors[1, lane, band] = max(abs(residual), _FORGETTING * errors[1, lane, band])
 
 
 class Observer:
@@ -82,12 +82,12 @@ class Observer:
     def _calibrate(self) -> None:
         """Finds how the measured outputs and the bands' signals follow each state at one instant."""
         shadow, first = self.shadow, self.shadow.read_states()[0]
-        changes = np.diag(nudges(first))
+        changes = np.diag(perturbations(first))
         with closing(Predictor(self._model, len(first) + 1, list(self._outputs), keep_going=False)) as probe:
             probe.system.drive[:] = shadow.system.drive[0]
             probe.start(shadow.system.times[0], np.vstack([first, first + changes]))
             readings = probe.readings[:, : shadow.measured.stop]
-            effects = (readings[1:] - readings[0]) / nudges(first)[:, None]
+            effects = (readings[1:] - readings[0]) / perturbations(first)[:, None]
         if effects[:, shadow.signals].any() and not effects[:, shadow.measured].any():
             raise InputError(
                 "no observation shows the model's state. Observe an output of the plant, "

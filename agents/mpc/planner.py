@@ -7,12 +7,12 @@ import numpy as np
 from agents.mpc.derivatives import Derivatives
 from agents.mpc.model import Model
 from agents.mpc.predictor import Predictor, Situation
-from agents.mpc.quadratic import Limits, Programme
+from agents.mpc.quadratic import Limits, QuadraticProgram
 from cosim.base.errors import InputError
 
 MAX_VALUES = 50_000_000  # in the derivatives of one plan
 _CURVATURE_LIFE = 4  # plans
-_STRIDES = np.array([1, 0.6, 0.3, 0.1])[:, None, None]
+_STEP_LENGTHS = np.array([1, 0.6, 0.3, 0.1])[:, None, None]
 _SETTLED = 1e-3  # the relative gain at which a plan is good enough
 
 
@@ -45,7 +45,7 @@ class Planner:
 
     def __init__(self, model: Model, stages: int, hold: int = 1, margin: float = 0.0) -> None:
         self.model, self.stages, self.hold, self._margin = model, stages, hold, margin
-        self._candidates = candidates = Predictor(model, len(_STRIDES))
+        self._candidates = candidates = Predictor(model, len(_STEP_LENGTHS))
         actions, states = len(model.actions), len(candidates.state_names)
         if stages * (states + actions) * (states + actions + hold * candidates.signals.stop) > MAX_VALUES:
             self._candidates.close()
@@ -58,7 +58,7 @@ class Planner:
 
     def improve(self, situation: Situation, plan: Plan, iterations: int, settled: float = _SETTLED) -> Plan:
         """The plan that costs least. One is only ever replaced by another that the model itself finds better."""
-        levels = np.linspace(0, 1, len(_STRIDES) - 1)
+        levels = np.linspace(0, 1, len(_STEP_LENGTHS) - 1)
         best = self._best_of(situation, np.stack([plan.shares, *(0 * plan.shares + level for level in levels)]))
         if best is None:
             return replace(plan, failed=True)
@@ -69,12 +69,12 @@ class Planner:
             linear = linear or self._derivatives.linearise(situation, best.states, best.shares, plan.curvature)
             room = np.maximum(-best.shares, -radius), np.minimum(1 - best.shares, radius)
             usable = all(np.isfinite(array).all() for array in vars(linear).values())
-            programme = Programme(linear, best.limits, *room) if usable else None
-            if not programme or (change := programme.solve(best.signals)) is None:
+            program = QuadraticProgram(linear, best.limits, *room) if usable else None
+            if not program or (change := program.solve(best.signals)) is None:
                 return replace(plan, shares=best.shares, cost=best.cost, failed=True)
-            promised, size = best.limits.cost(best.signals) - programme.expected_cost(), np.abs(change).max()
+            promised, size = best.limits.cost(best.signals) - program.expected_cost(), np.abs(change).max()
             enough = settled * abs(best.cost)
-            found = self._stride(situation, best, programme, change, enough)
+            found = self._line_search(situation, best, program, change, enough)
             moved, gain = np.abs(found.shares - best.shares).max(), best.cost - found.cost
             if gain > 0:
                 best, linear = found, None
@@ -83,23 +83,23 @@ class Planner:
             radius = 2 * radius if gain > promised / 2 else max(moved * (gain > 0), size / 10)
         return replace(plan, shares=best.shares, cost=best.cost)
 
-    def _stride(
+    def _line_search(
         self,
         situation: Situation,
         around: _Rollout,
-        programme: Programme,
+        program: QuadraticProgram,
         change: np.ndarray,
         enough: float,
     ) -> _Rollout:
         """The best plan along `change`, and along a second one if the signals curve away from the linear model."""
-        found = self._best_of(situation, np.clip(around.shares + _STRIDES * change, 0, 1))
+        found = self._best_of(situation, np.clip(around.shares + _STEP_LENGTHS * change, 0, 1))
         if found is None:
             return around
-        expected = programme.expected_change()
-        surprise = around.limits.cost(found.first_signals) - around.limits.cost(around.signals + expected)
-        if not surprise > enough / 10 or (second := programme.solve(found.first_signals - expected)) is None:
+        expected = program.expected_change()
+        residual = around.limits.cost(found.first_signals) - around.limits.cost(around.signals + expected)
+        if not residual > enough / 10 or (second := program.solve(found.first_signals - expected)) is None:
             return found
-        again = self._best_of(situation, np.clip(around.shares + _STRIDES * second, 0, 1))
+        again = self._best_of(situation, np.clip(around.shares + _STEP_LENGTHS * second, 0, 1))
         return again if again and again.cost < found.cost else found
 
     def _best_of(self, situation: Situation, shares: np.ndarray) -> _Rollout | None:

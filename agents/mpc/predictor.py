@@ -7,10 +7,10 @@ from typing import Any
 import numpy as np
 
 from agents.mpc.model import Model
-from cosim.base.errors import InputError
-from cosim.master.movable import MovableSystem
+from cosim.master.plant import PlantComponent
+from cosim.master.system import System
 
-_STATE_NUDGE = 1e-3
+_STATE_PERTURBATION = 1e-3
 
 
 @dataclass(frozen=True)
@@ -22,9 +22,9 @@ class Situation:
     signal_drift: np.ndarray | float = 0.0  # its effect on the bands' signals
 
 
-def nudges(states: np.ndarray) -> np.ndarray:
+def perturbations(states: np.ndarray) -> np.ndarray:
     """A change of each state that stands well above the integrator's error."""
-    return _STATE_NUDGE * np.maximum(np.abs(states), 1)
+    return _STATE_PERTURBATION * np.maximum(np.abs(states), 1)
 
 
 class Predictor:
@@ -49,15 +49,15 @@ class Predictor:
         self._converts = bool((self._scales != 1).any() or self._offsets.any())
 
         recorded, ticks = [signal for group in groups for signal in group], round(time.step / time.tick)
-        self.system = MovableSystem(network, recorded, lanes, time.tick, ticks, time.coupling, 1, keep_going)
+        self.system = System(network, recorded, lanes, time.tick, ticks, time.coupling, 1, keep_going)
         self.actions, self.sources = np.split(self.system.drive, [len(model.actions)], axis=1)
-        self._plants: list[tuple[Any, slice]] = []
+        self._plants: list[tuple[PlantComponent, slice]] = []
         self.state_names: list[str] = []
         for name in model.scenario.plants:
-            plant: Any = network.nodes[name].component
-            if not hasattr(plant, "move_states") or getattr(plant, "interface", "me") != "me":
+            plant = self.system.plants[name]
+            if not plant.can_move_states:
                 self.close()
-                raise InputError(f"the states of '{name}' cannot be set. Predict with a Model Exchange FMU.")
+                plant.refuse("have its states set, as a plan needs")
             first = len(self.state_names)
             self.state_names += [f"{name}.{state}" for state in plant.state_names]
             self._plants.append((plant, slice(first, len(self.state_names))))

@@ -1,4 +1,4 @@
-"""The best change to a plan, if the model were linear around it: one sparse quadratic programme."""
+"""The best change to a plan, if the model were linear around it: one sparse quadratic program."""
 
 from dataclasses import dataclass
 from typing import Any
@@ -51,7 +51,7 @@ def _matrix(shape: tuple[int, int], *blocks: tuple[np.ndarray, np.ndarray, np.nd
     return csc_matrix((values[kept], (rows[kept], columns[kept])), shape, dtype=float)
 
 
-class Programme:
+class QuadraticProgram:
     """Finds the change of each action, (stages, actions), between `lowest` and `highest`."""
 
     def __init__(self, model: Linearised, limits: Limits, lowest: np.ndarray, highest: np.ndarray) -> None:

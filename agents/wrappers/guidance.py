@@ -9,7 +9,7 @@ from gymnasium.vector.utils import batch_space
 from pydantic import FiniteFloat, NonNegativeFloat
 
 from agents.mpc.model import Model
-from agents.mpc.shield import CAUTION, Shield
+from agents.mpc.safety_filter import CAUTION, SafetyFilter
 from agents.wrappers.terms import BASELINE, AddedTerm, require_unprotected
 from cosim.base.errors import InputError
 from cosim.base.ports import array_name
@@ -45,8 +45,8 @@ class Guidance(AddedTerm):
         require_unprotected(env)
         self._model = model = Model(env, fidelity, set)
         model.require_bands()
-        self._shield = Shield(model, measured, correction, margin, caution)
-        self._twin = Shield(model, measured, 0, margin, 0) if baseline else None
+        self._shield = SafetyFilter(model, measured, correction, margin, caution)
+        self._twin = SafetyFilter(model, measured, 0, margin, 0) if baseline else None
         self._rest = np.tile(np.clip(rest, model.low, model.high), (env.num_envs, 1))
         names = [array_name(name) if together else name for name in env.action_names]
         self.action_names = list(dict.fromkeys(names))

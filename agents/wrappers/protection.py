@@ -8,7 +8,7 @@ from pydantic import FiniteFloat, NonNegativeFloat
 
 from agents.mpc.model import Model
 from agents.mpc.planner import Planner
-from agents.mpc.shield import CAUTION, Shield
+from agents.mpc.safety_filter import CAUTION, SafetyFilter
 from agents.wrappers.terms import CORRECTION, AddedTerm, require_unprotected
 from cosim.base.errors import InputError
 from cosim.base.settings import Share
@@ -19,7 +19,7 @@ _BLEND_ITERATIONS = 3
 
 class Protection(AddedTerm):
     """An action is unsafe if the model ends the step more than `violation` outside the reward's bands, summed over
-    their elements, or with a reward below `reward`. The settings of the model are those of `Mpc` and `Shield`.
+    their elements, or with a reward below `reward`. The settings of the model are those of `Mpc` and `SafetyFilter`.
 
     `nearest` makes the smallest correction that keeps the bands. `blend` keeps the share `keep` of the action and
     takes the rest from one-step MPC: equation 10 of Zhao et al. The size of a correction, in shares of the actions'
@@ -51,7 +51,7 @@ class Protection(AddedTerm):
         if reward is None:
             model.require_bands()
         self._model, self._keep, self._most_violation, self._least_reward = model, keep, violation or 0.0, reward
-        self._shield = Shield(model, measured, correction, margin, caution)
+        self._shield = SafetyFilter(model, measured, correction, margin, caution)
         self._observer = self._shield.observer
         self._planner = Planner(model, 1, margin=margin) if mode == "blend" else None
         self._untouched = np.zeros(env.num_envs)

@@ -38,12 +38,17 @@ class ModelWarning(UserWarning):
         return f"{self.model}{'' if self.time is None else f', first at t = {self.time:.10g} s'}: {self.text}"
 
 
+def nearest(name: str, known: Iterable[str]) -> str | None:
+    """The known name that `name` may be a misspelling of."""
+    by_lower_case = {choice.lower(): choice for choice in known}
+    return next(map(by_lower_case.get, get_close_matches(name.lower(), by_lower_case, n=1)), None)
+
+
 def suggest(name: str, known: Iterable[str]) -> str:
     """A sentence that offers the known name nearest to `name`, or lists the choices."""
-    by_lower_case = {choice.lower(): choice for choice in known}
-    if nearest := get_close_matches(name.lower(), by_lower_case, n=1):
-        return f"Did you mean '{by_lower_case[nearest[0]]}'?"
-    choices = list(by_lower_case.values())
+    choices = list(dict.fromkeys(known))
+    if meant := nearest(name, choices):
+        return f"Did you mean '{meant}'?"
     if not choices:
         return "There are none to choose from."
     return f"Choose from: {', '.join(choices[:LISTED_NAMES])}{', ...' if len(choices) > LISTED_NAMES else '.'}"

@@ -10,7 +10,7 @@ import numpy as np
 from cosim.base.errors import InputError
 from cosim.base.ports import Port
 from cosim.master.callback import CalledBack
-from cosim.master.component import Placement
+from cosim.master.component import Block, Placement
 from cosim.native.frames import SETTLE
 from cosim.native.memory import Record
 
@@ -26,10 +26,10 @@ class PythonBlock(CalledBack):
         self._make, self._wants_random = make, "random" in inspect.signature(kind).parameters
         sample = self._new(0)
         self.inputs, self.outputs = _ports(getattr(sample, "inputs", ())), _ports(getattr(sample, "outputs", ("",)))
-        self._objects: dict[int, Any] = {}
+        self._objects: dict[int, Block] = {}
         self._start_inputs: dict[int, bytes] = {}
 
-    def _new(self, seed: int) -> Any:
+    def _new(self, seed: int) -> Block:
         return self._make(random=np.random.default_rng(seed % 2**64)) if self._wants_random else self._make()
 
     def open(self, placement: Placement) -> None:
@@ -52,7 +52,7 @@ class PythonBlock(CalledBack):
             self._start_inputs[lane] = inputs.tobytes()
             outputs[:] = self._step(self._new(int(frame["seed"])), frame, inputs)
 
-    def _step(self, target: Any, frame: Record, inputs: np.ndarray) -> np.ndarray:
+    def _step(self, target: Block, frame: Record, inputs: np.ndarray) -> np.ndarray:
         result = target.step(float(frame["time"]), inputs.copy())
         with suppress(TypeError, ValueError):
             values = np.asarray(result, dtype=float).reshape(len(self.outputs))

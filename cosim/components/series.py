@@ -1,5 +1,6 @@
 """Signals that are known in advance, and forecasts of them."""
 
+import hashlib
 import math
 from collections.abc import Mapping, Sequence
 
@@ -117,6 +118,10 @@ class Series(Component):
 
     def keep_whole(self, output: Port) -> None:
         self.sampled.add(self.column_of(output))
+
+    @property
+    def content(self) -> str:
+        return hashlib.sha256(self.table.times.tobytes() + self.table.values.tobytes()).hexdigest()
 
     def open(self, placement: Placement) -> None:
         self._packed = _Packed(self, self.output_numbers(placement.outputs))

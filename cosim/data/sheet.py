@@ -33,6 +33,10 @@ _DESCRIBED = re.compile(r'^"?# *(\w+):.*\[([^\[\]\n]+)\][ ,;\t"]*$', re.M)  # BO
 _MODELICA_TABLE = re.compile(r"^[ \t]*(?:double|float)[ \t]+(\w+)[ \t]*\([ \t]*(\d+)[ \t]*,[ \t]*\d+[ \t]*\).*", re.M)
 
 
+class MissingColumn(InputError):
+    pass
+
+
 @dataclass(frozen=True)
 class Column:
     heading: str  # as written
@@ -56,7 +60,7 @@ class Sheet:
                 if len(found) > 1:
                     raise InputError(f"{self.path} has {len(found)} columns named '{name}'. Rename all but one.")
                 return found[0]
-        raise InputError(f"{self.path} has no column '{name}'. {suggest(name, (c.name for c in self.columns))}")
+        raise MissingColumn(f"{self.path} has no column '{name}'. {suggest(name, (c.name for c in self.columns))}")
 
     def refusal(self, row: int, column: Column, problem: str) -> InputError:
         cell = column.cells[row].as_py()[:60]

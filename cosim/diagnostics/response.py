@@ -51,7 +51,7 @@ def respond(rig: Rig, start: float, times: np.ndarray, even: bool) -> Response:
             outputs = plant.run(rows, None if even else np.array([start + end]))[0]
             if plant.failed[0]:
                 if len(seen) == 1:
-                    raise plant.fmu.failure(0)
+                    raise plant.component.failure(0)
                 failed_at = times[len(seen) - 1]
                 break
             seen.append(outputs)

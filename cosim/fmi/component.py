@@ -1,4 +1,4 @@
-"""An FMU as a component of the master: an instance in each lane, stepped by compiled code."""
+"""The `native` backend: an instance in each lane, stepped by compiled code."""
 
 import ctypes
 import math
@@ -8,72 +8,37 @@ from typing import Any
 import numpy as np
 
 from cosim.base.errors import InputError
-from cosim.base.ports import Port, by_name, expand, per_lane, positions
-from cosim.fmi.description import Interface, Variable, describe
+from cosim.base.ports import per_lane, positions
+from cosim.fmi.description import Variable
 from cosim.fmi.failures import explain
 from cosim.fmi.instances import Instances
 from cosim.fmi.notices import Notices
-from cosim.fmi.parameters import checked_parameters, refuse_ignored
+from cosim.fmi.parameters import refuse_ignored
+from cosim.fmi.plant import FmuPlant
 from cosim.fmi.sparsity import sparsity_of
 from cosim.fmi.transfers import Transfers
 from cosim.isolation.heartbeats import board
-from cosim.master.component import Component, Placement
-from cosim.models import ResolvedModel
+from cosim.master.component import Placement
+from cosim.master.plant import PlantRequest
 from cosim.native.delays import DELAY
 from cosim.native.fmu import operate_fmu
+from cosim.native.frames import STEP
 from cosim.native.instance import DOES_NOT_FIT, INSTANCE, STATISTICS
 from cosim.native.memory import row_addresses, view
 from cosim.native.runge_kutta import MAX_STAGES
 
-DEFAULT_TOLERANCE, MIN_TOLERANCE = 1e-6, 1e-13
-DEFAULT_MAX_STEP = 900.0
 _LEAST_MEANT_START = 1e-12  # a smaller one stands for zero
 
 
-class Fmu(Component):
-    """`inputs` are those that the master writes; the others keep their start values."""
-
-    role = "plant"
+class Fmu(FmuPlant):
     kernel = operate_fmu
+    refresh = STEP  # a step of no length is a request for the outputs
     on_trial = False  # for statics
-
-    def __init__(
-        self,
-        model: ResolvedModel,
-        inputs: Sequence[str] | None = None,
-        parameters: Mapping[str, Any] | None = None,
-        tolerance: float | None = None,
-        interface: Interface | None = None,
-        max_step: float | None = None,
-    ) -> None:
-        if tolerance is not None and not MIN_TOLERANCE <= tolerance <= 0.1:
-            raise InputError(f"The tolerance must lie between {MIN_TOLERANCE:g} and 0.1, not at {tolerance:g}.")
-        if max_step is not None and not max_step > 0:
-            raise InputError("max_step must be longer than zero.")
-        self.model, self.label = model, model.label
-        self.description = describe(model.path)
-        self.interface = self.description.choose(interface)
-        self.flags = self.description.interfaces[self.interface]
-        self.tolerance = tolerance or min(max(self.description.tolerance, MIN_TOLERANCE), DEFAULT_TOLERANCE)
-        self.max_step = max_step or DEFAULT_MAX_STEP
-        self.parameters = {**model.parameters, **(parameters or {})}
-        every_input = self.description.having("input")
-        self.inputs: list[Variable] = (
-            every_input if inputs is None else expand(inputs, by_name(every_input), f"{self.label} has no input")
-        )
-        self.outputs = self.description.numeric
-        self.hosts: Instances | None = None
-
-    def follows(self, output: Port, source: Port) -> bool:
-        if self.description.named[output.name][0].variability in ("constant", "fixed", "tunable"):
-            return False
-        known = self.description.dependencies.get(output.name)
-        return known is None or source.name in known
+    hosts: Instances | None = None
 
     def open(self, placement: Placement) -> None:
-        description, lanes = self.description, placement.lanes
-        self._usual = checked_parameters(description, self.label, self.parameters, lanes)
-        self._frames, self._read = placement.frames, [description.named[port.name][0] for port in placement.outputs]
+        super().open(placement)
+        description, lanes, self._frames = self.description, placement.lanes, placement.frames
         self._texts: dict[str, ctypes.Array] = {}
         self._arrays: dict[str, np.ndarray] = {}
         self._transfers: dict[str, Transfers] = {}
@@ -108,8 +73,14 @@ class Fmu(Component):
             self._allocate(field, states)
         for field in ("indicators", "high_indicators", "probe_indicators", "band_counts"):
             self._allocate(field, indicators)
+        # A search rewinds several times in a step, and looking these up would cost more than the step.
         self._states, self._moved = self._arrays["x"][:, :states], instances["moved"]
-        self._allocate("slopes", MAX_STAGES * states)
+        self._times, self._next_events = (instances["time"], instances["old_time"]), instances["next_event"]
+        self._is_smooth, self._shifted = (
+            exchange and not instances["inputs_cause_events"][0],
+            instances["starts_at_zero"],
+        )
+        self._allocate("derivatives", MAX_STAGES * states)
         self._allocate("delays", DELAY.itemsize // 8 * int(instances["delay_count"][0]))
         self._allocate("last_inputs", len(self.inputs))
         if states:
@@ -140,8 +111,7 @@ class Fmu(Component):
         )
 
     def before_reset(self, lanes: np.ndarray, parameters: Mapping[str, Any]) -> None:
-        values = {variable: column[lanes] for variable, column in self._usual.items()}
-        values |= checked_parameters(self.description, self.label, parameters, len(lanes))
+        values = self.episode_parameters(lanes, parameters)
         if list(values) != self._settings:
             self._prepare_settings(list(values))
         for index, (variable, column) in enumerate(values.items()):
@@ -154,31 +124,36 @@ class Fmu(Component):
     def _has_statics(self, parameters: Mapping[str, Any]) -> bool:
         from cosim.fmi.statics import has_statics
 
-        return has_statics(Fmu(self.model, [], parameters, self.tolerance, self.interface), self._period)
+        request = PlantRequest("trial", lambda: self.model, parameters, [], self.tolerance, interface=self.interface)
+        return has_statics(Fmu(request), self._period)
 
     @property
     def statistics(self) -> dict[str, np.ndarray]:
-        """What each lane's episode has cost so far."""
         return {name: self.instances[name].copy() for name in STATISTICS}
 
     def warn(self) -> None:
         self._notices.warn()
 
     @property
-    def state_names(self) -> list[str]:
-        states = self.description.states if self.interface == "me" else ()
-        return [state.name if state else f"x[{number}]" for number, state in enumerate(states, 1)]
+    def can_move_states(self) -> bool:  # type: ignore[override]
+        return self.interface == "me"
+
+    @property
+    def can_rewind(self) -> bool:  # type: ignore[override]
+        return self._is_smooth and not (self._shifted[0] or self._next_events[0] < math.inf)
+
+    def set_clock(self, times: Any) -> None:
+        for clock in self._times:
+            clock[:] = times
 
     def read_states(self) -> np.ndarray:
         return self._states.copy()
 
     def move_states(self, states: np.ndarray) -> None:
-        """The next step starts from these states, (lanes, states). Outputs follow only after it."""
         self._states[:], self._moved[:] = states, self.interface == "me"
 
     def give_states(self, lanes: np.ndarray, states: Mapping[str, Any]) -> None:
-        """Has `lanes` start from these continuous states."""
-        names = self.state_names
+        names = list(self.state_names)
         given = np.full((len(lanes), len(names)), np.nan)
         for name, value in states.items():
             places = [names.index(name)] if name in names else positions(names, name, f"{self.label} has no state")

@@ -10,7 +10,7 @@ from contextlib import redirect_stderr
 from functools import cache
 from importlib import import_module
 from pathlib import Path
-from typing import Any
+from typing import Any, NoReturn
 from xml.etree import ElementTree
 
 import numpy as np
@@ -19,16 +19,17 @@ from cosim.base.errors import InputError, SimulationError
 from cosim.base.ports import array_name
 from cosim.base.scratch import scratch_root
 from cosim.build.archive import DESCRIPTION, unpack
-from cosim.fmi.component import Fmu
 from cosim.fmi.description import Variable
 from cosim.fmi.failures import TERMINATED
 from cosim.fmi.library import binary_of
 from cosim.fmi.messages import Log
 from cosim.fmi.openmodelica import capture_messages, catch_terminate
-from cosim.fmi.parameters import checked_parameters, refuse_ignored
+from cosim.fmi.parameters import refuse_ignored
+from cosim.fmi.plant import FmuPlant
 from cosim.isolation.heartbeats import board
 from cosim.master.callback import CalledBack
 from cosim.master.component import Placement
+from cosim.master.plant import PlantRequest
 from cosim.native.frames import RELEASE, RESET, SETTLE, START
 from cosim.native.memory import Record
 
@@ -68,13 +69,13 @@ def _model_class(version: int, interface: str) -> Any:
     return Heeding if interface == "me" else usual
 
 
-class PyfmiFmu(CalledBack, Fmu):
+class PyfmiFmu(CalledBack, FmuPlant):
     """Each lane loads its own copy of the FMU. Model Exchange is integrated by Assimulo's CVode."""
 
     _models: dict[int, Any]
 
-    def __init__(self, *arguments: Any) -> None:
-        super().__init__(*arguments)
+    def __init__(self, request: PlantRequest) -> None:
+        super().__init__(request)
         self._models = {}
         self._folder: Path | None = None
         try:
@@ -93,8 +94,7 @@ class PyfmiFmu(CalledBack, Fmu):
 
     def open(self, placement: Placement) -> None:
         CalledBack.open(self, placement)
-        self._usual = checked_parameters(self.description, self.label, self.parameters, placement.lanes)
-        self._read = [self.description.named[port.name][0] for port in placement.outputs]
+        FmuPlant.open(self, placement)
         self._streams = [_LogStream() for _ in range(placement.lanes)]
         self._mends: dict[int, tuple[object, ...]] = {}
         self._terminated: dict[int, float] = {}
@@ -103,11 +103,12 @@ class PyfmiFmu(CalledBack, Fmu):
         unpack(self.description.path, self._folder / "original")
         binary_of(self.description, self.interface, self._folder / "original")
         if self.description.hides_model_exchange:
-            _declare_model_exchange(self._folder / "original" / DESCRIPTION, self.flags.modelIdentifier)
+            _declare_model_exchange(
+                self._folder / "original" / DESCRIPTION, self.description.interfaces["me"].modelIdentifier
+            )
 
     def before_reset(self, lanes: np.ndarray, parameters: Mapping[str, Any]) -> None:
-        values = {variable: column[lanes] for variable, column in self._usual.items()}
-        values |= checked_parameters(self.description, self.label, parameters, len(lanes))
+        values = self.episode_parameters(lanes, parameters)
         for row, lane in enumerate(lanes.tolist()):
             self._values[lane] = {variable: column[row] for variable, column in values.items()}
 
@@ -122,15 +123,8 @@ class PyfmiFmu(CalledBack, Fmu):
             [model.continuous_states if self.state_names else [] for _, model in sorted(self._models.items())]
         )
 
-    @property
-    def statistics(self) -> dict[str, np.ndarray]:
-        raise InputError("The back end 'pyfmi' does not count its work. Use 'native'.")
-
-    def warn(self) -> None:
-        """PyFMI's log does not tell a model's warnings from its own."""
-
-    def give_states(self, lanes: np.ndarray, states: Mapping[str, Any]) -> None:
-        raise InputError(f"The back end 'pyfmi' cannot start {self.label} from given states. Use 'native'.")
+    def refuse(self, deed: str) -> NoReturn:
+        raise InputError(f"{self.label} cannot {deed} on the back end 'pyfmi'. Use 'native'.")
 
     def operate(self, frame: Record, inputs: np.ndarray, outputs: np.ndarray) -> None:
         operation, lane, time = frame["operation"], int(frame["lane"]), float(frame["time"])

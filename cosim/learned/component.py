@@ -11,7 +11,8 @@ from cosim.base.durations import DAY, YEAR
 from cosim.base.errors import InputError
 from cosim.base.ports import Port, per_lane, positions
 from cosim.learned.model import Model
-from cosim.master.component import Component, Placement
+from cosim.master.component import Placement
+from cosim.master.plant import PlantComponent
 from cosim.native.compiler import compiled
 from cosim.native.frames import RESET, STEP, component_kernel
 from cosim.native.memory import Pointer, Record, layout, reals, record_at, view, words
@@ -101,14 +102,14 @@ def _learned(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -
     return 0
 
 
-class LearnedPlant(Component):
+class LearnedPlant(PlantComponent):
     """Its states are the outputs that it carries from step to step, and the running means of its features."""
 
-    role = "plant"
     kernel = _learned
+    can_move_states = can_rewind = True
 
     def __init__(self, model: Model, label: str = "The learned model") -> None:
-        self.model, self.label = model, label
+        self.model, self.label, self.period = model, label, model.step
         self.inputs, self.outputs = model.signals.inputs, model.signals.outputs
         self._names = [port.name for port in self.outputs]
         lags = range(1, len(model.arrays["rates"]) + 1)
@@ -169,8 +170,14 @@ class LearnedPlant(Component):
         return np.where(np.isnan(states), self._usual_states, states)
 
     def move_states(self, states: np.ndarray) -> None:
-        """The next step starts from these states, (lanes, states)."""
         self._memory[:, self._state_columns] = states
+
+    def snapshot(self) -> np.ndarray:
+        """With the counters, which are no states."""
+        return self._memory.copy()
+
+    def restore(self, snapshot: np.ndarray) -> None:
+        self._memory[:] = snapshot
 
     def failure(self, lane: int) -> BaseException:
         first, last = (self.model.log_start + rows * self.model.step for rows in (0, self._rows))

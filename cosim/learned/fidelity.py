@@ -16,28 +16,29 @@ from cosim.base.kinds import locate
 from cosim.base.paths import user_cache
 from cosim.base.ports import Port, array_name
 from cosim.build.digests import file_digest
-from cosim.components.series import Series
-from cosim.fmi.component import Fmu
 from cosim.learned.component import LearnedPlant
 from cosim.learned.fitting import fit
 from cosim.learned.logs import read_transitions, refuse_still
 from cosim.learned.model import DESCRIPTION, Model, load_model
 from cosim.learned.sampling import sample, simulate_log
 from cosim.learned.transitions import Transitions
-from cosim.master.network import Node
+from cosim.master.plant import PlantRequest
 from cosim.scenario.assembly import Assembly, plant_node
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import LEARNED, Scenario
 
 
-def learned_node(scenario: Scenario, name: str) -> Node:
-    plant = scenario.plants[name]
-    model = learned_model(scenario, name)
-    whole_multiple(model.step, scenario.time.tick, "The learned model's step")
-    component = LearnedPlant(model, f"{name} ({LEARNED})")
-    if logs := ", ".join(map(str, plant.learned.logs)):
-        component.caveat = f"{component.label} has only the outputs that are columns of {logs}."
-    return Node(name, component, plant.inputs, model.step)
+class LearnedBackend(LearnedPlant):
+    def __init__(self, request: PlantRequest) -> None:
+        scenario, name = request.scenario, request.name
+        if scenario is None or scenario.plants[name].fidelity != LEARNED:
+            raise InputError(
+                f"A learned model is a fidelity of a scenario's plant. Write fidelity = '{LEARNED}' there."
+            )
+        super().__init__(learned_model(scenario, name), f"{name} ({LEARNED})")
+        whole_multiple(self.model.step, scenario.time.tick, "The learned model's step")
+        if logs := ", ".join(map(str, scenario.plants[name].learned.logs)):
+            self.caveat = f"{self.label} has only the outputs that are columns of {logs}."
 
 
 def with_model(scenario: Scenario, name: str, folder: str | Path) -> Scenario:
@@ -95,7 +96,7 @@ def _from_logs(teacher: Scenario, name: str) -> tuple[Callable[[], Transitions],
             raise InputError(f"There is no log {file}. Name a CSV file, a run's folder or one of its trajectories.")
     fmu, step = plant_node(teacher, name, plant).component, plant.period or teacher.time.tick
     collect = partial(read_transitions, files, fmu, step, plant.learned.reading)
-    return collect, [step, _content_of(fmu), [*map(file_digest, files)]]
+    return collect, [step, fmu.content, [*map(file_digest, files)]]
 
 
 def _from_simulation(teacher: Scenario, name: str) -> tuple[Callable[[], Transitions], list[Any]]:
@@ -109,15 +110,8 @@ def _from_simulation(teacher: Scenario, name: str) -> tuple[Callable[[], Transit
         collect = partial(simulate_log, assembly, name, min(edges), max(edges))
     else:
         collect = partial(sample, assembly, name, settings.samples)
-    contents = [_content_of(node.component) for node in assembly.network.nodes.values()]
+    contents = [node.component.content for node in assembly.network.nodes.values()]
     return collect, [time, teacher.plants, teacher.components, controller.components, controller.actions, contents]
-
-
-def _content_of(component: object) -> Any:
-    """What tells one FMU or series from another, whatever its file is called."""
-    if isinstance(component, Series):
-        return hashlib.sha256(component.table.times.tobytes() + component.table.values.tobytes()).hexdigest()
-    return [component.model.sha256, component.parameters] if isinstance(component, Fmu) else None
 
 
 def _actions_among(inputs: Sequence[Port], scenario: Scenario, plant: str) -> list[str]:

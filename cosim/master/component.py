@@ -2,7 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
-from typing import Any, Literal
+from typing import Any, Literal, Protocol, runtime_checkable
 
 import numpy as np
 
@@ -24,6 +24,20 @@ class Placement:
     @property
     def lanes(self) -> int:
         return len(self.frames)
+
+
+@runtime_checkable
+class Block(Protocol):
+    """A component as a plain Python class. Its `inputs` and `outputs`, if it has them, are names or `Port`s."""
+
+    def step(self, time: float, inputs: np.ndarray) -> Any: ...
+
+
+@runtime_checkable
+class Forecasting(Protocol):
+    """A random source that knows its own mean path."""
+
+    def expected(self, value: float, times: np.ndarray) -> np.ndarray: ...
 
 
 class Component:
@@ -57,12 +71,23 @@ class Component:
     def address(self) -> int:
         return self.kernel.address
 
+    @property
+    def content(self) -> Any:
+        """What tells its model or data from another's, whatever the file is called. JSON can hold it."""
+        return None
+
+    @property
+    def files(self) -> dict[str, str]:
+        """The name and hash of each compiled model that it runs, for a run's record."""
+        return {}
+
     def follows(self, output: Port, source: Port) -> bool:
         """Whether `output` changes at the same instant as the input `source`."""
         return True
 
     def signal_name(self, output: Port) -> str:
-        return self.name * (self.role != "plant" and output.name[:1] in ("", "_", "[")) + output.name
+        is_suffix = self.role != "plant" and output.name[:1] in ("", "_", "[")
+        return self.name + output.name if is_suffix else output.name
 
     def output_numbers(self, signals: Sequence[Port]) -> list[int]:
         """Where each of its signals stands among `outputs`."""

@@ -83,6 +83,11 @@ class Network:
                 if wire.target.discrete:
                     self._keep_whole(wire.source, set())
 
+    def wires_by_copy(self, name: str) -> list[dict[str, Wire]]:
+        """An elementwise component's wires, by the names of its inputs."""
+        wires, width = self.wires[name], len(self.nodes[name].component.inputs)
+        return [{wire.target.name: wire for wire in wires[at : at + width]} for at in range(0, len(wires), width)]
+
     def feeders(self, name: str) -> set[str]:
         return {wire.source.node for wire in self.wires.get(name, ())}
 

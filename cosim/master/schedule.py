@@ -6,6 +6,7 @@ from typing import Literal
 
 from cosim.base.errors import InputError
 from cosim.master.network import DRIVEN, Network, Signal
+from cosim.master.plant import PlantComponent
 from cosim.native.frames import RELEASE, RESET, SETTLE, START, STEP
 from cosim.native.loop import ADVANCE, CLOCK, GATHER, INVOKE, SAMPLE
 
@@ -47,6 +48,13 @@ class Schedule:
         self.settle = self._each(INVOKE, starting, SETTLE)
         self.reset = self._each(INVOKE, plants, RESET) + self.settle
         self.start = self._each(INVOKE, plants, START) + early + self._each(INVOKE, meters, SETTLE)
+        sampled = self._each(INVOKE, self._having(starting, "block"))
+        follow = [
+            (INVOKE, number, own.refresh)
+            for number, name in enumerate(self.names)
+            if isinstance(own := network.nodes[name].component, PlantComponent)
+        ]
+        self.refresh = [*sampled, *follow, *sampled, *self._each(INVOKE, self._having(self.names, "meter"), SETTLE)]
         self.release = self._each(INVOKE, plants, RELEASE)
 
     def _having(self, names: Iterable[str], role: str) -> list[str]:

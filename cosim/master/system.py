@@ -15,6 +15,7 @@ from cosim.base.scratch import finalizer
 from cosim.isolation.heartbeats import board
 from cosim.master.component import Placement
 from cosim.master.network import CONSTANT, Network, Signal
+from cosim.master.plant import PlantComponent
 from cosim.master.schedule import Coupling, Instruction, Schedule
 from cosim.master.storage import Storage
 from cosim.master.workers import Workers
@@ -52,6 +53,7 @@ class System:
         self.schedule = schedule = Schedule(network, recorded, coupling)
         self.storage = storage = Storage(network, schedule.names, recorded, lanes, base_step)
         self._components = {name: network.nodes[name].component for name in schedule.names}
+        self.plants = {name: own for name, own in self._components.items() if isinstance(own, PlantComponent)}
         self._constants = by_name(Port(name) for node, name in storage.columns if node == CONSTANT)
         self._streams = np.array([zlib.crc32(name.encode()) for name in schedule.names], dtype=np.uint64)
         self.seeds = np.zeros(lanes, dtype=np.uint64)  # of each lane's episode
@@ -92,6 +94,14 @@ class System:
         self._reset, self._settle, self._start, release = (
             self._job(getattr(self.schedule, name)) for name in ("reset", "settle", "start", "release")
         )
+        self._refresh = self._job(self.schedule.refresh, driven=True)
+        self._refresh["ticks"] = 1
+        # A search rewinds several times in a step, and looking these up would cost more than the step.
+        self._refresh_address, lanes = self._refresh.ctypes.data, self.storage.lanes
+        self._clocks, self._ticks, self._failures = (lanes["start"], lanes["time"]), lanes["tick"], lanes["failed"]
+        meters = [name for name, component in self._components.items() if component.role == "meter"]
+        totals = [signal for name in meters for signal in self.network.outputs[name][:1]]
+        self._totals = self.storage.columns_of([signal for signal in totals if signal.key in self.storage.columns])
         self._cleanup.callback(_release, release, self.storage, self._programs, self._busy, self._notice)
 
     def _job(self, instructions: Sequence[Instruction], driven: bool = False) -> np.ndarray:
@@ -168,7 +178,7 @@ class System:
             component.before_reset(lanes, by_node.get(name, {}))
             storage.states[name][lanes] = 0
         for name, given in self._by_node(states or {}).items():
-            self._with_states(name).give_states(lanes, given)
+            self._plant(name).give_states(lanes, given)
         storage.values[lanes] = values
         self.seeds[lanes] = np.asarray(seeds, dtype=np.uint64)
         streams = self.seeds[lanes, None] * np.uint64(0xD1342543DE82EF95) + (self._streams << 32)
@@ -206,12 +216,30 @@ class System:
 
     def read_states(self, node: str) -> np.ndarray:
         """A plant's continuous states, (lanes, states), in the order of its `state_names`."""
-        return self._with_states(node).read_states()
+        return self._plant(node).read_states()
 
-    def _with_states(self, node: str) -> Any:
-        if not hasattr(self._components.get(node), "give_states"):
+    def _plant(self, node: str) -> PlantComponent:
+        if node not in self.plants:
             raise InputError(f"'{node}' is not a plant whose states can be read or set.")
-        return self._components[node]
+        return self.plants[node]
+
+    @property
+    def can_rewind(self) -> bool:
+        healthy = bool(self._step_address) and not np.count_nonzero(self._failures)
+        return healthy and all(plant.can_rewind for plant in self.plants.values())
+
+    def rewind(self, times: Any) -> None:
+        """Sets the clock and zeroes the meters. With the plants' states moved and `refresh`, it is a quick reset."""
+        for clock in self._clocks:
+            clock[:] = times
+        for plant in self.plants.values():
+            plant.set_clock(times)
+        self._ticks[:] = self.storage.values[:, self._totals] = 0
+
+    def refresh(self) -> None:
+        """Lets the outputs follow moved states, and the meters count on from there."""
+        if outcome := self._run_job(self._refresh_address):
+            self._handle(outcome, self.drive)
 
     def _settle_start_values(self, lanes: np.ndarray) -> None:
         """Passes start values round until they stop changing, each lane for as long as it needs."""

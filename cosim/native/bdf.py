@@ -22,7 +22,7 @@ from cosim.native.jacobian import (
     work_at,
 )
 from cosim.native.memory import Record, reals
-from cosim.native.runge_kutta import equal_parts, slope
+from cosim.native.runge_kutta import derivative, equal_parts
 
 _KAPPAS = np.array([0, -0.185, -1 / 9, -0.0823, -0.0415, 0, 0])
 _GAMMAS = np.append(0, np.cumsum(1 / np.arange(1, MAX_ORDER + 2)))
@@ -33,8 +33,8 @@ _NEWTON_SHARE = 0.03  # of the error allowed
 # A measured rate of convergence lets one iteration suffice. It is trusted less with age, and for another step.
 _RATE_AGEING, _RATE_AFTER_CHANGE = 1.3, 0.3
 _SAFETY, _MIN_GROWTH, _MAX_GROWTH = 0.85, 1.2, 10.0
-# Among the instance's slopes, after the derivatives themselves.
-_CORRECTION, _PAST_SLOPE, _LAST_SLOPE = 1, 2, 3
+# Rows of the instance's `derivatives` that serve as room.
+_CORRECTION, _PAST_DERIVATIVE, _LAST_DERIVATIVE = 1, 2, 3
 
 
 @compiled
@@ -77,8 +77,8 @@ def _change_step(fmu: Record, work: Record, step: float) -> None:
 @compiled
 def _correct(fmu: Record, work: Record, end: float) -> bool:
     """Newton's method from the predicted states. It leaves `x`, and how far that is from the prediction."""
-    count, order, last_slope = fmu.state_count, work.order, slope(fmu, _LAST_SLOPE)
-    correction, past, change = slope(fmu, _CORRECTION), slope(fmu, _PAST_SLOPE), reals(work.real)
+    count, order, last_derivative = fmu.state_count, work.order, derivative(fmu, _LAST_DERIVATIVE)
+    correction, past, change = derivative(fmu, _CORRECTION), derivative(fmu, _PAST_DERIVATIVE), reals(work.real)
     copy_reals(work.differences, fmu.x, count)
     for index in range(count):
         reals(correction)[index] = reals(past)[index] = 0.0
@@ -90,7 +90,7 @@ def _correct(fmu: Record, work: Record, end: float) -> bool:
     if abs(shift - work.rated_shift) > 0.3 * shift:
         work.rate, work.rated_shift = max(work.rate, _RATE_AFTER_CHANGE), shift
     for iteration in range(_MAX_ITERATIONS):
-        if not (move_to(fmu, end, fmu.x) and read_derivatives(fmu, fmu.slopes)):
+        if not (move_to(fmu, end, fmu.x) and read_derivatives(fmu, fmu.derivatives)):
             return False
         if work.jacobian_age == OUTDATED:
             work.rate = 1.0
@@ -98,12 +98,12 @@ def _correct(fmu: Record, work: Record, end: float) -> bool:
                 return False
         if iteration:
             for index in range(count):
-                reals(last_slope)[index] = reals(fmu.slopes)[index] - reals(last_slope)[index]
-            fit_secant(fmu, work.real, last_slope)
-        copy_reals(fmu.slopes, last_slope, count)
+                reals(last_derivative)[index] = reals(fmu.derivatives)[index] - reals(last_derivative)[index]
+            fit_secant(fmu, work.real, last_derivative)
+        copy_reals(fmu.derivatives, last_derivative, count)
         factorise_real(fmu, shift)
         for index in range(count):
-            change[index] = reals(fmu.slopes)[index] - reals(past)[index] - shift * reals(correction)[index]
+            change[index] = reals(fmu.derivatives)[index] - reals(past)[index] - shift * reals(correction)[index]
         solve_real(fmu)
         _add(fmu, 1.0, work.real, fmu.x)
         _add(fmu, 1.0, work.real, correction)
@@ -126,7 +126,7 @@ def _growth(fmu: Record, order: int, difference: int) -> float:
 @compiled
 def _take_in(fmu: Record, work: Record) -> None:
     """Adds the step to the past. Once that holds enough equal steps, chooses the next order and step."""
-    order, correction = work.order, slope(fmu, _CORRECTION)
+    order, correction = work.order, derivative(fmu, _CORRECTION)
     copy_reals(correction, _difference(fmu, order + 2), fmu.state_count)
     _add(fmu, -1.0, _difference(fmu, order + 1), _difference(fmu, order + 2))
     copy_reals(correction, _difference(fmu, order + 1), fmu.state_count)
@@ -166,7 +166,7 @@ def bdf_step(fmu: Record, stop: float, continuing: bool, tolerance: float) -> in
         _change_step(fmu, work, remaining / parts)
         end = stop if parts == 1 else fmu.time + work.bdf_step
         if _correct(fmu, work, end):
-            growth = _growth(fmu, work.order, slope(fmu, _CORRECTION))
+            growth = _growth(fmu, work.order, derivative(fmu, _CORRECTION))
             if growth >= 1:
                 break
             wanted = work.bdf_step * max(_SAFETY * growth, 0.2 if continuing else 1e-3)
@@ -189,7 +189,7 @@ def bdf_step(fmu: Record, stop: float, continuing: bool, tolerance: float) -> in
     work.jacobian_age += 1
     fmu.time = end
     fmu.steps_since_jump += 1
-    fmu.restarting = fmu.slope_is_fresh = False
+    fmu.restarting = fmu.derivative_is_fresh = False
     # OpenModelica's FMUs bring their variables up to date only when asked for derivatives. Before the stop, those of
     # Newton's last iterate will do.
     if fmu.indicators_lag and end < stop and not fmu.keeps_history:

@@ -10,9 +10,11 @@ from contextlib import contextmanager, suppress
 from functools import cache, cached_property
 from pathlib import Path
 from tempfile import TemporaryDirectory
+from types import CodeType, FunctionType, ModuleType
 from typing import Any
 
 import numba
+import numpy as np
 from numba.core.caching import FunctionCache
 from numba.core.registry import cpu_target
 
@@ -21,6 +23,7 @@ from cosim.base.scratch import scratch_root
 
 # No reference counting, since nothing here allocates; no exceptions, since C callers could not see them.
 _OPTIONS = {"error_model": "numpy", "_nrt": False}
+_FIXED = (numba, np)  # modules that no edit of ours or of a plug-in changes
 _COMPILING = threading.Lock()
 
 
@@ -33,16 +36,35 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Any]:
 
 
 @cache
-def _cache_folder() -> Path:
-    # Numba notices edits to a function's own file only, not to the files of the functions that it calls.
-    sources = b"".join(file.read_bytes() for file in sorted(Path(__file__).parent.glob("*.py")))
-    return user_cache() / "kernels" / hashlib.sha256(sources).hexdigest()[:16]
+def _source_digest(file: str) -> bytes:
+    return hashlib.sha256(Path(file).read_bytes()).digest() if Path(file).is_file() else b""
+
+
+def _ingredients(value: Any, seen: set[int]) -> Iterator[bytes]:
+    """The source of each function that compiled code can reach from `value`, and each constant that those read."""
+    value = getattr(value, "py_func", None) or getattr(value, "_defn", value)  # of a dispatcher or an intrinsic
+    if isinstance(value, FunctionType) and id(value) not in seen:
+        seen.add(id(value))
+        yield _source_digest(value.__code__.co_filename)
+        codes = [value.__code__]
+        for code in codes:
+            codes += [inner for inner in code.co_consts if isinstance(inner, CodeType)]
+        names = [name for code in codes for name in code.co_names]
+        read = [value.__globals__[name] for name in names if name in value.__globals__]
+        read += [
+            vars(own).get(name) for own in read if isinstance(own, ModuleType) and own not in _FIXED for name in names
+        ]
+        for other in (*read, *(cell.cell_contents for cell in value.__closure__ or ())):
+            yield from _ingredients(other, seen)
+    elif isinstance(value, np.ndarray):
+        yield value.tobytes()
+    elif isinstance(value, int | float | complex | str | tuple | np.generic | numba.types.Type):
+        yield repr(value).encode()
 
 
 @contextmanager
-def _held_cache(name: str) -> Iterator[Path]:
+def _held_cache(folder: Path, name: str) -> Iterator[Path]:
     """The folder for the kernel `name`, under a lock so that workers wait for one compilation."""
-    folder = _cache_folder()
     # Numba does not even read from a folder that it cannot write, so such a cache lends a copy.
     if not (is_writable(folder) and all(map(is_writable, folder.glob("*/")))):
         with TemporaryDirectory(prefix="cosim-kernels-", dir=scratch_root()) as scratch:
@@ -63,9 +85,17 @@ class Kernel:
     def __init__(self, function: Callable[..., int], signature: Any) -> None:
         self.function, self.signature = function, signature
 
+    @property
+    def folder(self) -> Path:
+        # Numba notices edits to a function's own file only, not to the functions and constants that it reads.
+        digest = hashlib.sha256(repr(self.signature).encode() + _source_digest(__file__))
+        for ingredient in _ingredients(self.function, set()):
+            digest.update(ingredient)
+        return user_cache() / "kernels" / digest.hexdigest()[:16]
+
     @cached_property
     def address(self) -> int:
-        with _COMPILING, _held_cache(self.function.__name__) as folder:
+        with _COMPILING, _held_cache(self.folder, self.function.__name__) as folder:
             usual_folder = numba.config.CACHE_DIR
             numba.config.CACHE_DIR = str(folder)
             try:

@@ -126,7 +126,7 @@ def first_crossing(fmu: Record) -> float:
 @compiled
 def mark_discontinuity(fmu: Record) -> None:
     fmu.restarting = True
-    fmu.slope_is_fresh = False
+    fmu.derivative_is_fresh = False
 
 
 @compiled
@@ -214,7 +214,9 @@ def restart(fmu: Record) -> bool:
     """After a jump. A dead time must learn of it now, or it would draw a ramp across the next step."""
     mark_discontinuity(fmu)
     if fmu.keeps_history:
-        if fmu.indicators_lag and not evaluate(fmu, COMPLETING_STEP, fmu.get_derivatives, fmu.slopes, fmu.state_count):
+        if fmu.indicators_lag and not evaluate(
+            fmu, COMPLETING_STEP, fmu.get_derivatives, fmu.derivatives, fmu.state_count
+        ):
             return False
         # Shown the same point twice, OpenModelica also drops a jump that has just come through.
         for _ in range(2 if fmu.delay_count else 1):

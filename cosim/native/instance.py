@@ -68,10 +68,10 @@ INSTANCE = layout(
         set_inputs get_outputs get_start_outputs set_parameters get_parameters
         parameters parameters_read last_inputs input_limits breaches notice scratch
         inputs_cause_events keeps_history state_count own_indicator_count indicator_count delay_count
-        moved given_x x old_x trial_x previous_stage nominals declared_nominals slopes
+        moved given_x x old_x trial_x previous_stage nominals declared_nominals derivatives
         indicators high_indicators probe_indicators band_counts delays clocks clock_count ticks
         cause status culprit beacon is_complete
-        restarting slope_is_fresh pair cheap_pair_pause extrapolation_pause
+        restarting derivative_is_fresh pair cheap_pair_pause extrapolation_pause
         stiff_steps calm_steps stiff_ticks stiff_patience
         method steps_since_jump easy_steps newton_failures sparsity work """
     + " ".join(STATISTICS),

@@ -71,7 +71,7 @@ def _ask_for_change(fmu: Record, seeds: int, change: int) -> bool:
 
 @compiled
 def _fill(fmu: Record, time: float, states: int, jacobian: int, directional: bool) -> bool:
-    """One evaluation for each colour, by differences from `slopes` or from the FMU's own derivatives."""
+    """One evaluation for each colour, by differences or from the FMU's directional derivatives."""
     sparsity, work, count = sparsity_at(fmu.sparsity), work_at(fmu.work), fmu.state_count
     seeds, change, point = reals(work.complex), reals(work.real), reals(fmu.trial_x)
     firsts, coloured, column_firsts = (
@@ -97,7 +97,7 @@ def _fill(fmu: Record, time: float, states: int, jacobian: int, directional: boo
             state = coloured[member]
             for entry in range(column_firsts[state], column_firsts[state + 1]):
                 row = words(sparsity.rows)[entry]
-                difference = change[row] if directional else change[row] - reals(fmu.slopes)[row]
+                difference = change[row] if directional else change[row] - reals(fmu.derivatives)[row]
                 reals(jacobian)[words(sparsity.places)[entry]] = difference / seeds[state]
     return True
 
@@ -119,7 +119,7 @@ def _agree(fmu: Record, first: int, second: int) -> bool:
 
 @compiled
 def differentiate(fmu: Record, time: float, states: int) -> bool:
-    """The Jacobian at a point whose derivatives are in `slopes`. The FMU's own must first agree with differences."""
+    """The Jacobian at the point of `fmu.derivatives`. The FMU's own must first agree with differences."""
     work = work_at(fmu.work)
     fmu.jacobians += 1
     work.shift = 0.0

@@ -1,7 +1,7 @@
 """Stiff steps by Radau IIA of order 5, which needs no past and so loses nothing at a jump in the inputs.
 
-See Hairer and Wanner, Solving Ordinary Differential Equations II (IV.8). A step finds the cubic whose slope is the
-model's at three nodes. `rises` are that cubic's values there, less the step's first state.
+See Hairer and Wanner, Solving Ordinary Differential Equations II (IV.8). A step finds the cubic whose derivative is the
+model's at three nodes. `stages` are that cubic's values there, less the step's first state.
 """
 
 import math
@@ -22,13 +22,13 @@ from cosim.native.jacobian import (
 )
 from cosim.native.linear import factorise, solve, sparsity_at
 from cosim.native.memory import Pointer, Record, complexes, reals
-from cosim.native.runge_kutta import evaluate_stage, slope
+from cosim.native.runge_kutta import derivative, evaluate_stage
 
 _NODES = np.array([(4 - 6**0.5) / 10, (4 + 6**0.5) / 10, 1])
 _POWERS = np.arange(1, 4)
 _fit = np.linalg.inv(_NODES[:, None] ** _POWERS)
-_COEFFICIENTS = _fit.ravel()  # of the cubic's three powers, from the three rises
-# In the eigenvectors of the map from rises to slopes, Newton's system falls into a real and a complex one.
+_COEFFICIENTS = _fit.ravel()  # of the cubic's three powers, from the three stages
+# In the eigenvectors of the map from stages to derivatives, Newton's system falls into a real and a complex one.
 _values, _vectors = np.linalg.eig(_POWERS * _NODES[:, None] ** (_POWERS - 1) @ _fit)
 _real, _complex = np.argsort(_values.imag)[1:]
 _REAL_VALUE, _COMPLEX_VALUE = _values[_real].real, _values[_complex]
@@ -41,7 +41,7 @@ _SLOW_CONVERGENCE = 0.02
 _BETWEEN_NODES = 0.4
 _MAX_FORGIVEN, _MAX_CARRIES = 300.0, 10
 _EARLY_STEPS = 16
-_RISES = 4  # where they begin among the instance's slopes
+_STAGES = 4  # where they begin among the instance's derivatives
 
 
 @compiled
@@ -57,14 +57,16 @@ def _mix(weights: Any, rows: Pointer, index: int, count: int) -> Any:
 
 
 @compiled
-def _correct_rises(fmu: Record, work: Record, step: float) -> float:
-    """One iteration of Newton's method from the slopes at the nodes. Returns the size of the correction."""
-    count, slopes, rises = fmu.state_count, reals(slope(fmu, 1)), reals(slope(fmu, _RISES))
+def _correct_stages(fmu: Record, work: Record, step: float) -> float:
+    """One iteration of Newton's method from the derivatives at the nodes. Returns the size of the correction."""
+    count, derivatives, stages = fmu.state_count, reals(derivative(fmu, 1)), reals(derivative(fmu, _STAGES))
     real, paired = reals(work.real), complexes(work.complex)
     real_shift, complex_shift = _REAL_VALUE / step, _COMPLEX_VALUE * (1 / step)
     for index in range(count):
-        real[index] = _mix(_TO_REAL, slopes, index, count) - real_shift * _mix(_TO_REAL, rises, index, count)
-        paired[index] = _mix(_TO_COMPLEX, slopes, index, count) - complex_shift * _mix(_TO_COMPLEX, rises, index, count)
+        real[index] = _mix(_TO_REAL, derivatives, index, count) - real_shift * _mix(_TO_REAL, stages, index, count)
+        paired[index] = _mix(_TO_COMPLEX, derivatives, index, count) - complex_shift * _mix(
+            _TO_COMPLEX, stages, index, count
+        )
     solve_real(fmu)
     solve(sparsity_at(fmu.sparsity), complexes(work.complex_matrix), paired)
     squares, weights = 0.0, reals(work.weights)
@@ -72,35 +74,35 @@ def _correct_rises(fmu: Record, work: Record, step: float) -> float:
         single, pair, changes = real[index], paired[index], 0.0
         for node in range(3):
             change = _FROM_REAL[node] * single + (_FROM_COMPLEX[node] * pair).real
-            rises[node * count + index] += change
+            stages[node * count + index] += change
             changes += change * change
         squares += changes * weights[index] ** 2
     return math.sqrt(squares / (3 * count))
 
 
 @compiled
-def _find_rises(fmu: Record, work: Record, step: float, end: float, early: bool) -> bool:
-    count, states, first, rises = fmu.state_count, reals(fmu.x), reals(fmu.old_x), reals(slope(fmu, _RISES))
+def _solve_stages(fmu: Record, work: Record, step: float, end: float, early: bool) -> bool:
+    count, states, first, stages = fmu.state_count, reals(fmu.x), reals(fmu.old_x), reals(derivative(fmu, _STAGES))
     if factorise_real(fmu, _REAL_VALUE / step) or not work.has_complex:
         shift, sparsity = _COMPLEX_VALUE * (1 / step), sparsity_at(fmu.sparsity)
         factorise(sparsity, reals(work.jacobian), shift, complexes(work.complex_matrix), complexes(work.complex))
         work.has_complex = True
     for node in range(3):
-        copy_reals(fmu.slopes, slope(fmu, 1 + node), count)
+        copy_reals(fmu.derivatives, derivative(fmu, 1 + node), count)
     for index in range(3 * count):
-        rises[index] = 0.0
+        stages[index] = 0.0
     # The first iteration costs no evaluation. It is exact for a linear model that does not depend on time.
-    previous = _correct_rises(fmu, work, step)
+    previous = _correct_stages(fmu, work, step)
     enough = min(_NEWTON_SHARE, _MAX_NEWTON_ERROR / (_allowance(fmu) * fmu.tolerance))
     for iteration in range(_MAX_ITERATIONS if math.isfinite(previous) else 0):
         fmu.suspect_time = math.inf
         for node in range(3):
             for index in range(count):
-                states[index] = first[index] + rises[node * count + index]
+                states[index] = first[index] + stages[node * count + index]
             time = end if node == 2 else fmu.old_time + _NODES[node] * step
-            if not evaluate_stage(fmu, time, end, fmu.x, slope(fmu, 1 + node)):
+            if not evaluate_stage(fmu, time, end, fmu.x, derivative(fmu, 1 + node)):
                 return False
-        size = _correct_rises(fmu, work, step)
+        size = _correct_stages(fmu, work, step)
         work.rate = size / previous if size > 1e-3 * enough else 0.0
         # A good rate can hide one state that swings about a square-root flow law, and so ventilates a room for nothing.
         if size * (min(2 * work.rate, 1.0) if early else 1.0) < enough:
@@ -114,16 +116,16 @@ def _find_rises(fmu: Record, work: Record, step: float, end: float, early: bool)
 @compiled
 def _cubic(fmu: Record, base: int, first: float, second: float, third: float, target: int) -> None:
     """Adds the cubic's coefficients, each times its factor, to `base`."""
-    count, rises, factors = fmu.state_count, reals(slope(fmu, _RISES)), (first, second, third)
+    count, stages, factors = fmu.state_count, reals(derivative(fmu, _STAGES)), (first, second, third)
     weights = _mix(factors, _COEFFICIENTS, 0, 3), _mix(factors, _COEFFICIENTS, 1, 3), _mix(factors, _COEFFICIENTS, 2, 3)
     for index in range(count):
-        reals(target)[index] = reals(base)[index] + _mix(weights, rises, index, count)
+        reals(target)[index] = reals(base)[index] + _mix(weights, stages, index, count)
 
 
 @compiled
-def _defect(fmu: Record, work: Record, step: float, share: float, true_slope: int) -> float:
-    """The error, left in `work.real`, from how far the cubic's slope misses the model's at a share of the step."""
-    _cubic(fmu, true_slope, -1 / step, -2 * share / step, -3 * share**2 / step, work.real)
+def _defect(fmu: Record, work: Record, step: float, share: float, true_derivative: int) -> float:
+    """The error, left in `work.real`, from how far the cubic's derivative misses the model's at a share of the step."""
+    _cubic(fmu, true_derivative, -1 / step, -2 * share / step, -3 * share**2 / step, work.real)
     solve_real(fmu)
     return weighted_size(fmu, work.real)
 
@@ -153,20 +155,20 @@ def _attempt(fmu: Record, work: Record, step: float, end: float, stop: float) ->
     """Returns the error, where 1 is the tolerance; infinite if Newton's method or the model failed."""
     # Just after a jump, nothing may be looking: no event to be located, and the master's step far from its end.
     early = fmu.indicator_count == 0 and fmu.steps_since_jump < _EARLY_STEPS and stop - end >= 4 * step
-    if not _find_rises(fmu, work, step, end, early):
+    if not _solve_stages(fmu, work, step, end, early):
         return math.inf
-    error = _defect(fmu, work, step, 0.0, fmu.slopes)
+    error = _defect(fmu, work, step, 0.0, fmu.derivatives)
     if early:
         error = _lasting_error(fmu, work, step, error, stop - end)
     elif fmu.indicator_count and error <= 1:
         # Events are located on the cubic, which a stiff state can leave between the nodes and yet end well.
         share = _BETWEEN_NODES
         _cubic(fmu, fmu.old_x, share, share**2, share**3, fmu.x)
-        if not evaluate_stage(fmu, fmu.old_time + share * step, end, fmu.x, slope(fmu, 2)):
+        if not evaluate_stage(fmu, fmu.old_time + share * step, end, fmu.x, derivative(fmu, 2)):
             return math.inf
-        error = max(_allowance(fmu) * _defect(fmu, work, step, share, slope(fmu, 2)), error)
+        error = max(_allowance(fmu) * _defect(fmu, work, step, share, derivative(fmu, 2)), error)
     _cubic(fmu, fmu.old_x, 1.0, 1.0, 1.0, fmu.x)
-    if error <= 1 and not (move_to(fmu, end, fmu.x) and read_derivatives(fmu, slope(fmu, 1))):
+    if error <= 1 and not (move_to(fmu, end, fmu.x) and read_derivatives(fmu, derivative(fmu, 1))):
         return math.inf
     return error
 
@@ -176,7 +178,7 @@ def radau_step(fmu: Record, stop: float, continuing: bool) -> int:
     """Takes one accepted step towards `stop`, and leaves the FMU at its end. `continuing` follows such a step."""
     work, count, remaining = work_at(fmu.work), fmu.state_count, stop - fmu.time
     if not continuing:
-        if not read_derivatives(fmu, fmu.slopes):
+        if not read_derivatives(fmu, fmu.derivatives):
             return FAILED
         work.step = work.restart_step
         # An early step leans on a first iteration that is nearly exact. Else the last Jacobian is tried first.
@@ -213,11 +215,11 @@ def radau_step(fmu: Record, stop: float, continuing: bool) -> int:
     if not continuing:
         work.restart_step = work.step
     work.jacobian_age = OUTDATED if work.rate > _SLOW_CONVERGENCE else work.jacobian_age + 1
-    copy_reals(slope(fmu, 1), fmu.slopes, count)
+    copy_reals(derivative(fmu, 1), fmu.derivatives, count)
     fmu.time = end
     fmu.steps_since_jump += 1
     fmu.easy_steps = fmu.easy_steps + 1 if continuing and growth > 4 else 0
-    fmu.restarting = fmu.slope_is_fresh = False
+    fmu.restarting = fmu.derivative_is_fresh = False
     return ACCEPTED
 
 

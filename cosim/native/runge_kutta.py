@@ -2,7 +2,7 @@
 
 Dormand-Prince 5(4) does the work. Bogacki-Shampine 3(2), at half the cost, takes over while the master's step
 is so short that it suffices, and gives way to one extrapolated evaluation where even that does. Both pairs
-end on the slope that the next step starts from. See Hairer, Nørsett and Wanner, Solving Ordinary Differential
+end on the derivative that the next step starts from. See Hairer, Nørsett and Wanner, Solving Ordinary Differential
 Equations I (II.4-6) and II (IV.2).
 """
 
@@ -64,7 +64,7 @@ _DENSE_WEIGHTS = np.array(
 _NEAR_STABILITY_LIMIT = 1.5
 _CHEAP_PAIR_ERROR = 1e-2
 _CHEAP_PAIR_PAUSE = 20
-# Over the slopes at the step's start (0) and end (3), and the change of slope across the step before (4).
+# Over the derivatives at the step's start (0) and end (3), and the change of derivative across the step before (4).
 _EXTRAPOLATION_WEIGHTS = np.array([1, 0, 0, 0, 1 / 2])
 _EXTRAPOLATION_ERROR_WEIGHTS = np.array([-1 / 2, 0, 0, 1 / 2, -1 / 2])
 _EXTRAPOLATION_ERROR = 0.05  # the result carries all of this error, unlike that of a pair
@@ -73,20 +73,20 @@ _TRUSTED_SHARE, _LEAST_TRUSTED_NOMINAL = 0.2, 50.0
 
 
 @compiled
-def slope(fmu: Record, stage: int) -> int:
-    return fmu.slopes + 8 * stage * fmu.state_count
+def derivative(fmu: Record, stage: int) -> int:
+    return fmu.derivatives + 8 * stage * fmu.state_count
 
 
 @compiled
 def _combine(fmu: Record, base: int, step: float, weights: np.ndarray, stages: int, target: int) -> None:
     count = fmu.state_count
-    result, slopes = reals(target), reals(fmu.slopes)
+    result, derivatives = reals(target), reals(fmu.derivatives)
     for index in range(count):
         result[index] = reals(base)[index] if base else 0.0
     for stage in range(stages):
         weight = step * weights[stage]
         for index in range(count):
-            result[index] += weight * slopes[stage * count + index]
+            result[index] += weight * derivatives[stage * count + index]
 
 
 @compiled
@@ -97,7 +97,7 @@ def _scale(fmu: Record, index: int) -> float:
 
 @compiled
 def evaluate_stage(fmu: Record, time: float, end: float, states: int, target: int) -> bool:
-    """Reads the slope at a point of a step that lasts until `end`."""
+    """Reads the derivative at a point of a step that lasts until `end`."""
     if not (move_to(fmu, time, states) and read_derivatives(fmu, target)):
         return False
     # An indicator that crosses and returns within the step would not show at its end.
@@ -130,7 +130,9 @@ def _attempt(fmu: Record, step: float, end: float) -> bool:
         time = end if _NODES[pair, stage] == 1 else fmu.old_time + _NODES[pair, stage] * step
         _combine(fmu, fmu.old_x, step, _WEIGHTS[pair, stage], stage, states)
         # After a jump, nothing is known yet of how long a step the model can bear.
-        if (fmu.restarting and _is_wild(fmu, states)) or not evaluate_stage(fmu, time, end, states, slope(fmu, stage)):
+        if (fmu.restarting and _is_wild(fmu, states)) or not evaluate_stage(
+            fmu, time, end, states, derivative(fmu, stage)
+        ):
             return False
     fmu.error = _error(fmu, step, _ERROR_WEIGHTS[pair], stages)
     return True
@@ -147,22 +149,22 @@ def _error(fmu: Record, step: float, weights: np.ndarray, stages: int) -> float:
 
 @compiled
 def _extrapolate(fmu: Record, stop: float) -> bool:
-    """A second-order step for one evaluation: the slope changes as in the last step. The trapezoid rule checks it."""
+    """A second-order step for one evaluation: the derivative changes as before. The trapezoid rule checks it."""
     step = stop - fmu.old_time
     _combine(fmu, fmu.old_x, step, _EXTRAPOLATION_WEIGHTS, 5, fmu.x)
-    evaluated = move_to(fmu, stop, fmu.x) and read_derivatives(fmu, slope(fmu, 3))
+    evaluated = move_to(fmu, stop, fmu.x) and read_derivatives(fmu, derivative(fmu, 3))
     return evaluated and _error(fmu, step, _EXTRAPOLATION_ERROR_WEIGHTS, 5) <= _EXTRAPOLATION_ERROR
 
 
 @compiled
 def _watch_stiffness(fmu: Record, step: float) -> None:
     """The last two stages share a time, so their difference estimates the largest eigenvalue."""
-    slope_change = state_change = 0.0
+    derivative_change = state_change = 0.0
     for index in range(fmu.state_count):
         weight = 1 / _scale(fmu, index)
-        slope_change += (weight * (reals(slope(fmu, 6))[index] - reals(slope(fmu, 5))[index])) ** 2
+        derivative_change += (weight * (reals(derivative(fmu, 6))[index] - reals(derivative(fmu, 5))[index])) ** 2
         state_change += (weight * (reals(fmu.x)[index] - reals(fmu.previous_stage)[index])) ** 2
-    if step * step * slope_change > _NEAR_STABILITY_LIMIT**2 * state_change:
+    if step * step * derivative_change > _NEAR_STABILITY_LIMIT**2 * state_change:
         fmu.stiff_steps += 1
         fmu.calm_steps = 0
     else:
@@ -194,10 +196,10 @@ def runge_kutta_step(fmu: Record, stop: float) -> int:
     # It looks at the step's end alone, where the pairs also look halfway.
     extrapolating = fmu.pair == CHEAP and fmu.extrapolation_pause <= 0 and 2 * remaining <= fmu.longest_step
     for index in range(fmu.state_count if extrapolating else 0):
-        reals(slope(fmu, 4))[index] = reals(slope(fmu, 3))[index] - reals(fmu.slopes)[index]
-    if fmu.slope_is_fresh:
-        copy_reals(slope(fmu, _STAGES[fmu.pair] - 1), fmu.slopes, fmu.state_count)
-    elif not read_derivatives(fmu, fmu.slopes):
+        reals(derivative(fmu, 4))[index] = reals(derivative(fmu, 3))[index] - reals(fmu.derivatives)[index]
+    if fmu.derivative_is_fresh:
+        copy_reals(derivative(fmu, _STAGES[fmu.pair] - 1), fmu.derivatives, fmu.state_count)
+    elif not read_derivatives(fmu, fmu.derivatives):
         return FAILED
     _choose_pair(fmu, stop)
     if equal_parts(fmu, remaining, math.inf) > 1:
@@ -206,7 +208,7 @@ def runge_kutta_step(fmu: Record, stop: float) -> int:
     fmu.old_time = fmu.time
     if extrapolating:
         if _extrapolate(fmu, stop):
-            fmu.time, fmu.restarting, fmu.slope_is_fresh = stop, False, True
+            fmu.time, fmu.restarting, fmu.derivative_is_fresh = stop, False, True
             return ACCEPTED
         if not can_retry(fmu):
             return FAILED
@@ -241,7 +243,7 @@ def runge_kutta_step(fmu: Record, stop: float) -> int:
         if fmu.restarting:
             fmu.restart_step = fmu.step
     fmu.restarting = False
-    fmu.slope_is_fresh = True
+    fmu.derivative_is_fresh = True
     return ACCEPTED
 
 
@@ -253,7 +255,7 @@ def runge_kutta_states(fmu: Record, time: float, target: int) -> None:
     _combine(fmu, 0, step, _DENSE_WEIGHTS, MAX_STAGES, target)
     for index in range(fmu.state_count):
         change = reals(fmu.x)[index] - reals(fmu.old_x)[index]
-        at_start = step * reals(fmu.slopes)[index] - change
-        at_end = change - step * reals(slope(fmu, 6))[index] - at_start
+        at_start = step * reals(fmu.derivatives)[index] - change
+        at_end = change - step * reals(derivative(fmu, 6))[index] - at_start
         bulge = at_start + share * (at_end + (1 - share) * reals(target)[index])
         reals(target)[index] = reals(fmu.old_x)[index] + share * (change + (1 - share) * bulge)

@@ -17,7 +17,6 @@ from cosim.base.files import replacing
 from cosim.base.kinds import find_kind, is_bundled, prepare
 from cosim.environment.lanes import LaneEnv
 from cosim.environment.making import wrap
-from cosim.fmi.component import Fmu
 from cosim.results.folder import RunFolder
 from cosim.results.inputs import add_hashes
 from cosim.results.jobs import Job
@@ -77,8 +76,7 @@ def check_systems(job: Job) -> dict[str, str]:
     for setting in [None, *settings]:
         lanes = LaneEnv(setting[0], 1, setting[1]) if setting else open_test_lanes(job, 1)
         with closing(wrap(lanes, lanes.controller.wrappers, lanes.scenario, job.seed)):
-            components = [node.component for node in lanes.assembly.network.nodes.values()]
-            add_hashes(hashes, [(fmu.model.path.name, fmu.model.sha256) for fmu in components if isinstance(fmu, Fmu)])
+            add_hashes(hashes, [file for plant in lanes.system.plants.values() for file in plant.files.items()])
     return hashes | {f"{name}-{model.digest[:8]}": model.digest for name, model in models_of(job)}
 
 

@@ -3,6 +3,7 @@
 import math
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
+from functools import partial
 from typing import Any
 
 from cosim.base.durations import parse_duration
@@ -11,9 +12,9 @@ from cosim.base.kinds import find_kind, locate, prepare, setting_types
 from cosim.base.ports import Port, array_name, by_name, expand
 from cosim.components.meters import Meter, Peak, Reward
 from cosim.components.python import PythonBlock
-from cosim.fmi.backends import fmu_component
 from cosim.master.component import Component
 from cosim.master.network import Feed, Network, Node, Signal
+from cosim.master.plant import PlantComponent, PlantRequest
 from cosim.models import ResolvedModel, resolve_model
 from cosim.plants import load_manifest
 from cosim.scenario.loading import model_of
@@ -104,20 +105,11 @@ def _parameters(plant: PlantSpec) -> dict[str, Any]:
 
 def plant_node(scenario: Scenario, name: str, plant: PlantSpec) -> Node:
     with within(f"plants.{name}"):
-        if plant.fidelity == LEARNED:
-            from cosim.learned.fidelity import learned_node
-
-            return learned_node(scenario, name)
-        fmu = fmu_component(
-            plant.backend,
-            resolved(scenario, plant),
-            None,
-            _parameters(plant),
-            plant.tolerance,
-            plant.interface,
-            plant.max_step,
-        )
-        return Node(name, fmu, plant.inputs, plant.period)
+        backend = find_kind("backends", LEARNED if plant.fidelity == LEARNED else plant.backend, scenario.folders)
+        settings = (plant.tolerance, plant.max_step, plant.interface)
+        request = PlantRequest(name, partial(resolved, scenario, plant), _parameters(plant), None, *settings, scenario)
+        component: PlantComponent = backend(request)
+        return Node(name, component, plant.inputs, component.period or plant.period)
 
 
 def component_nodes(scenario: Scenario, controller: Controller) -> list[Node]:

@@ -1,6 +1,7 @@
 """Matching the columns of a file or a weather year to a model's inputs."""
 
 from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 from pathlib import Path
@@ -8,18 +9,19 @@ from typing import Any
 
 import numpy as np
 
-from cosim.base.errors import InputError, suggest
+from cosim.base.errors import InputError, nearest, suggest
 from cosim.base.ports import Course, Port
 from cosim.base.units import conversion
 from cosim.data import Table, read_table, read_weather
 from cosim.data.names import fold
+from cosim.data.sheet import MissingColumn
 
 
 def from_file(inputs: Sequence[Port], file: Path, reading: Mapping[str, Any]) -> Table:
     """The columns that are named as inputs, in the inputs' units. `reading` holds options of `read_table`."""
     units = {port.name: port.unit for port in inputs if port.unit}
     usual = (read_table.__kwdefaults__ or {}) | {"to_units": units, "max_gap": "off"}
-    for option in reading.keys() - usual:
+    if option := min(reading.keys() - usual, default=None):
         raise InputError(f"--read has no option '{option}'. {suggest(option, usual)}")
     read = partial(read_table, file, **{**usual, **reading})
     found = read()
@@ -27,14 +29,11 @@ def from_file(inputs: Sequence[Port], file: Path, reading: Mapping[str, Any]) ->
     columns = {port.name: port.name if port.name in found.names else folded.get(fold(port.name)) for port in inputs}
     missing = [name for name, column in columns.items() if column is None]
     for name in missing:  # a column with a faulty cell is not among the numeric ones
-        try:
+        with suppress(MissingColumn):
             read(columns=[name])
-        except InputError as error:
-            if "no column" not in str(error):
-                raise
     for stray in [name for name in found.names if name not in columns.values()]:
-        if (guess := suggest(stray, missing)).startswith("Did") or len(missing) == len(inputs):
-            raise InputError(f"{file}: the model has no free input '{stray}'. {guess}")
+        if nearest(stray, missing) or len(missing) == len(inputs):
+            raise InputError(f"{file}: the model has no free input '{stray}'. {suggest(stray, missing)}")
     chosen = [found.names.index(column) for column in columns.values() if column]
     names = tuple(name for name, column in columns.items() if column)
     return replace(found, names=names, values=found.values[:, chosen], units=(), held=())

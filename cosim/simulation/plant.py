@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Mapping, Sequence
+from functools import partial
 from pathlib import Path
 from typing import Any, Self, cast
 
@@ -9,10 +10,11 @@ import numpy as np
 
 from cosim.base.durations import parse_duration
 from cosim.base.errors import InputError
+from cosim.base.kinds import find_kind
 from cosim.base.ports import Port, by_name, expand
-from cosim.fmi.backends import Backend, fmu_component
 from cosim.fmi.description import Interface
 from cosim.master.network import DRIVEN, Network, Node, Signal
+from cosim.master.plant import PlantComponent, PlantRequest
 from cosim.master.system import System
 from cosim.models import resolve_model
 
@@ -39,25 +41,25 @@ class Plant:
         tolerance: float | None = None,
         max_step: float | str | None = None,
         interface: Interface | None = None,
-        backend: Backend = "native",
+        backend: str = "native",
         threads: int | None = None,
         keep_going: bool = False,
         **source: Any,
     ) -> None:
-        self.model = resolve_model(model, parameters=parameters, lanes=lanes, **source)
-        self.fmu = fmu = fmu_component(
-            backend, self.model, inputs, parameters, tolerance, interface, _seconds(max_step)
-        )
-        read = fmu.description.having("output")
+        resolve = partial(resolve_model, model, parameters=parameters, lanes=lanes, **source)
+        request = PlantRequest(_NODE, resolve, parameters or {}, inputs, tolerance, _seconds(max_step), interface)
+        self.backend, self.component = backend, cast(PlantComponent, find_kind("backends", backend)(request))
+        component = self.component
+        read = [port for port in component.outputs if not port.hidden]
         if outputs is not None:
-            read = expand(outputs, by_name(fmu.description.numeric), f"{fmu.label} has no numeric variable")
-        self.inputs, self.outputs = [port.name for port in fmu.inputs], [port.name for port in read]
+            read = expand(outputs, by_name(component.outputs), f"{component.label} has no numeric variable")
+        self.inputs, self.outputs = [port.name for port in component.inputs], [port.name for port in read]
         if len(set(self.inputs)) < len(self.inputs):
             raise InputError(f"The input '{max(self.inputs, key=self.inputs.count)}' is listed twice.")
-        self.states = fmu.state_names
+        self.states = list(component.state_names)
         self.lanes, self.step_size = lanes, parse_duration(step)
-        driven = [Port(port.name, default=float(port.start or 0)) for port in fmu.inputs]
-        node = Node(_NODE, fmu, {name: f"{DRIVEN}.{name}" for name in self.inputs})
+        driven = [Port(port.name, default=port.default or 0.0) for port in component.inputs]
+        node = Node(_NODE, component, {name: f"{DRIVEN}.{name}" for name in self.inputs})
         recorded = [Signal(_NODE, port) for port in read]
         self._system = System(
             Network([node], driven), recorded, lanes, self.step_size, threads=threads, keep_going=keep_going
@@ -78,11 +80,25 @@ class Plant:
     @property
     def statistics(self) -> dict[str, np.ndarray]:
         """Each lane's solver `steps`, `evaluations` of the model, `jacobians` and `events` since its reset."""
-        return self.fmu.statistics
+        return self.component.statistics
 
     def read_states(self) -> np.ndarray:
         """The continuous states, (lanes, states), as named by `states`."""
         return self._system.read_states(_NODE)
+
+    def snapshot(self) -> tuple[np.ndarray, Any]:
+        with self._turn:
+            return self.time, self.component.snapshot()
+
+    def restore(self, saved: tuple[np.ndarray, Any]) -> np.ndarray:
+        """Goes back to a snapshot of this episode, and returns the outputs there."""
+        with self._turn:
+            if not self._system.can_rewind:
+                self.component.refuse("go back to a snapshot now. Call reset()")
+            self._system.rewind(saved[0])
+            self.component.restore(saved[1])
+            self._system.refresh()
+            return self._record.copy()
 
     def reset(
         self,

@@ -20,7 +20,8 @@ from cosim.build.session import run_commands
 from cosim.build.syntax import quoted
 from cosim.build.toolchain import require_compiler
 from cosim.models import resolve_model
-from cosim.native.compiler import _cache_folder
+from cosim.native.fmu import operate_fmu
+from cosim.native.threads import run_job, serve_or_stop
 
 # Like the standard library, it leaves loadResource to a package that it brings, and that cannot resolve a URI.
 MODELICA = """
@@ -211,7 +212,9 @@ def test_a_read_only_cache_serves_what_it_holds_and_says_what_it_lacks(shed, pri
     start_values(shed.fmu, ["bytes"])
     cache = tmp_path / "cache"
     shutil.copytree(private_cache, cache, ignore=shutil.ignore_patterns("objects", "kernels"))
-    shutil.copytree(_cache_folder(), cache / "kernels" / _cache_folder().name)
+    for kernel in (operate_fmu, run_job, serve_or_stop):
+        if kernel.folder.exists():
+            shutil.copytree(kernel.folder, cache / "kernels" / kernel.folder.name)
     script = f"""
 import cosim
 from cosim.build.libraries import install_library

@@ -48,7 +48,7 @@ def test_lanes_and_episodes_share_no_state(tmp_path, habit):
 def test_many_lanes_get_copies_only_if_a_trial_shows_statics(tmp_path, habit, copies):
     with cosim.load(tiny(tmp_path, habit), 300, step=900, threads=1) as plant:
         assert (plant.reset() == 293.15).all()
-        assert len(plant.fmu.hosts.libraries) == copies
+        assert len(plant.component.hosts.libraries) == copies
 
 
 def test_an_fmu_that_starts_only_at_zero_gets_a_clock_of_its_own(tmp_path):

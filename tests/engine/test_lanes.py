@@ -137,11 +137,11 @@ def test_a_worn_library_is_replaced_as_its_lanes_reset(case, monkeypatch):
     pushes = np.random.default_rng(0).uniform(0, 2, (200, 1))
     with cosim.load(case("Allocating"), 2, step=10, threads=1) as plant:
         plant.reset()
-        first, expected = plant.fmu.hosts.libraries[0], plant.run(pushes)
+        first, expected = plant.component.hosts.libraries[0], plant.run(pushes)
         assert not first.is_worn
         for _ in range(100):
             plant.reset(0)
-        assert len(plant.fmu.hosts.libraries) == 2
+        assert len(plant.component.hosts.libraries) == 2
         plant.reset()
-        assert first not in plant.fmu.hosts.libraries
+        assert first not in plant.component.hosts.libraries
         np.testing.assert_array_equal(plant.run(pushes), expected)

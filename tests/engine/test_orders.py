@@ -26,7 +26,7 @@ def solved(name, step, max_step, tolerance, jumping=False):
         steps = round(END / step)
         swing, speed = plant.run(1 + jumping * np.arange(steps)[:, None] % 2)[-1, 0]
         work = {name: counts[0] for name, counts in plant.statistics.items()}
-        return math.hypot(swing - math.cos(END), speed + math.sin(END)), plant.fmu.instances["method"][0], work
+        return math.hypot(swing - math.cos(END), speed + math.sin(END)), plant.component.instances["method"][0], work
 
 
 @pytest.mark.parametrize(

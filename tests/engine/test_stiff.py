@@ -21,7 +21,7 @@ def fast():
 def play(fmu, step, rows, inputs, outputs, **parameters):
     with cosim.load(fmu, step=step, inputs=inputs, outputs=outputs, parameters=parameters) as plant:
         plant.reset()
-        return plant.run(np.reshape(rows, (len(rows), len(inputs))))[:, 0], plant.fmu.instances["method"][0]
+        return plant.run(np.reshape(rows, (len(rows), len(inputs))))[:, 0], plant.component.instances["method"][0]
 
 
 def test_each_kind_of_work_gets_its_solver(case):

@@ -8,7 +8,7 @@ import cosim
 from agents.mpc.controllers import Mpc, Oracle
 from agents.mpc.forecasts import Forecasts
 from agents.mpc.model import Model
-from agents.mpc.quadratic import Programme
+from agents.mpc.quadratic import QuadraticProgram
 from cosim.base.durations import DAY, HOUR
 from cosim.base.errors import InputError
 
@@ -89,7 +89,7 @@ def test_when_the_solver_fails_the_last_plan_goes_on(hall, monkeypatch):
     agent, (observations, _) = Mpc(env, 6 * HOUR), env.reset(seed=1)
     observations = env.step(agent.act(observations))[0]
     planned = agent.plans[0].shares[1]
-    monkeypatch.setattr(Programme, "solve", lambda *_: None)
+    monkeypatch.setattr(QuadraticProgram, "solve", lambda *_: None)
     assert agent.act(observations)[0] == pytest.approx(planned)
     assert agent.summary() == {"mpc_failures": 1}
 

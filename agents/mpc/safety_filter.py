@@ -11,10 +11,10 @@ from agents.mpc.observer import Observer
 
 CAUTION = 1.0
 _MAX_ROUNDS = 8
-_NUDGE = 0.5  # of an action's range: long, so as to reach past a dead zone
+_PERTURBATION = 0.5  # of an action's range: long, so as to reach past a dead zone
 _SETTLED = 1e-5  # like the next two, a share of the most that one action can do to a signal
 _NEGLIGIBLE = 1e-4
-_GIVE = 1e-3  # of the limits, so that some actions always fit them
+_SOFTNESS = 1e-3  # of the limits, so that some actions always fit them
 _FAR = 1e6  # stands for a missing limit
 
 
@@ -39,9 +39,9 @@ def _fill_room(
 
 
 @numba.njit(cache=True)
-def _constraints(slopes: np.ndarray, room: np.ndarray, shares: np.ndarray, wanted: np.ndarray) -> np.ndarray:
+def _constraints(jacobian: np.ndarray, room: np.ndarray, shares: np.ndarray, wanted: np.ndarray) -> np.ndarray:
     """A row [g, h] demands g @ x >= h, where x is the change from `wanted`, then how far each band gives way."""
-    bands, count = slopes.shape
+    bands, count = jacobian.shape
     rows = np.zeros((2 * (bands + count), count + bands + 1))
     for side in range(2):
         sign = 1 - 2 * side
@@ -49,9 +49,9 @@ def _constraints(slopes: np.ndarray, room: np.ndarray, shares: np.ndarray, wante
             row = rows[2 * band + side]
             # Inside by the search's own tolerance, so that its result passes as safe.
             inset = min(_SETTLED, (room[0, band] + room[1, band]) / 2)
-            row[count + band], row[-1] = sign * _GIVE, inset - min(room[side, band], _FAR)
+            row[count + band], row[-1] = sign * _SOFTNESS, inset - min(room[side, band], _FAR)
             for action in range(count):
-                row[action] = sign * slopes[band, action]
+                row[action] = sign * jacobian[band, action]
                 row[-1] += row[action] * (shares[action] - wanted[action])
         for action in range(count):
             row = rows[2 * (bands + action) + side]
@@ -69,25 +69,25 @@ def _least_change(rows: np.ndarray) -> np.ndarray:
 
 
 @numba.njit(cache=True)
-def _refine(slopes: np.ndarray, first: np.ndarray, moved: np.ndarray, risen: np.ndarray) -> np.ndarray:
-    """A secant update in which each slope takes its share of the surprise. Returns each lane's largest surprise."""
-    largest = np.zeros(len(slopes))
-    for lane in range(len(slopes)):
-        for band in range(slopes.shape[1]):
-            row, surprise, size = slopes[lane, band], risen[lane, band], 0.0
+def _refine(jacobian: np.ndarray, first: np.ndarray, moved: np.ndarray, response: np.ndarray) -> np.ndarray:
+    """A secant update in which each entry takes its share of the residual. Returns each lane's largest residual."""
+    largest = np.zeros(len(jacobian))
+    for lane in range(len(jacobian)):
+        for band in range(jacobian.shape[1]):
+            row, residual, size = jacobian[lane, band], response[lane, band], 0.0
             for action in range(len(row)):
                 part = row[action] * moved[lane, action]
-                surprise, size = surprise - part, size + part * part
-            largest[lane] = max(largest[lane], abs(surprise))
+                residual, size = residual - part, size + part * part
+            largest[lane] = max(largest[lane], abs(residual))
             for action in range(len(row)):
                 if size > 0 and row[action] != 0:
-                    factor = 1 + surprise * row[action] * moved[lane, action] / size
-                    slope = first[lane, band, action]
-                    row[action] = slope * min(max(factor * row[action] / slope, 0.05), 20.0)  # its sign stays
+                    factor = 1 + residual * row[action] * moved[lane, action] / size
+                    entry = first[lane, band, action]
+                    row[action] = entry * min(max(factor * row[action] / entry, 0.05), 20.0)  # its sign stays
     return largest
 
 
-class Shield:
+class SafetyFilter:
     """Aims inside each band by `margin`, plus `caution` times the model's largest recent error there.
 
     `room` is how far the last trial ended above each lower and below each upper aim: (lanes, 2, bands).
@@ -125,28 +125,31 @@ class Shield:
         shares, room, signals = wanted.copy(), self.room[lanes], shadow.readings[lanes, shadow.signals]
         weights = shadow.penalties(shadow.readings[lanes])
 
-        def rise(tried: np.ndarray) -> np.ndarray:
+        def response_to(tried: np.ndarray) -> np.ndarray:
             actions[lanes] = model.actions_at(tried)
             self.trial(actions, again=True)
             return shadow.readings[lanes, shadow.signals] - signals
 
-        nudges = np.where(wanted < 0.5, _NUDGE, -_NUDGE)
-        slopes = np.stack([rise(wanted + nudges * unit) for unit in np.eye(wanted.shape[1])], axis=2) / nudges[:, None]
+        perturbations = np.where(wanted < 0.5, _PERTURBATION, -_PERTURBATION)
+        jacobian = (
+            np.stack([response_to(wanted + perturbations * unit) for unit in np.eye(wanted.shape[1])], axis=2)
+            / perturbations[:, None]
+        )
         # By what they cost, so that bands in different units compare.
-        reach = (weights[..., None] * np.abs(slopes)).max(axis=(1, 2))[:, None]
+        reach = (weights[..., None] * np.abs(jacobian)).max(axis=(1, 2))[:, None]
         weights = np.maximum(weights / np.where(reach > 0, reach, 1), 1 / _FAR**2)
-        slopes *= weights[..., None]
-        slopes[np.abs(slopes) < _NEGLIGIBLE] = 0
-        first, risen, unsettled = slopes.copy(), np.zeros_like(signals), np.arange(len(lanes))
+        jacobian *= weights[..., None]
+        jacobian[np.abs(jacobian) < _NEGLIGIBLE] = 0
+        first, response, unsettled = jacobian.copy(), np.zeros_like(signals), np.arange(len(lanes))
         for _ in range(_MAX_ROUNDS):
             before, room = shares.copy(), room * weights[:, None]
             for lane in unsettled:
-                change = _least_change(_constraints(slopes[lane], room[lane], shares[lane], wanted[lane]))
+                change = _least_change(_constraints(jacobian[lane], room[lane], shares[lane], wanted[lane]))
                 shares[lane] = wanted[lane] + change[: wanted.shape[1]]
             shares = shares.clip(0, 1)
-            earlier, risen, room = risen, rise(shares), self.room[lanes]
-            surprises = _refine(slopes, first, shares - before, (risen - earlier) * weights)
-            if not len(unsettled := np.flatnonzero(surprises > _SETTLED / 2)):
+            earlier, response, room = response, response_to(shares), self.room[lanes]
+            residuals = _refine(jacobian, first, shares - before, (response - earlier) * weights)
+            if not len(unsettled := np.flatnonzero(residuals > _SETTLED / 2)):
                 break
         return actions
 
