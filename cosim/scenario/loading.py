@@ -154,7 +154,7 @@ def model_of(scenario: Scenario, plant: PlantSpec) -> str | Path:
 
 def _has_manifest(scenario: Scenario, plant: PlantSpec) -> bool:
     model = model_of(scenario, plant)
-    return isinstance(model, str) or model.suffix.lower() == ".toml"
+    return model in list_plants() if isinstance(model, str) else model.suffix.lower() == ".toml"
 
 
 def at_fidelity(scenario: Scenario, fidelity: str | None) -> Scenario:

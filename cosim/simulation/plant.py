@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, Self, cast
+from typing import Any, NamedTuple, Self, cast
 
 import numpy as np
 
@@ -19,6 +19,12 @@ from cosim.master.system import System
 from cosim.models import resolve_model
 
 _NODE = "plant"
+
+
+class Snapshot(NamedTuple):
+    times: np.ndarray
+    inputs: np.ndarray
+    plant: Any
 
 
 class Plant:
@@ -86,17 +92,20 @@ class Plant:
         """The continuous states, (lanes, states), as named by `states`."""
         return self._system.read_states(_NODE)
 
-    def snapshot(self) -> tuple[np.ndarray, Any]:
+    def snapshot(self) -> Snapshot:
         with self._turn:
-            return self.time, self.component.snapshot()
+            storage = self._system.storage
+            inputs = storage.values[:, storage.columns_of(self._system.network.driven)]
+            return Snapshot(self.time, inputs, self.component.snapshot())
 
-    def restore(self, saved: tuple[np.ndarray, Any]) -> np.ndarray:
+    def restore(self, saved: Snapshot) -> np.ndarray:
         """Goes back to a snapshot of this episode, and returns the outputs there."""
         with self._turn:
             if not self._system.can_rewind:
                 self.component.refuse("go back to a snapshot now. Call reset()")
-            self._system.rewind(saved[0])
-            self.component.restore(saved[1])
+            self._system.rewind(saved.times)
+            self.component.restore(saved.plant)
+            self._drive[:] = saved.inputs
             self._system.refresh()
             return self._record.copy()
 
