@@ -38,7 +38,8 @@ class Log:
 
 def _keep(environment: int, status: int, message: bytes | None) -> None:
     if message and (log := _logs.get(environment)):
-        log.add(message, status == WARNING)
+        # Dymola's FMUs warn that they have no use for our tolerance, which says nothing of the model.
+        log.add(message, status == WARNING and not message.startswith(b"fmi2SetupExperiment"))
 
 
 fmi3_logger = ctypes.CFUNCTYPE(None, _Address, ctypes.c_int, _Text, _Text)(
