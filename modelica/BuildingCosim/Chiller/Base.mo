@@ -3,11 +3,11 @@ partial model Base "What the fidelities share: the machines, the loads and the m
   extends Interface;
   constant Real design_range(unit = "K") = 5.56 "Temperature difference of either loop at design flow and load";
   final parameter Real design_rejection(unit = "W") = capacity * (1 + 1 / reference_cop);
-  final parameter Real design_flow(unit = "kg/s") = capacity / (Fluid.cp_water * design_range);
-  final parameter Real design_condenser_flow(unit = "kg/s") = design_rejection / (Fluid.cp_water * design_range);
-  final parameter Real T_start(unit = "K") = start_temperature + Fluid.T_zero;
-  final parameter Real T_tower_minimum(unit = "K") = minimum_condenser_temperature + Fluid.T_zero;
-  Real T_set(unit = "K") = Fluid.clamp(supply_water_setpoint, 4, 15) + Fluid.T_zero;
+  final parameter Real design_flow(unit = "kg/s") = capacity / (cp_water * design_range);
+  final parameter Real design_condenser_flow(unit = "kg/s") = design_rejection / (cp_water * design_range);
+  final parameter Real T_start(unit = "K") = start_temperature + zero_celsius;
+  final parameter Real T_tower_minimum(unit = "K") = minimum_condenser_temperature + zero_celsius;
+  Real T_set(unit = "K") = clamp(supply_water_setpoint, 4, 15) + zero_celsius;
   Real T_supply(unit = "K") "Chilled water leaving the chiller";
   Real T_tower(unit = "K") "Water leaving the tower";
   Real gain(unit = "W/m2") "Net gain that has reached the room air";
@@ -16,7 +16,7 @@ partial model Base "What the fidelities share: the machines, the loads and the m
   Gains gains(
     internal = internal_gain, unoccupied_share = unoccupied_share, aperture = solar_aperture,
     envelope = envelope_conductance, ventilation = ventilation_conductance,
-    T_outdoor = outdoor_temperature + Fluid.T_zero, T_wet_bulb = wet_bulb_temperature + Fluid.T_zero,
+    T_outdoor = outdoor_temperature + zero_celsius, T_wet_bulb = wet_bulb_temperature + zero_celsius,
     irradiance = global_horizontal, occupancy = occupancy);
   FanCoils fan_coils(
     Q_nominal = capacity, P_nominal = fan_coil_power_share * capacity,
@@ -33,9 +33,16 @@ partial model Base "What the fidelities share: the machines, the loads and the m
   TowerFan tower_fan(
     P_nominal = tower_power_share * design_rejection, T_minimum = T_tower_minimum,
     load = compressor.Q_flow / capacity, running = compressor.running, T = T_tower);
+initial equation
+  assert(served_area > 0, "served_area must be above zero");
+  assert(loop_time > 0, "loop_time must be above zero");
+  assert(control_time > 0, "control_time must be above zero");
+  assert(start_temperature > -zero_celsius, "start_temperature must be above absolute zero");
+  assert(start_condenser_temperature > -zero_celsius, "start_condenser_temperature must be above absolute zero");
+  assert(minimum_condenser_temperature > -zero_celsius, "minimum_condenser_temperature must be above absolute zero");
 equation
-  supply_water_temperature = T_supply - Fluid.T_zero;
-  condenser_supply_temperature = T_tower - Fluid.T_zero;
+  supply_water_temperature = T_supply - zero_celsius;
+  condenser_supply_temperature = T_tower - zero_celsius;
   chilled_water_flow = pump.m_flow;
   condenser_flow = design_condenser_flow * compressor.running;
   cooling_load = fan_coils.Q_demand + extra_load;
@@ -53,7 +60,7 @@ equation
   fan_coil_power = fan_coils.P;
   electric_power = chiller_power + pump_power + condenser_pump_power + tower_power + fan_coil_power;
   floor_area = served_area;
-  der(electric_energy) = electric_power / Fluid.joules_per_kWh;
-  der(cooling_energy) = Q_served / Fluid.joules_per_kWh;
-  der(unmet_energy) = unmet_load / Fluid.joules_per_kWh;
+  der(electric_energy) = electric_power / joules_per_kWh;
+  der(cooling_energy) = Q_served / joules_per_kWh;
+  der(unmet_energy) = unmet_load / joules_per_kWh;
 end Base;

@@ -10,6 +10,9 @@ model FanCoils "All the building's fan coils as one wet coil, whose air and wate
   Real Q_flow(unit = "W") "Cooling given";
   Real speed(unit = "1") "Air and water flow, as a share of design";
   Real P(unit = "W") "Fan power";
+initial equation
+  assert(Q_nominal > 0, getInstanceName() + ": Q_nominal must be above zero");
+  assert(P_nominal >= 0, getInstanceName() + ": P_nominal must not be negative");
 equation
   // A wet coil is driven by the room's wet bulb, not by its dry bulb.
   Q_limit = Q_nominal * max((Gains.T_room_wet_bulb - T_supply) / (Gains.T_room_wet_bulb - T_design), 1e-6);

@@ -13,7 +13,7 @@ model Gains "Net heat gain per floor area of rooms held at 24 degC and 50 % humi
   input Real occupancy(unit = "1");
   Real q(unit = "W/m2") "Net gain; negative when the building needs no cooling";
 equation
-  q = (unoccupied_share + (1 - unoccupied_share) * Fluid.clamp(occupancy, 0, 1))
+  q = (unoccupied_share + (1 - unoccupied_share) * clamp(occupancy, 0, 1))
     * (internal + ventilation * (T_wet_bulb - T_room_wet_bulb))
     + aperture * max(irradiance, 0) + envelope * (T_outdoor - T_room);
 end Gains;

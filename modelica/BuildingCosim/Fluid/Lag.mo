@@ -6,6 +6,8 @@ model Lag "A first-order lag, such as a sensor's"
   Real y(start = y_start, fixed = true, nominal = 1) "Output";
 protected
   parameter Real rate(unit = "1/s") = 1 / tau;
+initial equation
+  assert(tau > 0, getInstanceName() + ": tau must be above zero");
 equation
   der(y) = rate * (u - y);
 end Lag;

@@ -46,6 +46,12 @@ model Low "One temperature for the air and furniture, and one for the fabric"
 protected
   parameter Real conductance(unit = "W/K") = heat_loss * area;
   Real internal_gain(unit = "W/m2") = standby_gain + occupied_gain * occupancy;
+initial equation
+  assert(area > 0, "area must be above zero");
+  assert(heat_loss > 0, "heat_loss must be above zero");
+  assert(air_capacity > 0, "air_capacity must be above zero");
+  assert(fabric_capacity > 0, "fabric_capacity must be above zero");
+  assert(window_share >= 0 and window_share <= 1, "window_share must lie between 0 and 1");
 equation
   connect(equipment.port, air.port);
   connect(air_gain.port, air.port);
@@ -60,6 +66,6 @@ equation
   heat = equipment.heat;
   electric_power = equipment.power;
   der(meter) = electric_power;
-  electric_energy = meter / 3.6e6;
+  electric_energy = meter / joules_per_kWh;
   floor_area = area;
 end Low;

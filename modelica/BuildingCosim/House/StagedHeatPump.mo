@@ -16,10 +16,18 @@ protected
   parameter Real low_stage_power = low_stage_share / low_stage_gain;
   parameter Real heating_power(unit = "W") = heating_capacity / heating_cop;
   parameter Real cooling_power(unit = "W") = cooling_capacity / cooling_cop;
-  Real heating_stages[3] = {fraction(stage), fraction(stage - 1), fraction(stage - 2)};
-  Real cooling_stages[2] = {fraction(-stage), fraction(-stage - 1)};
-  Real above_heating_rating(unit = "K") = 40 * fraction((outdoor_temperature + 25) * 0.025) - 33 "From -25 to 15 degC";
-  Real above_cooling_rating(unit = "K") = 32 * fraction((outdoor_temperature - 18) * 0.03125) - 17 "From 18 to 50 degC";
+  Real heating_stages[3] = {clamp(stage, 0, 1), clamp(stage - 1, 0, 1), clamp(stage - 2, 0, 1)};
+  Real cooling_stages[2] = {clamp(-stage, 0, 1), clamp(-stage - 1, 0, 1)};
+  Real above_heating_rating(unit = "K") = 40 * clamp((outdoor_temperature + 25) * 0.025, 0, 1) - 33 "From -25 to 15 degC";
+  Real above_cooling_rating(unit = "K") = 32 * clamp((outdoor_temperature - 18) * 0.03125, 0, 1) - 17 "From 18 to 50 degC";
+initial equation
+  assert(heating_capacity >= 0, getInstanceName() + ": heating_capacity must not be negative");
+  assert(cooling_capacity >= 0, getInstanceName() + ": cooling_capacity must not be negative");
+  assert(heater_capacity >= 0, getInstanceName() + ": heater_capacity must not be negative");
+  assert(heating_cop > 0, getInstanceName() + ": heating_cop must be above zero");
+  assert(cooling_cop > 0, getInstanceName() + ": cooling_cop must be above zero");
+  assert(low_stage_gain > 0, getInstanceName() + ": low_stage_gain must be above zero");
+  assert(low_stage_share >= 0 and low_stage_share <= 1, getInstanceName() + ": low_stage_share must lie between 0 and 1");
 equation
   heat = heating_capacity * (1 + 0.022 * above_heating_rating) * (heating_stages[1:2] * {low_stage_share, 1 - low_stage_share})
     + heater_capacity * heating_stages[3]

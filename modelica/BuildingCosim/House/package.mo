@@ -1,5 +1,4 @@
 within BuildingCosim;
 package House "A dwelling with a staged heat pump, cheap enough to run by the thousand"
-  import BuildingCosim.Thermal.zero_celsius;
-  import BuildingCosim.Thermal.fraction;
+  annotation(Documentation(info = "<html><p>Use Low, the only fidelity. Needs Thermal.</p></html>"));
 end House;

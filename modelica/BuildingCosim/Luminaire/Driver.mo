@@ -9,9 +9,11 @@ model Driver "A dimmable LED driver, whose power follows its output"
   Real P(unit = "W") "Electric power";
 protected
   constant Real growth = 3 * log(10) * 254 / 253 "Three decades from level 1 to level 254";
+initial equation
+  assert(P_standby >= 0 and P_standby <= P_rated, getInstanceName() + ": P_standby must lie between 0 and P_rated");
 equation
   // DALI has no level between 0 (off) and 1 (0.1 %): a straight line joins them.
-  drive = min(max(share_on, 0), 1) * noEvent(
+  drive = clamp(share_on, 0, 1) * noEvent(
     if level >= 1 then 1
     elseif linear > 0.5 then max(level, 0)
     elseif level > 1 / 254 then exp(growth * (level - 1))

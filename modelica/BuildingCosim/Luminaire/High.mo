@@ -9,7 +9,7 @@ model High "Adds the fade, a heat sink that dims the LEDs and delays their heat,
     drive = light_output, P = electric_power);
   Thermal.TemperatureSource room(T = T_room);
 equation
-  der(level) = (min(max(dimming, off), 1) - level) * 3 / fade_time;
+  der(level) = (clamp(dimming, off, 1) - level) * 3 / fade_time;
   connect(leds.room, room.port);
   electric_illuminance = design_illuminance * leds.relative_flux;
   daylight_illuminance = daylight_factor * max(diffuse_illuminance, 0)

@@ -17,6 +17,11 @@ model LightEngine "LEDs on a heat sink: they give less light as they warm, and t
   Thermal.HeatSource light(Q_flow = P_light);
   Real relative_flux(unit = "1") = drive * (1 - droop * (sink.T - T_room - rise)) "Light as a share of rated";
   Real P_light(unit = "W") = relative_flux * P_rated * efficacy / radiant_efficacy "Power that leaves as light";
+initial equation
+  assert(P_rated > 0, getInstanceName() + ": P_rated must be above zero");
+  assert(tau > 0, getInstanceName() + ": tau must be above zero");
+  assert(efficacy > 0 and efficacy < radiant_efficacy,
+    getInstanceName() + ": efficacy must lie between 0 and radiant_efficacy");
 equation
   connect(losses.port, sink.port);
   connect(sink.port, fins.a);

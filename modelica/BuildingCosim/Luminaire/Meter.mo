@@ -3,5 +3,5 @@ model Meter "Counts electricity from the start"
   input Real P(unit = "W") "Electric power";
   EnergyOutput reading(start = 0, fixed = true, nominal = 1) "Electricity used";
 equation
-  der(reading) = P / 3.6e6;
+  der(reading) = P / joules_per_kWh;
 end Meter;

@@ -14,10 +14,13 @@ model AirHandler "Mixes return with outdoor air, brings it to the supply tempera
 protected
   constant Real trickle(unit = "kg/s") = 1e-6 "Keeps the return temperature smooth at zero flow";
   Thermal.AirStream supply[zones](m_flow = m_flow, each T = supply_temperature);
+initial equation
+  assert(outdoor_air_fraction >= 0 and outdoor_air_fraction <= 1,
+    getInstanceName() + ": outdoor_air_fraction must lie between 0 and 1");
 equation
   connect(supply.port, zone);
   total_flow = sum(m_flow);
   return_temperature = sum((m_flow[i] + trickle) * zone[i].T for i in 1:zones) / (total_flow + zones * trickle);
   mixed_temperature = return_temperature + outdoor_air_fraction * (outdoor_temperature - return_temperature);
-  coil_power = total_flow * air_specific_heat * (supply_temperature - mixed_temperature) - fan_heat;
+  coil_power = total_flow * cp_room_air * (supply_temperature - mixed_temperature) - fan_heat;
 end AirHandler;

@@ -32,13 +32,13 @@ partial model Building "What all fidelities share: the parameters, the air of ea
     + window_area[i] * sum(facing[i, j] * flow_per_window_area[j] for j in 1:4) for i in 1:zones} "Of each zone";
   final parameter Real leakage[zones](each unit = "kg/s") = air_density * height * air_changes / 3600 * zone_area
     "Infiltration of each zone in a wind of 3.5 m/s";
-  final parameter Real light_conductance[zones](each unit = "W/K") = window_u_value * window_area + air_specific_heat * leakage
+  final parameter Real light_conductance[zones](each unit = "W/K") = window_u_value * window_area + cp_room_air * leakage
     "To outdoors, through windows and infiltration";
   final parameter Real opaque_conductance[zones](each unit = "W/K") = wall_u_value * wall_area + (roof_u_value + floor_u_value) * zone_area
     "To outdoors, through walls, roof and floor";
 
   Thermal.HeatCapacitor air[zones](
-    C = (air_density * air_specific_heat * height + furniture_capacity) * zone_area, T_start = start_kelvin);
+    C = (air_density * cp_room_air * height + furniture_capacity) * zone_area, T_start = start_kelvin);
   Thermal.HeatSource extra[zones](Q_flow = extra_heat);
   AirHandler air_handler(
     zones = zones, outdoor_air_fraction = outdoor_air_fraction, m_flow = largest_flow .* opening,
@@ -50,8 +50,17 @@ partial model Building "What all fidelities share: the parameters, the air of ea
   Real heat_gain(unit = "W") "People, equipment, and sun through the windows";
 protected
   parameter Real start_kelvin[zones](each unit = "K") = {start_temperature[i] + zero_celsius for i in 1:zones};
-  Real command[zones](each unit = "1") = {Thermal.fraction(airflow[i]) for i in 1:zones};
+  Real command[zones](each unit = "1") = {clamp(airflow[i], 0, 1) for i in 1:zones};
   Real air_heat(unit = "J") = sum(air[i].C * zone_temperature[i] for i in 1:zones);
+initial equation
+  assert(window_u_value > 0, "window_u_value must be above zero");
+  assert(mass_factor > 0, "mass_factor must be above zero");
+  assert(flow_per_floor_area > 0, "flow_per_floor_area must be above zero");
+  assert(heating_cop > 0, "heating_cop must be above zero");
+  assert(cooling_cop > 0, "cooling_cop must be above zero");
+  for i in 1:zones loop
+    assert(start_kelvin[i] > 0, "each start_temperature must be above absolute zero");
+  end for;
 equation
   connect(air_handler.zone, air.port);
   connect(extra.port, air.port);

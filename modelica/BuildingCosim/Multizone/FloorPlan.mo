@@ -17,6 +17,11 @@ protected
   parameter Real core_width(unit = "m") = if cores > 0 then max(width - 2 * perimeter_depth, 0.2 * width) else 0;
   parameter Real facing[zones, 4] = {{max(min(4 * i / ring, j) - max(4 * (i - 1) / ring, j - 1), 0) * ring / 4
     for j in 1:4} for i in 1:zones} "Share of a zone's facade to the north, east, south and west" annotation(Evaluate = true);
+initial equation
+  assert(width > 0, "width must be above zero");
+  assert(height > 0, "height must be above zero");
+  assert(perimeter_depth > 0, "perimeter_depth must be above zero");
+  assert(window_fraction >= 0 and window_fraction < 1, "window_fraction must be at least 0 and below 1");
 equation
   floor_area = width * width;
 end FloorPlan;

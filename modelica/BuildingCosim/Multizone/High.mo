@@ -21,7 +21,7 @@ model High "Layered walls, roof and floor, windows, radiation, infiltration by w
     area = {{zone_area[i], zone_area[i], zone_area[i], wall_area[i], window_area[i]} for i in 1:zones},
     each final resistance = {floor[1].inner_resistance, roof[1].inner_resistance, Layers.lining_resistance / 2,
       wall[1].inner_resistance, 1 / window_u_value - Layers.inner_film},
-    each final convection = fill(Layers.convection, 5), each final radiation = fill(Thermal.indoor_radiation, 5),
+    each final convection = fill(Layers.convection, 5), each final radiation = fill(indoor_radiation, 5),
     each final solar_share = sun_on_fabric * {0.65, 0.15, 0.2, 0, 0},
     radiant_gain = radiant_fraction * internal_gain * zone_area, solar_gain = solar_gain)
     "Floor, ceiling, inner walls, outer wall and windows";

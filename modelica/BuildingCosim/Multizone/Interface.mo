@@ -19,5 +19,5 @@ partial model Interface "The signals of the office, the same at every fidelity"
   Real meter(unit = "J", start = 0, fixed = true, nominal = 3.6e8) "Electricity used since the start";
 equation
   der(meter) = electric_power;
-  electric_energy = meter / 3.6e6;
+  electric_energy = meter / joules_per_kWh;
 end Interface;

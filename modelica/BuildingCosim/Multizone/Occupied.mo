@@ -14,7 +14,7 @@ partial model Occupied "The building with sun, internal gains and heat exchange 
   Thermal.Conductor along_ring[if ring > 1 then ring else 0](each G = partition_u_value * height * (width - core_width) / sqrt(2));
   Thermal.Conductor to_core[if cores > 0 then ring else 0](each G = partition_u_value * height * 4 * core_width / ring);
   Thermal.Conductor within_core[if cores > 1 then cores else 0](each G = partition_u_value * height * core_width / 2);
-  Real internal_gain(unit = "W/m2") = standby_gain + occupied_gain * Thermal.fraction(occupancy) "Per floor area";
+  Real internal_gain(unit = "W/m2") = standby_gain + occupied_gain * clamp(occupancy, 0, 1) "Per floor area";
   Real solar_gain[zones](each unit = "W") = {window_area[i] * sum(facing[i, j] * glazing[j].gain for j in 1:4) for i in 1:zones}
     "Through the windows of each zone";
 protected

@@ -1,7 +1,5 @@
 within BuildingCosim;
 package Multizone "A single-storey office with variable air volume, at three fidelities"
-  import BuildingCosim.Thermal;
-  import BuildingCosim.Thermal.zero_celsius;
-  import BuildingCosim.Thermal.air_density;
-  import BuildingCosim.Thermal.air_specific_heat;
+  annotation(Documentation(info = "<html><p>Use Low, Medium or High. Interface lists their signals, FloorPlan and Building their parameters.
+Needs Thermal.</p></html>"));
 end Multizone;

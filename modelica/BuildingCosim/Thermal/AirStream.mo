@@ -5,6 +5,6 @@ model AirStream "Air that enters a well-mixed room, while as much leaves at the 
   HeatPort port;
   Real Q_flow(unit = "W") "Heat brought into the room";
 equation
-  Q_flow = m_flow * air_specific_heat * (T - port.T);
+  Q_flow = m_flow * cp_room_air * (T - port.T);
   port.Q_flow = -Q_flow;
 end AirStream;

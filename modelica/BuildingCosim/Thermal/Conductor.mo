@@ -4,6 +4,8 @@ model Conductor "Heat flow in proportion to a temperature difference"
   HeatPort a;
   HeatPort b;
   Real Q_flow(unit = "W") "Heat flow from a to b";
+initial equation
+  assert(G >= 0, getInstanceName() + ": G must not be negative");
 equation
   Q_flow = G * (a.T - b.T);
   a.Q_flow = Q_flow;

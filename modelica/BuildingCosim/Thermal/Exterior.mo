@@ -9,6 +9,10 @@ model Exterior "Air, sun and sky as one sol-air temperature, behind the resistan
   input Real sky_temperature(unit = "K") "Black-body temperature of the sky";
   input Real irradiance(unit = "W/m2") "Sun on the surface";
   HeatPort port;
+initial equation
+  assert(convection + radiation > 0, getInstanceName() + ": convection and radiation must add up to more than zero");
+  assert(absorptance >= 0 and absorptance <= 1, getInstanceName() + ": absorptance must lie between 0 and 1");
+  assert(sky_view >= 0 and sky_view <= 1, getInstanceName() + ": sky_view must lie between 0 and 1");
 equation
   port.T = air_temperature + resistance * (absorptance * irradiance + sky_view * radiation * (sky_temperature - air_temperature));
 end Exterior;

@@ -26,6 +26,12 @@ protected
   parameter Real air_weight = weight * convection;
   parameter Real radiant_weight = sum(weight) * per_area;
   parameter Real solar_weight = weight * solar_per_area;
+initial equation
+  for i in 1:surfaces loop
+    assert(area[i] >= 0, getInstanceName() + ": no area may be negative");
+    assert(resistance[i] > 0, getInstanceName() + ": each resistance must be above zero");
+    assert(convection[i] >= 0 and radiation[i] >= 0, getInstanceName() + ": no convection or radiation may be negative");
+  end for;
 equation
   radiant_temperature = behind_weight * behind.T + air_weight * air.T + radiant_weight * radiant_gain + solar_weight * solar_gain;
   for i in 1:surfaces loop

@@ -21,6 +21,12 @@ model Wall "A wall, roof or floor of layers, listed from the outside, each with 
 protected
   parameter Real per_capacity[layers] = {1 / C[i] for i in 1:layers} "Generated code checks every division, which is slow";
   Real outer_neighbour[layers](each unit = "K") = cat(1, {outside.T}, T[1:layers - 1]);
+initial equation
+  assert(area > 0, getInstanceName() + ": area must be above zero");
+  for i in 1:layers loop
+    assert(capacity[i] > 0, getInstanceName() + ": each capacity must be above zero");
+    assert(resistance[i] >= 0 and gap[i] >= 0 and gap[i + 1] >= 0, getInstanceName() + ": no resistance or gap may be negative");
+  end for;
 equation
   for i in 1:layers - 1 loop
     der(T[i]) = per_capacity[i] * (G[i] * (outer_neighbour[i] - T[i]) + G[i + 1] * (T[i + 1] - T[i]));

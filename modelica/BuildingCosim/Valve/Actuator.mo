@@ -12,15 +12,20 @@ model Actuator "A motor of limited speed that drags a sticking stem through a li
   Real stem(unit = "1", start = position_start, fixed = true, nominal = 1) "Position of the stem";
   Real grip(unit = "1", start = 1, fixed = true, nominal = 100)
     "1 when stuck, 0 when sliding; it acts through stiction, a hundredth or less, hence its nominal value";
-  Real position(unit = "1") = Fluid.clamp(stem, 0, 1) "Position of the valve";
+  Real position(unit = "1") = clamp(stem, 0, 1) "Position of the valve";
 protected
   parameter Real overtravel = (backlash / 2 + stiction) / seating;
   parameter Real braking = (tau / stroke_time) ^ 2 "Square of the distance at which the motor slows down";
   parameter Real breakaway = (0.05 * stiction) ^ 2 + 1e-10 "Square of the pull that halves the grip";
-  Real target = Fluid.clamp(command, 0, 1);
+  Real target = clamp(command, 0, 1);
   Real error = target + overtravel * (max(target - 1 + seating, 0) - max(seating - target, 0)) - motor;
   Real slack = backlash / 2 + stiction * grip "How far the motor can be from the stem without moving it";
-  Real pull = Fluid.clamp(Fluid.clamp(stem, motor - slack, motor + slack), seat, 1) - stem;
+  Real pull = clamp(clamp(stem, motor - slack, motor + slack), seat, 1) - stem;
+initial equation
+  assert(stroke_time > 0, getInstanceName() + ": stroke_time must be above zero");
+  assert(backlash >= 0, getInstanceName() + ": backlash must not be negative");
+  assert(stiction >= 0, getInstanceName() + ": stiction must not be negative");
+  assert(position_start >= 0 and position_start <= 1, getInstanceName() + ": position_start must lie between 0 and 1");
 equation
   der(motor) = error / (stroke_time * sqrt(error * error + braking));
   der(stem) = pull / tau;

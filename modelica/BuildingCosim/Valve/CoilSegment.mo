@@ -6,8 +6,8 @@ model CoilSegment "A slice of a coil: water and air on either side of the metal"
   parameter Real T_start(unit = "K");
   input Real hA_water(unit = "W/K") "Conductance from the water to the metal";
   input Real hA_air(unit = "W/K") "Conductance from the metal to the air";
-  Fluid.Volume water(final cp = Fluid.cp_water, mass = water_mass, T_start = T_start);
-  Fluid.Volume air(final cp = Fluid.cp_air, mass = air_mass, T_start = T_start);
+  Fluid.Volume water(final cp = cp_water, mass = water_mass, T_start = T_start);
+  Fluid.Volume air(final cp = cp_coil_air, mass = air_mass, T_start = T_start);
   Thermal.HeatCapacitor metal(C = C_metal, T_start = T_start);
   Fluid.Convection water_film(G = hA_water);
   Fluid.Convection air_film(G = hA_air);

@@ -6,7 +6,7 @@ model EqualPercentageValve "An equal-percentage valve in series with the fixed r
   parameter Real rangeability(unit = "1") "Base of the characteristic";
   parameter Real leakage(unit = "1") "kv/kvs when closed";
   constant Real knee(unit = "1") = 0.05 "Below this position the characteristic is a straight line";
-  final parameter Real kvs(unit = "m3/h") = 3600 * m_flow_nominal / Fluid.rho_water / sqrt(dp_nominal / 1e5)
+  final parameter Real kvs(unit = "m3/h") = 3600 * m_flow_nominal / water_density / sqrt(dp_nominal / 1e5)
     "Flow of the open valve at 1 bar";
   input Real position(unit = "1") "0 is closed and 1 is open";
   input Real relative_pressure(unit = "1") "Pressure across the branch, as a share of nominal";
@@ -19,6 +19,13 @@ model EqualPercentageValve "An equal-percentage valve in series with the fixed r
 protected
   parameter Real growth = log(rangeability);
   parameter Real slope = (rangeability ^ (knee - 1) - leakage) / knee;
+initial equation
+  assert(m_flow_nominal > 0, getInstanceName() + ": m_flow_nominal must be above zero");
+  assert(dp_nominal > 0, getInstanceName() + ": dp_nominal must be above zero");
+  assert(authority > 0 and authority <= 1, getInstanceName() + ": authority must be above 0 and at most 1");
+  assert(rangeability > 1, getInstanceName() + ": rangeability must be above 1");
+  assert(leakage >= 0 and slope >= 0,
+    getInstanceName() + ": leakage must lie between 0 and rangeability^-0.95, or the valve would close as its stem rises");
 equation
   opening = noEvent(if position > knee then exp(growth * (position - 1)) else leakage + slope * position);
   // This is 1/sqrt(1 - a + a/opening^2), arranged so that a tight valve divides by no zero.

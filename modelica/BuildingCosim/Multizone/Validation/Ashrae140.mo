@@ -23,7 +23,7 @@ model Ashrae140 "The room of ASHRAE 140-2020, cases 600 and 900: proves a year's
     irradiance = direct_irradiance[5] + diffuse_irradiance[5]);
   Thermal.Exterior underside(convection = 0.8, sky_view = 0, air_temperature = outdoor_kelvin, sky_temperature = sky_kelvin, irradiance = 0);
   Thermal.Exterior glass(
-    convection = 8, radiation = Thermal.outdoor_radiation * 0.84 / 0.9, air_temperature = outdoor_kelvin, sky_temperature = sky_kelvin, irradiance = 0);
+    convection = 8, radiation = outdoor_radiation * 0.84 / 0.9, air_temperature = outdoor_kelvin, sky_temperature = sky_kelvin, irradiance = 0);
   Thermal.Wall wall(
     layers = 2 + slices, area = sum(facade_area),
     resistance = cat(1, {0.009 / 0.14, wall_insulation / 0.04}, fill(wall_thickness / slices / wall_conductivity, slices)),
@@ -41,10 +41,10 @@ model Ashrae140 "The room of ASHRAE 140-2020, cases 600 and 900: proves a year's
   Thermal.Room room(
     surfaces = 4, area = {48, 48, sum(facade_area), 12}, convection = {2.2, 1.8, 2.2, 2.4},
     resistance = {floor.inner_resistance, roof.inner_resistance, wall.inner_resistance, glass.resistance + 1 / 5.208 + 2 * 0.003048},
-    radiation = Thermal.indoor_radiation * {1, 1, 1, 0.84 / 0.9}, solar_share = {0.642, 0.167, 0.156, 0},
+    radiation = indoor_radiation * {1, 1, 1, 0.84 / 0.9}, solar_share = {0.642, 0.167, 0.156, 0},
     radiant_gain = 0.6 * 200, solar_gain = 12 * glazing.gain)
     "Floor, ceiling, walls and windows; 3.5 % of the sun leaves again";
-  Thermal.HeatCapacitor air(C = air_mass * air_specific_heat);
+  Thermal.HeatCapacitor air(C = air_mass * cp_room_air);
   Thermal.AirStream infiltration(m_flow = 0.5 * air_mass / 3600, T = outdoor_kelvin);
   Thermal.HeatSource air_gain(Q_flow = 0.4 * 200 + heating - cooling);
 protected
@@ -67,6 +67,6 @@ equation
   connect(infiltration.port, air.port);
   connect(air_gain.port, air.port);
   air_temperature = air.T - zero_celsius;
-  der(heating_energy) = heating / 3.6e6;
-  der(cooling_energy) = cooling / 3.6e6;
+  der(heating_energy) = heating / joules_per_kWh;
+  der(cooling_energy) = cooling / joules_per_kWh;
 end Ashrae140;
