@@ -2,7 +2,7 @@
 
 import math
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
@@ -13,9 +13,10 @@ from agents.policy import Policy
 from cosim.base.durations import whole_multiple
 from cosim.base.errors import InputError
 from cosim.base.settings import Duration
+from cosim.environment.protocols import Agent, Lanes, Learning, Saving, Tabulating
 
 
-class AutomataAgent:
+class AutomataAgent(Agent, Learning, Saving, Tabulating):
     """A team with one automaton for each action. All lanes teach the same team, and observations are ignored.
 
     A trial holds a draw for `hold`, a whole episode by default. Its mean reward per step is scaled to [0, 1] by
@@ -24,7 +25,7 @@ class AutomataAgent:
 
     def __init__(
         self,
-        env: Any,
+        env: Lanes,
         seed: int,
         rule: Rule = "pursuit",
         rate: float = 0.01,
@@ -55,16 +56,16 @@ class AutomataAgent:
                 raise InputError(f"choices must lie within the limits of '{name}', {low:g} to {high:g}.")
         return np.tile(choices, (len(self._actions), 1))
 
-    def _values(self, picks: Any) -> np.ndarray:
+    def _values(self, picks: np.ndarray | list[np.intp]) -> np.ndarray:
         return self._choices[np.arange(len(self._team)), picks]
 
-    def _favourites(self) -> np.ndarray:
+    def _greedy(self) -> np.ndarray:
         return self._values([automaton.probabilities.argmax() for automaton in self._team])
 
     def act(self, observations: np.ndarray) -> np.ndarray:
-        return np.tile(self._favourites(), (len(observations), 1))
+        return np.tile(self._greedy(), (len(observations), 1))
 
-    def learn(self, env: Any, steps: int) -> None:
+    def learn(self, env: Lanes, steps: int) -> None:
         env.reset()
         lanes = env.num_envs
         picks = np.array([self._draw() for _ in range(lanes)])
@@ -75,7 +76,7 @@ class AutomataAgent:
             lengths += 1
             ended = terminated | truncated
             for lane in np.flatnonzero(ended | (lengths >= self._hold)):
-                self._teach(picks[lane], totals[lane] / lengths[lane])
+                self._update(picks[lane], totals[lane] / lengths[lane])
                 picks[lane], totals[lane], lengths[lane] = self._draw(), 0, 0
             if ended.any():
                 env.reset(options={"reset_mask": ended})
@@ -83,7 +84,7 @@ class AutomataAgent:
     def _draw(self) -> list[int]:
         return [automaton.draw(self._random) for automaton in self._team]
 
-    def _teach(self, picks: np.ndarray, reward: float) -> None:
+    def _update(self, picks: np.ndarray, reward: float) -> None:
         # The scale is fixed once: estimates made on different scales would not compare.
         if self._range is None:
             seen = self._first_rewards
@@ -112,6 +113,6 @@ class AutomataAgent:
             "action_low": self._low,
             "action_high": self._high,
             "choice.weight": np.zeros((len(self._actions), width)),
-            "choice.bias": 2 * (self._favourites() - self._low) / (self._high - self._low) - 1,
+            "choice.bias": 2 * (self._greedy() - self._low) / (self._high - self._low) - 1,
         }
         Policy(self._rule, self._observations, self._actions, ["choice"], "tanh", "clip", arrays).save(folder)

@@ -39,10 +39,10 @@ def _towards(value: float, target: bool, share: float) -> float:
 
 
 @compiled
-def _favour(row: int, count: int, favourite: int, share: float) -> None:
+def _pursue(row: int, count: int, target: int, share: float) -> None:
     probabilities = _part(row, count, _PROBABILITIES)
     for index in range(count):
-        probabilities[index] = _towards(probabilities[index], index == favourite, share)
+        probabilities[index] = _towards(probabilities[index], index == target, share)
 
 
 @compiled
@@ -63,17 +63,17 @@ def _best(row: int, count: int, first: int, end: int, incumbent: int) -> int:
 
 @_rule
 def _reward_inaction(row: int, count: int, action: int, reward: float, rate: float, penalty: float) -> int:
-    _favour(row, count, action, rate * reward)
+    _pursue(row, count, action, rate * reward)
     return 0
 
 
 @_rule
 def _reward_penalty(row: int, count: int, action: int, reward: float, rate: float, penalty: float) -> int:
     probabilities = _part(row, count, _PROBABILITIES)
-    praise, blame = rate * reward, rate * penalty * (1 - reward)
+    reward_step, penalty_step = rate * reward, rate * penalty * (1 - reward)
     for index in range(count if count > 1 else 0):
-        gained = praise if index == action else blame / (count - 1)
-        probabilities[index] = probabilities[index] * max(1 - praise - blame, 0.0) + gained
+        gained = reward_step if index == action else penalty_step / (count - 1)
+        probabilities[index] = probabilities[index] * max(1 - reward_step - penalty_step, 0.0) + gained
     return 0
 
 
@@ -81,7 +81,7 @@ def _reward_penalty(row: int, count: int, action: int, reward: float, rate: floa
 def _pursuit(row: int, count: int, action: int, reward: float, rate: float, penalty: float) -> int:
     _estimate(row, count, action, reward)
     # A tie goes to the action just tried, so that a place in the list gives no advantage.
-    _favour(row, count, _best(row, count, 0, count, action), rate)
+    _pursue(row, count, _best(row, count, 0, count, action), rate)
     return 0
 
 

@@ -1,5 +1,6 @@
 """The `cosim fleet` commands."""
 
+from contextlib import closing
 from pathlib import Path
 from typing import Annotated
 
@@ -42,20 +43,25 @@ def serve(
 ) -> None:
     """Serve nodes until interrupted. A cluster's first server also keeps the routing map."""
     from agents.fleet.cluster import server
+    from agents.fleet.cluster.hosts import Host
+    from agents.fleet.cluster.messages import UnreachableError
+    from agents.fleet.cluster.store import Store
+    from agents.fleet.remote import connector
 
-    server.serve(
-        store,
-        interface=host,
-        port=port,
-        token_file=token_file,
-        certificate=certificate,
-        key=key,
-        authority=authority,
-        join=join,
-        address=address,
-        capacity=capacity,
-        clusters=clusters,
-    )
+    server.check_exposure(host, certificate, key, join, address)
+    secret = read_token(token_file)
+    reach = connector(secret, authority)
+    with server.listen(host, port) as listener, closing(Store(store)) as reports:
+        name = f"[{host}]" if ":" in host else host
+        address = address or f"{'https' if certificate else 'http'}://{name}:{listener.getsockname()[1]}"
+        coordinator, own = (reach(join), address) if join else (None, "")
+        try:
+            nodes = Host(reports, capacity, clusters, coordinator, own, lambda other: reach(other or join or ""))
+        except UnreachableError as error:
+            raise InputError(f"{error}. --join takes the cluster's first server, which must be running.") from None
+        nodes.hand_over()
+        print(f"Serving at {address}", flush=True)
+        server.run(nodes, secret, listener, certificate, key)
 
 
 @app.command()

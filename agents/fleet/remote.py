@@ -1,4 +1,4 @@
-"""A server seen from outside, with the methods of the host and the map keeper that it runs."""
+"""A server seen from outside, with the methods of the host and the coordinator that it runs."""
 
 import ssl
 from collections.abc import Callable

@@ -6,14 +6,13 @@ import numpy as np
 import pandas as pd
 from pydantic import Field
 
-from agents.lighting.convergence import reward_curve, share_near, steps_to_converge
+from agents.lighting.convergence import Threshold, reward_curve, share_near, steps_to_converge
 from agents.lighting.dimmer import SLOPES, Dimmer
 from agents.lighting.reference import best_fixed_slopes
 from cosim.base.durations import HOUR
 from cosim.base.errors import InputError
-from cosim.base.kinds import find_kind, prepare, setting_types
-from cosim.results.jobs import Job
 from cosim.runs.work import Outcome
+from cosim.scenario.assembly import Assembly
 
 BINS, PROBABILITIES = "lighting_bins", "lighting_probabilities"
 
@@ -28,20 +27,15 @@ class LightingAnalysis:
     def __init__(
         self,
         dimmer: str = "dimming",
-        threshold: Annotated[float, Field(gt=0, le=1)] = 0.9,
+        threshold: Threshold = 0.9,
         reference_steps: Annotated[int, Field(ge=1)] = 1_300_000,
     ) -> None:
         self._name, self._threshold, self._reference_steps = dimmer, threshold, reference_steps
 
-    def _dimmer(self, job: Job) -> Dimmer | None:
-        folders, part = job.scenario.folders, (job.scenario.components | job.controller.components).get(self._name)
-        if part is None or not issubclass(kind := find_kind("components", part.kind, folders), Dimmer):
-            return None
-        return prepare(kind, {key: part.settings[key] for key in part.settings.keys() & setting_types(kind)})()  # type: ignore[arg-type]
-
     def analyse(self, outcome: Outcome) -> dict[str, float]:
         job, name = outcome.job, self._name
-        if (dimmer := self._dimmer(job)) is None:
+        node = Assembly(job.scenario, job.controller).network.nodes.get(name)
+        if node is None or not isinstance(dimmer := node.component, Dimmer):
             return {}
         recorded = [f"{name}_{part}" for part in ("rewards", "cycles", "probability")]
         trajectory = outcome.evaluation.columns(*recorded, "ener_tot", "sensitivity")

@@ -1,8 +1,12 @@
 """Convergence as the paper defines it, and the reward curve from which regret is taken."""
 
+from typing import Annotated
+
 import numpy as np
 import pandas as pd
+from pydantic import Field
 
+Threshold = Annotated[float, Field(gt=0, le=1)]
 THRESHOLDS = (0.7, 0.8, 0.9, 0.93, 0.95, 0.97, 0.99)
 
 

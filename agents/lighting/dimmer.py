@@ -59,7 +59,7 @@ def _reward(given: Record, steps: float, light: float) -> float:
 
 
 @compiled
-def _longest_action(rule: int, given: Record, own: Record) -> float:
+def _max_duration(rule: int, given: Record, own: Record) -> float:
     if rule == _FIXED:
         return given.limit
     if rule == _NONE or own.waits < 2:
@@ -72,9 +72,9 @@ def _longest_action(rule: int, given: Record, own: Record) -> float:
 def _note_wait(own: Record) -> None:
     """Welford's running mean and variance of the steps between interventions."""
     own.waits += 1
-    surprise = own.cycle_steps - own.wait_mean
-    own.wait_mean += surprise / own.waits
-    own.wait_squares += surprise * (own.cycle_steps - own.wait_mean)
+    deviation = own.cycle_steps - own.wait_mean
+    own.wait_mean += deviation / own.waits
+    own.wait_squares += deviation * (own.cycle_steps - own.wait_mean)
 
 
 @compiled
@@ -104,7 +104,7 @@ def _dimmer(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) ->
         own.action_light += given.light
         own.cycle_light += given.light
         cycle_ends = given.intervention > 0 or given.present <= 0
-        if cycle_ends or own.action_steps >= _longest_action(setup.duration, given, own):
+        if cycle_ends or own.action_steps >= _max_duration(setup.duration, given, own):
             own.active = False
             if setup.learn:
                 reward = _reward(given, own.action_steps, own.action_light)

@@ -15,7 +15,7 @@ from cosim.results.jobs import Job
 from cosim.scenario.assembly import Assembly
 from cosim.scenario.schema import Controller, Part, Scenario
 
-_LONGEST_TRIAL = 20_000  # base steps
+_MAX_TRIAL_STEPS = 20_000  # base steps
 _MAX_TRIALS = 512  # in a round
 _STREAM = 2**31 + 1  # apart from every run's
 
@@ -60,7 +60,7 @@ def _successive_halving(
     """Each round drops the worse half, so that most steps go to the flat top, where slopes are hard to tell apart."""
     time = scenario.time
     ticks = round(time.step / time.tick)
-    bins = int(np.clip(min(_LONGEST_TRIAL, steps / len(slopes)) // ticks, 1, time.steps))
+    bins = int(np.clip(min(_MAX_TRIAL_STEPS, steps / len(slopes)) // ticks, 1, time.steps))
     episodes = np.unique(time.test_starts())
     left, rewards = np.array(slopes), np.empty((len(slopes), 0))
     while True:

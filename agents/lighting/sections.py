@@ -2,22 +2,19 @@
 
 import math
 from collections.abc import Callable
-from typing import Annotated, Any
+from typing import Any
 
 import pandas as pd
 import plotly.express as px
 from plotly.graph_objects import Figure, Heatmap
 from plotly.subplots import make_subplots
-from pydantic import Field
 
 from agents.lighting.analysis import BINS, PROBABILITIES
-from agents.lighting.convergence import THRESHOLDS
+from agents.lighting.convergence import THRESHOLDS, Threshold
 from agents.lighting.study import comparison, convergence, labelled, ranking
 from cosim.base.errors import InputError, suggest
 from cosim.report.section import Section
 from cosim.results.reading import Results
-
-Threshold = Annotated[float, Field(gt=0, le=1)]
 
 _MAPS_IN_A_ROW = 5
 _CURVES = {
@@ -32,6 +29,10 @@ _SHARE = (
 
 def _steps(steps: float) -> str:
     return "" if math.isnan(steps) else f"{steps:,.0f}" if math.isfinite(steps) else "not reached"
+
+
+def _readable(table: pd.DataFrame, **headings: str) -> pd.DataFrame:
+    return table.assign(steps=table["steps"].map(_steps)).rename(columns={"final_share": "final share", **headings})
 
 
 def _by_case(rows: pd.DataFrame, draw: Callable[..., Figure], **style: Any) -> list[Figure]:
@@ -73,13 +74,7 @@ class LightingSections:
 
     def _convergence(self, results: Results, bins: pd.DataFrame) -> Section:
         table = comparison(results, bins, self._threshold)
-        table = table.assign(steps=table["steps"].map(_steps)).rename(
-            columns={
-                "regret_error": "its standard error",
-                "steps": f"steps to a share of {self._threshold:g}",
-                "final_share": "final share",
-            }
-        )
+        table = _readable(table, regret_error="its standard error", steps=f"steps to a share of {self._threshold:g}")
         figures = []
         if "share" in bins:
             times = convergence(bins, ["case", "controller"], THRESHOLDS)
@@ -102,8 +97,7 @@ class SearchSection:
     def render(self, results: Results) -> list[Section]:
         if self._key and self._key not in (sweep := results.scenario.sweep):
             raise InputError(f"The search's key '{self._key}' is not in the sweep. {suggest(self._key, sweep)}")
-        table = ranking(results, self._key, self._threshold)
-        table = table.assign(steps=table["steps"].map(_steps)).rename(columns={"final_share": "final share"})
+        table = _readable(ranking(results, self._key, self._threshold))
         if self._key:
             table["best"] = table["controller"].duplicated().map({False: "best", True: ""})
             table = table.sort_values("controller", kind="stable")

@@ -8,8 +8,11 @@ import typer
 from cosim.cli import options
 from cosim.cli.tables import print_table
 
+_NOT_SETTINGS = ("scenario", "controller", "fidelity", "changes", "out")  # all other arguments are the tuner's
+
 
 def tune(
+    context: typer.Context,
     scenario: Annotated[str, typer.Argument(help="A bundled scenario's name, or a .toml file, that holds a PID.")],
     controller: Annotated[str | None, typer.Option(help="Whose PID to tune. Default: the first that has one.")] = None,
     loop: Annotated[str | None, typer.Option(help="The PID's name, if there are several.")] = None,
@@ -36,20 +39,8 @@ def tune(
     """Tune a PID loop in simulation, on generic steps and then on a trend log's typical days."""
     from cosim.isolation.worker import Worker
 
-    given = {
-        "loop": loop,
-        "log": log and log.expanduser().absolute(),
-        "column": column,
-        "time_column": time_column,
-        "day_first": day_first,
-        "timezone": timezone,
-        "decimal": decimal,
-        "setpoints": setpoints,
-        "stages": stages.replace(",", " ").split(),
-        "derivative": derivative,
-        "trials": trials,
-    }
-    settings = {name: value for name, value in given.items() if value is not None}
+    given = context.params | {"log": log and log.expanduser().absolute(), "stages": stages.replace(",", " ").split()}
+    settings = {name: value for name, value in given.items() if value is not None and name not in _NOT_SETTINGS}
     with Worker() as worker:
         result = worker.call(_tune, scenario, options.assignments(changes), fidelity, controller, settings)
     for stage in result["stages"]:

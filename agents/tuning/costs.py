@@ -1,7 +1,6 @@
 """What a candidate costs: four terms on set-point profiles, or the scenario's own reward on training episodes."""
 
 from contextlib import ExitStack, closing
-from typing import Self
 
 import numpy as np
 
@@ -17,7 +16,7 @@ from cosim.master.system import System
 TERMS = ("error", "travel", "oscillation", "reversals")
 # Shares of the set points' range, and for the dead band of the PID's range.
 _RESTART, _AMPLITUDE, _DEAD_BAND = 0.02, 0.01, 0.005
-_LONGEST_HALF_CYCLE = 10  # in the plant's own cycles
+_MAX_HALF_CYCLE = 10  # in the plant's own cycles
 
 
 class Cost(ExitStack):
@@ -34,9 +33,6 @@ class Cost(ExitStack):
 
     def __call__(self, candidates: np.ndarray) -> np.ndarray:
         return self.terms(candidates) @ self.weights
-
-    def __enter__(self) -> Self:
-        return self
 
 
 class ProfileCost(Cost):
@@ -55,7 +51,7 @@ class ProfileCost(Cost):
     def _meters(self) -> list[Node]:
         loop, span = self._loop, self._span
         output, error = f"{loop.name}.{loop.name}", f"{loop.name}.{loop.name}_error"
-        detector = {"amplitude": _AMPLITUDE * span, "cycle": self._cycle, "longest": _LONGEST_HALF_CYCLE * self._cycle}
+        detector = {"amplitude": _AMPLITUDE * span, "cycle": self._cycle, "longest": _MAX_HALF_CYCLE * self._cycle}
         timed: dict[str, Feed] = {"error": error, "setpoint": SETPOINT, "restart": _RESTART * span}
         return [
             Node("tuning_oscillating", Oscillation(), {"error": error, **detector}),

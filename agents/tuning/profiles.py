@@ -13,7 +13,7 @@ from cosim.data import read_table
 from cosim.data.table import usual_step
 
 POINTS = 1000  # in a day
-FEWEST_DAYS, MAX_DAYS = 4, 3660
+MIN_DAYS, MAX_DAYS = 4, 3660
 SYNTHETIC = "a synthetic year"
 # Large and small steps, up and down, across the range.
 _GENERIC = np.array([0.5, 0.6, 1.0, 0.9, 0.7, 0.75, 0.3, 0.0, 0.1, 0.35])
@@ -62,10 +62,10 @@ def read_days(path: Path, column: str | None = None, **reading: Any) -> Days:
     rows = np.searchsorted(times, DAY * (numbers[:, None] + HOURS / 24), side="right") - 1
     days = values[np.maximum(rows, 0)]
     moving = np.ptp(days, axis=1) > 0
-    if moving.sum() < FEWEST_DAYS:
+    if moving.sum() < MIN_DAYS:
         raise InputError(
             f"{path} is too short: it has {len(days)} whole days, and '{name}' moves on {moving.sum()} of them. "
-            f"Tuning and testing need {FEWEST_DAYS} such days. Give a longer log."
+            f"Tuning and testing need {MIN_DAYS} such days. Give a longer log."
         )
     labels = [
         f"{midnight + timedelta(days=n):%Y-%m-%d}" if midnight else f"day {n + 1}" for n in numbers[moving].tolist()

@@ -16,7 +16,7 @@ from agents.tuning.costs import Cost
 from agents.tuning.gains import Gains
 from cosim.base.errors import SimulationError
 
-_BOLDNESS = (0.0, 1.0, 2.0, 4.0)  # deviations below the mean: a round tries the lowest point of each bound
+_KAPPAS = (0.0, 1.0, 2.0, 4.0)  # in deviations; a round tries the minimum of each lower confidence bound
 _POOL = 2048
 _MAX_FITTED = 64  # points that choose the kernel's scales, at a cost that grows with their cube
 _SPACING = 0.01  # of the box; candidates nearer than this to a known one teach little
@@ -82,7 +82,7 @@ def search(cost: Cost, box: Box, start: Gains, trials: int, seed: int) -> tuple[
     if not np.isfinite(tried.terms).all(axis=1).any():
         raise SimulationError("The loop", f"all of the first {len(tried.points)} candidates made the simulation fail")
     cost.balance(tried.terms)
-    while len(tried.points) + len(_BOLDNESS) <= trials * 0.6 + 1:
+    while len(tried.points) + len(_KAPPAS) <= trials * 0.6 + 1:
         tried.add(_proposals(tried.points, tried.costs, random), "Bayesian")
     best = tried.points[tried.costs.argmin()]
     simplex = np.vstack([best, best + _SIMPLEX * np.diag(np.where(best > 0.5, -1, 1))])
@@ -104,7 +104,7 @@ def _proposals(points: np.ndarray, costs: np.ndarray, random: np.random.Generato
     pool = random.random((_POOL, points.shape[1]))
     mean, deviation = model.predict(pool, return_std=True)
     nearest, chosen = cdist(pool, points).min(axis=1), []
-    for boldness in _BOLDNESS:
-        chosen.append(pool[np.where(nearest < _SPACING, np.inf, mean - boldness * deviation).argmin()])
+    for kappa in _KAPPAS:
+        chosen.append(pool[np.where(nearest < _SPACING, np.inf, mean - kappa * deviation).argmin()])
         nearest = np.minimum(nearest, np.linalg.norm(pool - chosen[-1], axis=1))
     return np.array(chosen)

@@ -1,39 +1,56 @@
-"""The stages of tuning. Each starts from the gains before it, the first from the textbook's."""
+"""The stages of tuning. Each starts from the gains before it, the first from the SIMC rule's."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass, field, replace
 from functools import cached_property
 from pathlib import Path
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
 import numpy as np
 import pandas as pd
+from pydantic import Field, FiniteFloat
 
 from agents.tuning.clusters import Clusters, cluster
-from agents.tuning.costs import ProfileCost, TaskCost
+from agents.tuning.costs import Cost, ProfileCost, TaskCost
 from agents.tuning.gains import Gains
 from agents.tuning.loop import Loop
 from agents.tuning.profiles import HOURS, POINTS, SYNTHETIC, Days, generic_profile, read_days, replayed, synthetic_year
 from agents.tuning.search import Box, search
 from agents.tuning.step_test import step_test
 from cosim.base.durations import DAY
+from cosim.base.errors import InputError
 from cosim.base.units import conversion
 
 StageName = Literal["heuristic", "clustered", "direct"]
+READING = ("time_column", "day_first", "timezone", "decimal")  # the options that say how to read the log
 BOX_FACTOR = 30.0
 _DRAWN_POINTS = 900
 
 
 @dataclass(frozen=True)
 class Options:
-    setpoints: tuple[float, float] | None
-    log: Path | None
-    column: str | None
-    reading: Mapping[str, Any]
-    derivative: bool
-    trials: int
-    episodes: int
-    random_seed: int
+    # Searches are shared among options with one repr, whatever their stages and however their loop is named.
+    stages: Sequence[StageName] = field(default=("heuristic", "clustered"), repr=False)
+    loop: str | None = field(default=None, repr=False)
+    setpoints: tuple[FiniteFloat, FiniteFloat] | None = None
+    log: Path | None = None
+    column: str | None = None
+    time_column: str | None = None
+    day_first: bool | None = None
+    timezone: str | None = None
+    decimal: Literal[".", ","] | None = None
+    derivative: bool = False
+    trials: Annotated[int, Field(ge=20, le=1000)] = 100
+    episodes: Annotated[int, Field(ge=1, le=1000)] = 8
+    random_seed: Annotated[int, Field(ge=0, lt=2**32)] = 0
+
+    def __post_init__(self) -> None:
+        if self.setpoints and self.setpoints[0] >= self.setpoints[1]:
+            raise InputError("the set points need a lower end, then a higher one. Swap or widen them.")
+        if self.log and "clustered" not in self.stages:
+            raise InputError("only the stage 'clustered' reads a log. Add that stage, or leave the log out.")
+        if self.column and not self.log:
+            raise InputError(f"there is no log to take the column '{self.column}' from. Name its file.")
 
 
 @dataclass(frozen=True)
@@ -68,23 +85,27 @@ class Tuning:
         stages = [self._done[()]]
         if "clustered" in names:
             _ = self._days  # so that a bad log is refused before any search
+        searches = {"heuristic": self._heuristic, "clustered": self._clustered, "direct": self._direct}
         for count, name in enumerate(names, 1):
             if (key := tuple(names[:count])) not in self._done:
-                self._done[key] = getattr(self, f"_{name}")(stages[-1].gains)
+                self._done[key] = searches[name](stages[-1].gains)
             stages.append(self._done[key])
         return stages
 
     def profile_cost(self, profiles: np.ndarray) -> ProfileCost:
         return ProfileCost(self.loop, profiles, self.limits[1] - self.limits[0], self.test.response.cycle)
 
+    def _search(self, cost: Cost, start: Gains, count: int) -> tuple[Gains, pd.DataFrame, tuple[float, float]]:
+        gains, trials = search(cost, self.box, start, count, self.options.random_seed)
+        return gains, trials, (cost(np.array([start])).item(), float(trials.cost.min()))
+
     def _heuristic(self, start: Gains) -> Stage:
         profile = generic_profile(self.limits, self.loop.steps)
         with self.profile_cost(profile) as cost:
-            gains, trials = search(cost, self.box, start, self.options.trials, self.options.random_seed)
-            before = cost(np.array([start])).item()
+            gains, trials, costs = self._search(cost, start, self.options.trials)
             tables = {"search": trials, "responses": self._responses(cost, profile[0], start, gains)}
         note = f"Generic steps between {self.limits[0]:.3g} and {self.limits[1]:.3g}."
-        return Stage("heuristic", gains, note, {"profile": (before, float(trials.cost.min()))}, tables)
+        return Stage("heuristic", gains, note, {"profile": costs}, tables)
 
     def _responses(self, cost: ProfileCost, setpoints: np.ndarray, before: Gains, found: Gains) -> pd.DataFrame:
         columns = {"time": self.loop.time.step * np.arange(len(setpoints)), "set point": setpoints}
@@ -97,7 +118,7 @@ class Tuning:
         options, unit = self.options, self.loop.measurement.unit
         if options.log is None:
             return synthetic_year(options.random_seed).stretched(self.limits), ""
-        days = read_days(options.log, options.column, **options.reading)
+        days = read_days(options.log, options.column, **{name: vars(options)[name] for name in READING})
         if {days.unit, unit} <= {"degC", "degF", "K"}:
             scale, offset = conversion(days.unit, unit)
             days = replace(days, values=scale * days.values + offset)
@@ -128,22 +149,20 @@ class Tuning:
                 if role == "test":
                     tables["responses"] = self._responses(cost, setpoints[0], start, found)
         worse = [role for role, (before, after) in costs.items() if after > before]
-        note = (
-            f"{len(days.values)} days of {days.source}, in {len(clusters.roles['train'])} clusters.{mapping}"
-            + f" A day is replayed in {day:g} s." * (day < DAY)
-            + " The data are generated, not measured." * (days.source == SYNTHETIC)
-            + f" The gains found did worse on the {' and '.join(worse)}, so those from before stay." * bool(worse)
-        )
+        note = f"{len(days.values)} days of {days.source}, in {len(clusters.roles['train'])} clusters.{mapping}"
+        if day < DAY:
+            note += f" A day is replayed in {day:g} s."
+        if days.source == SYNTHETIC:
+            note += " The data are generated, not measured."
+        if worse:
+            note += f" The gains found did worse on the {' and '.join(worse)}, so those from before stay."
         return Stage("clustered", start if worse else found, note, costs, tables)
 
     def _direct(self, start: Gains) -> Stage:
         with TaskCost(self.loop, self.options.episodes) as cost:
-            gains, trials = search(cost, self.box, start, self.options.trials // 2, self.options.random_seed)
-            before = cost(np.array([start])).item()
+            gains, trials, costs = self._search(cost, start, self.options.trials // 2)
         note = f"The scenario's reward, on {self.options.episodes} training episodes."
-        return Stage(
-            "direct", gains, note, {"training episodes": (before, float(trials.cost.min()))}, {"search": trials}
-        )
+        return Stage("direct", gains, note, {"training episodes": costs}, {"search": trials})
 
 
 def _cluster_tables(days: Days, clusters: Clusters) -> dict[str, pd.DataFrame]:

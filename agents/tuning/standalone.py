@@ -4,13 +4,13 @@ from collections.abc import Mapping
 from pathlib import Path
 from typing import Any
 
+from agents.tuning.stages import READING
 from agents.tuning.tuner import PidTuner
 from cosim.base.errors import within
 from cosim.base.kinds import prepare
 from cosim.scenario.loading import at_fidelity, load_scenario
 
 FORMAT = 1
-_OF_THE_LOG = ("log", "column", "time_column", "day_first", "timezone", "decimal")
 
 
 def tune_scenario(
@@ -30,7 +30,7 @@ def tune_scenario(
     chosen = scenario.controller(controller or next(with_pid, None))
     own = chosen.tuner.settings if chosen.tuner and chosen.tuner.kind == "pid" else {}
     if "log" in settings or "clustered" not in settings.get("stages", ["clustered"]):
-        own = {name: value for name, value in own.items() if name not in _OF_THE_LOG}
+        own = {name: value for name, value in own.items() if name not in ("log", "column", *READING)}
     tuner = prepare(PidTuner, own | dict(settings), scenario.folders)()
     with within(scenario.place):
         tuning = tuner.begin(scenario, chosen)

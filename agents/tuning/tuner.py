@@ -2,15 +2,13 @@
 
 import json
 from collections.abc import Sequence
-from pathlib import Path
-from typing import Annotated, Any, Literal
+from typing import Any
 
 import pandas as pd
-from pydantic import Field, FiniteFloat
 
 from agents.tuning.loop import Loop, find_loop
-from agents.tuning.stages import Options, Stage, StageName, Tuning
-from cosim.base.errors import InputError, within
+from agents.tuning.stages import Options, Stage, Tuning
+from cosim.base.errors import within
 from cosim.results.jobs import Job
 from cosim.scenario.schema import Controller, Scenario
 
@@ -18,36 +16,10 @@ from cosim.scenario.schema import Controller, Scenario
 _tunings: dict[str, Tuning] = {}
 
 
-class PidTuner:
-    def __init__(
-        self,
-        stages: Sequence[StageName] = ("heuristic", "clustered"),
-        loop: str | None = None,
-        setpoints: tuple[FiniteFloat, FiniteFloat] | None = None,
-        log: Path | None = None,
-        column: str | None = None,
-        time_column: str | None = None,
-        day_first: bool | None = None,
-        timezone: str | None = None,
-        decimal: Literal[".", ","] | None = None,
-        derivative: bool = False,
-        trials: Annotated[int, Field(ge=20, le=1000)] = 100,
-        episodes: Annotated[int, Field(ge=1, le=1000)] = 8,
-        random_seed: Annotated[int, Field(ge=0, lt=2**32)] = 0,
-    ) -> None:
-        if setpoints and setpoints[0] >= setpoints[1]:
-            raise InputError("the set points need a lower end, then a higher one. Swap or widen them.")
-        if log and "clustered" not in stages:
-            raise InputError("only the stage 'clustered' reads a log. Add that stage, or leave the log out.")
-        if column and not log:
-            raise InputError(f"there is no log to take the column '{column}' from. Name its file.")
-        self.stages, self.loop = stages, loop
-        reading = {"time_column": time_column, "day_first": day_first, "timezone": timezone, "decimal": decimal}
-        self.options = Options(setpoints, log, column, reading, derivative, trials, episodes, random_seed)
-
+class PidTuner(Options):
     def begin(self, scenario: Scenario, controller: Controller, threads: int | None = None) -> Tuning:
-        loop = Loop(scenario, controller, find_loop(scenario, controller, self.loop), self.options.random_seed, threads)
-        return Tuning(loop, self.options)
+        loop = Loop(scenario, controller, find_loop(scenario, controller, self.loop), self.random_seed, threads)
+        return Tuning(loop, self)
 
     def tune(self, job: Job, threads: int | None) -> tuple[dict[str, Any], dict[str, float], dict[str, pd.DataFrame]]:
         scenario, controller = job.scenario, job.controller
@@ -57,7 +29,7 @@ class PidTuner:
                 _tunings[key] = self.begin(scenario, controller, threads)
             stages = _tunings[key].run(self.stages)
         sample_time, gains = _tunings[key].loop.sample_time, stages[-1].gains._asdict()
-        owner = f'controllers."{job.name}".' * (loop in controller.components)
+        owner = f'controllers."{job.name}".' if loop in controller.components else ""
         changes = {f'{owner}components."{loop}".{name}': value for name, value in gains.items()}
         return changes, gains, _tables(stages, sample_time)
 
@@ -69,7 +41,7 @@ class PidTuner:
         if added in [action.name for action in actions]:
             actions, added = [action for action in actions if action.name != added], None
         shared = {key: value for key, value in scenario.document.items() if key != "controllers"}
-        facts = [shared, parts, list(controller.components), added, actions, controller.reward, loop, self.options]
+        facts = [shared, parts, list(controller.components), added, actions, controller.reward, loop, self]
         return json.dumps(facts, default=repr)
 
 

@@ -14,6 +14,7 @@ from cosim.base.errors import InputError, suggest
 MAX_BYTES = 16 * 2**20
 
 Duration = Annotated[float, BeforeValidator(parse_duration)]
+Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 Share = Annotated[float, Field(ge=0, le=1)]
 
 

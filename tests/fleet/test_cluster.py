@@ -20,7 +20,9 @@ class Pair:
     def __init__(self, capacity, clusters=1):
         self.stores, self.second_is_up = [Store(), Store()], True
         self.first = Host(self.stores[0], capacity, clusters, connect=self.connect)
-        self.second = Host(self.stores[1], capacity, keeper=self.first.keeper, address="second", connect=self.connect)
+        self.second = Host(
+            self.stores[1], capacity, coordinator=self.first.coordinator, address="second", connect=self.connect
+        )
 
     def connect(self, address):
         if address and not self.second_is_up:
@@ -28,7 +30,7 @@ class Pair:
         return self.second if address else self.first
 
     def client(self):
-        return Client(self.first.keeper, self.connect)
+        return Client(self.first.coordinator, self.connect)
 
     def keys(self):
         return sorted(np.concatenate([keys_of(store.entries()) for store in self.stores]))
@@ -47,7 +49,7 @@ class Pair:
 )
 def test_implausible_reports_are_rejected(made_up_reports, fault):
     host, reports = Host(), made_up_reports(5, 1)
-    host.keeper.cover(reports)
+    host.coordinator.cover(reports)
     for name, value in fault.items():
         reports[name][2] = value
     assert host.report(0, reports)["accepted"].tolist() == [1, 1, 0, 1, 1]
@@ -80,7 +82,7 @@ def test_a_report_sent_twice_counts_once(made_up_reports):
 def test_full_nodes_split_across_hosts_and_a_stale_client_catches_up(made_up_reports, error_of):
     pair, reports = Pair(capacity=150), made_up_reports(60, 8)
     writer = pair.client()
-    pair.first.keeper.cover(reports)
+    pair.first.coordinator.cover(reports)
     reader = pair.client()
     for batch in np.split(reports, 8):
         writer.report(batch)
@@ -88,8 +90,8 @@ def test_full_nodes_split_across_hosts_and_a_stale_client_catches_up(made_up_rep
     assert min(host.status()["nodes"] for host in (pair.first, pair.second)) >= 2
     assert len(reader.routes.hosts) == 1
     assert error_of(reader.advise(reports, Strategy.HYBRID), reports) < 0.04
-    assert reader.routes is pair.first.keeper.routes()
-    pair.first.keeper.routes = lambda: pytest.fail("a fresh map must not be fetched again")
+    assert reader.routes is pair.first.coordinator.routes()
+    pair.first.coordinator.routes = lambda: pytest.fail("a fresh map must not be fetched again")
     reader.advise(reports, Strategy.HYBRID)
 
 
@@ -117,7 +119,7 @@ def test_a_reopened_store_gives_the_same_advice(made_up_reports, tmp_path):
     with closing(Host(Store(tmp_path / "fleet.db"))) as host:
         assert (Client.of(host).advise(reports, Strategy.GRADLEARN) == advice).all()
     with closing(Store(tmp_path / "fleet.db")) as store, pytest.raises(InputError, match="another cluster"):
-        Host(store, keeper=Host().keeper, address="elsewhere")
+        Host(store, coordinator=Host().coordinator, address="elsewhere")
 
 
 def test_other_files_are_refused_and_left_alone(tmp_path):

@@ -21,7 +21,7 @@ from agents.fleet.model.records import REQUEST, Strategy, keys_of, recast
 from cosim.base.errors import InputError
 
 httpx = pytest.importorskip("httpx")
-remote, server = (pytest.importorskip(f"agents.fleet.{name}") for name in ("remote", "server"))
+remote, server = (pytest.importorskip(f"agents.fleet.{name}") for name in ("remote", "cluster.server"))
 
 TOKEN = "a-token-for-these-tests-only"
 CAPACITY = 100
@@ -165,7 +165,7 @@ def test_tls_the_token_and_the_limits(start, tmp_path, made_up_reports, monkeypa
 
 
 def test_a_server_is_refused_before_it_listens(tmp_path, monkeypatch):
-    monkeypatch.setattr(server, "_listen", lambda *_: pytest.fail("it must not listen"))
+    monkeypatch.setattr(server, "listen", lambda *_: pytest.fail("it must not listen"))
 
     def refusal(*options):
         error = CliRunner().invoke(app, ["serve", "--store", str(tmp_path / "fleet.db"), *options]).exception

@@ -32,15 +32,15 @@ class GradLearn:
         votes = self._departures[voters] + _modelled(conditions)[:, None]
         middle = _median(votes)[:, None]
         reach = np.minimum(3 * _median(np.abs(votes - middle)), _REACH)[:, None]
-        # No voter counts for much more than the typical one, however near it claims to be.
-        typical = _median(distances)
-        weights = 1 / (distances + typical[:, None] + 1e-9) ** 2
+        # No voter counts for much more than the median one, however near it claims to be.
+        median_distance = _median(distances)
+        weights = 1 / (distances + median_distance[:, None] + 1e-9) ** 2
         lifts = (np.clip(votes, middle - reach, middle + reach) * weights).sum(axis=1) / weights.sum(axis=1)
 
         missed = self._entries["missed"][voters].mean(axis=1) > 0.25
         poor = _median(self._entries["gradlearn_error"][voters]) > _POOR
         sparse = np.where(missed, Mark.BUMP, Mark.WIDEN)
-        marks = np.where(typical > _NEAR, sparse, np.where(poor, Mark.RETRAIN, Mark.NONE))
+        marks = np.where(median_distance > _NEAR, sparse, np.where(poor, Mark.RETRAIN, Mark.NONE))
         return effort_for(lifts, requests), marks
 
     def _voters(self, points: np.ndarray, looked_at: int) -> tuple[np.ndarray, np.ndarray]:

@@ -1,11 +1,11 @@
-"""A home that has not probed yet is taken for a node's usual one, which may be unlike its maker's typical one."""
+"""Imputation: a home that has not probed yet gets the medians of its node, which may be far from the priors."""
 
 import numpy as np
 
 from agents.fleet.model.priors import stage_shares
 
 
-def with_usual_equipment(requests: np.ndarray, entries: np.ndarray) -> np.ndarray:
+def impute_equipment(requests: np.ndarray, entries: np.ndarray) -> np.ndarray:
     """Replaces guessed ECUs by medians over each home's latest entry for the same half of the day."""
     guessed, requests = requests["probed"] == 0, requests.copy()
     for half in np.unique(requests["start"][guessed] // 12):

@@ -3,7 +3,7 @@
 import numpy as np
 
 from agents.fleet.advice.gradlearn import QUORUM, GradLearn
-from agents.fleet.advice.imputation import with_usual_equipment
+from agents.fleet.advice.imputation import impute_equipment
 from agents.fleet.advice.neural import FEWEST_REPORTS, Network
 from agents.fleet.model.efforts import effort_of, plans_for
 from agents.fleet.model.records import ADVICE, ENTRY, Mark, Strategy, keys_of, recast
@@ -11,13 +11,13 @@ from agents.fleet.model.records import ADVICE, ENTRY, Mark, Strategy, keys_of, r
 MAX_REPORTS_OF_A_HOME = 200  # in one node; older ones make way
 _RETRAIN_GROWTH, _EARLY_RETRAIN_GROWTH = 0.4, 0.15  # new reports over those that the network was trained on
 _RECENT = 300  # reports over which a strategy's reliability is measured
-_UNRELIABLE = 2.0  # times the other strategy's error, beyond which one has no say
-_DISTRUST = 4.0  # times the typical home's error
+_UNRELIABLE = 2.0  # times the other strategy's error, beyond which one gets no weight
+_OUTLIER = 4.0  # times the median home's error
 _NO_ANSWER = -1.0
 
 
-def _say_of_second(first_error: float, second_error: float) -> float:
-    """The two strategies err in different places, so while both are reliable a weighted mean beats either."""
+def _blend_weight(first_error: float, second_error: float) -> float:
+    """Of the second. The two err in different places, so while both are reliable a weighted mean beats either."""
     if second_error >= _UNRELIABLE * first_error:
         return 0.0
     if first_error >= _UNRELIABLE * second_error:
@@ -31,21 +31,21 @@ class Node:
         self._gradlearn = GradLearn(self.entries)
         self._network: Network | None = None
         self._trained_on = self._unseen = 0
-        self._neural_say = 0.0  # in the hybrid's advice
+        self._neural_weight = 0.0  # in the hybrid's advice
 
     def advise(self, requests: np.ndarray, strategy: Strategy) -> np.ndarray:
         """Where the network has no answer GradLearn gives one, and where that has none the home is on its own."""
-        requests = with_usual_equipment(requests, self.entries)
-        say = {Strategy.GRADLEARN: 0.0, Strategy.NEURAL: 1.0, Strategy.HYBRID: self._neural_say}[strategy]
-        neural = self._neural(requests) if say else np.full(len(requests), np.nan)
-        says = np.where(np.isnan(neural), 0, say)
-        efforts, marks = says * np.nan_to_num(neural), np.zeros(len(requests))
-        if (rest := says < 1).any():
+        requests = impute_equipment(requests, self.entries)
+        weight = {Strategy.GRADLEARN: 0.0, Strategy.NEURAL: 1.0, Strategy.HYBRID: self._neural_weight}[strategy]
+        neural = self._neural(requests) if weight else np.full(len(requests), np.nan)
+        weights = np.where(np.isnan(neural), 0, weight)
+        efforts, marks = weights * np.nan_to_num(neural), np.zeros(len(requests))
+        if (rest := weights < 1).any():
             nearest, marks[rest] = self._gradlearn.advise(requests[rest])
-            efforts[rest] += (1 - says[rest]) * nearest
+            efforts[rest] += (1 - weights[rest]) * nearest
         advice = recast(plans_for(np.nan_to_num(efforts), requests), ADVICE)
         advice["strategy"] = np.select(
-            [np.isnan(efforts), says == 0, says == 1],
+            [np.isnan(efforts), weights == 0, weights == 1],
             [Strategy.LOCAL, Strategy.GRADLEARN, Strategy.NEURAL],
             Strategy.HYBRID,
         )
@@ -95,7 +95,7 @@ class Node:
             self._network, self._trained_on, self._unseen = Network(trusted), len(self.entries), 0
         errors = np.column_stack([trusted["gradlearn_error"], trusted["neural_error"]])
         recent = errors[(errors >= 0).all(axis=1)][-_RECENT:]
-        self._neural_say = _say_of_second(*recent.mean(axis=0)) if len(recent) >= FEWEST_REPORTS else 0.0
+        self._neural_weight = _blend_weight(*recent.mean(axis=0)) if len(recent) >= FEWEST_REPORTS else 0.0
 
     def _is_trusted(self) -> np.ndarray:
         """Leaves out the homes that keep contradicting their neighbours."""
@@ -105,4 +105,4 @@ class Node:
         means = np.bincount(homes, np.maximum(errors, 0)) / np.maximum(counts, 1)
         if not counts.any():
             return np.ones(len(errors), dtype=bool)
-        return (means <= _DISTRUST * max(np.median(means[counts > 0]), 0.05))[homes]
+        return (means <= _OUTLIER * max(np.median(means[counts > 0]), 0.05))[homes]

@@ -48,10 +48,7 @@ class RoutingMap:
         return found
 
     def serves(self, node: int, rows: np.ndarray) -> np.ndarray:
-        points = points_of(rows)
-        return (kinds_of(rows) == self.kinds[node]) & ((self.low[node] <= points) & (points < self.high[node])).all(
-            axis=1
-        )
+        return (kinds_of(rows) == self.kinds[node]) & _inside(points_of(rows), self.low[node], self.high[node])
 
     def with_host(self, name: str, address: str) -> "RoutingMap":
         if self.addresses.get(name) == address:
@@ -79,7 +76,7 @@ class RoutingMap:
         """Grows the nearest node that can reach the point without overlapping another."""
         nodes = np.flatnonzero(self.kinds == kind)
         lows, highs = self.low[nodes], self.high[nodes]
-        if ((lows <= point) & (point < highs)).all(axis=1).any():
+        if _inside(point, lows, highs).any():
             return True
         for nearest in np.argsort(_distances(point[None], (lows + highs) / 2)[0], kind="stable"):
             for padding in (_PADDING, 0.0):
@@ -107,6 +104,10 @@ class RoutingMap:
             high=np.vstack([self.high, high]),
             hosts=(*self.hosts, idlest),
         )
+
+
+def _inside(points: np.ndarray, low: np.ndarray, high: np.ndarray) -> np.ndarray:
+    return np.all((low <= points) & (points < high), axis=1)
 
 
 def _distances(points: np.ndarray, centres: np.ndarray) -> np.ndarray:

@@ -1,7 +1,7 @@
 """The routing provider. Every change of the map goes through it, so that all hosts agree."""
 
 from collections.abc import Callable
-from typing import Any
+from contextlib import AbstractContextManager
 
 import numpy as np
 
@@ -11,8 +11,8 @@ from agents.fleet.cluster.store import Store
 from agents.fleet.model.records import plausible
 
 
-class MapKeeper:
-    def __init__(self, store: Store, lock: Any, clusters: int) -> None:
+class Coordinator:
+    def __init__(self, store: Store, lock: AbstractContextManager, clusters: int) -> None:
         self._store, self._lock, self._clusters = store, lock, clusters
         stored = store.fact("routes")
         self._routes = MapMessage.model_validate_json(stored).routes() if stored else RoutingMap()

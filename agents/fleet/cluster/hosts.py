@@ -2,26 +2,30 @@
 
 import secrets
 import threading
+from collections import defaultdict
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING
 
 import numpy as np
 
 from agents.fleet.advice.node import Node
 from agents.fleet.advice.routing import NOWHERE, RoutingMap, best_cut
-from agents.fleet.cluster.coordinator import MapKeeper
+from agents.fleet.cluster.coordinator import Coordinator
 from agents.fleet.cluster.messages import StaleMapError, UnreachableError, in_messages
 from agents.fleet.cluster.store import Store
 from agents.fleet.model.defaults import CAPACITY, CLUSTERS
 from agents.fleet.model.records import ENTRY, RECEIPT, Strategy, plausible
 from cosim.base.errors import InputError
 
+if TYPE_CHECKING:
+    from agents.fleet.remote import Server
+
 
 class Host:
-    """Keeps the map itself, unless it is given a `keeper` elsewhere and its own `address`.
+    """Keeps the map itself, unless it is given a `coordinator` elsewhere and its own `address`.
 
-    `connect` turns another host's address into something with `take`. A report belongs to whichever node's range it
+    `connect` turns another host's address into that host. A report belongs to whichever node's range it
     lies in, and stays in this store until that node's host has stored it, so a crash at any point loses none.
     """
 
@@ -30,16 +34,16 @@ class Host:
         store: Store | None = None,
         capacity: int = CAPACITY,
         clusters: int = CLUSTERS,
-        keeper: Any = None,
+        coordinator: "Coordinator | Server | None" = None,
         address: str = "",
-        connect: Callable[[str], Any] | None = None,
+        connect: Callable[[str], "Host | Server"] | None = None,
     ) -> None:
         self._store, self._capacity, self._connect = store or Store(), capacity, connect
         self._lock = threading.RLock()
-        self.keeper = keeper or MapKeeper(self._store, self._lock, clusters)
+        self.coordinator = coordinator or Coordinator(self._store, self._lock, clusters)
         self.name = self._store.fact("name") or secrets.token_hex(8)
         self._store.set_fact("name", self.name)
-        self._nodes: dict[int, Node] = {}
+        self._nodes: dict[int, Node] = defaultdict(Node)
         self._leaving = np.zeros(0, ENTRY)
         self._routes = self._join(address)
         entries = self._store.entries()
@@ -49,7 +53,7 @@ class Host:
 
     def _join(self, address: str) -> RoutingMap:
         """A cluster goes by the name of the host that keeps its map."""
-        hosts = self.keeper.routes().addresses if address else {self.name: ""}
+        hosts = self.coordinator.routes().addresses if address else {self.name: ""}
         cluster = next(name for name, known in hosts.items() if not known)
         if self._store.fact("cluster") not in (None, cluster):
             raise InputError(
@@ -57,7 +61,7 @@ class Host:
                 "none if it had none, or choose another file."
             )
         self._store.set_fact("cluster", cluster)
-        return self.keeper.enrol(self.name, address)
+        return self.coordinator.enrol(self.name, address)
 
     def advise(self, node: int, requests: np.ndarray, strategy: Strategy) -> np.ndarray:
         if not plausible(requests).all():
@@ -77,14 +81,14 @@ class Host:
                 self._store.remove(learner.add(entries, retrain_early))
             if len(learner.entries) > self._capacity:
                 with suppress(UnreachableError):  # it splits at a later report
-                    self._adopt(self.keeper.split(node, *best_cut(learner.entries)))
+                    self._adopt(self.coordinator.split(node, *best_cut(learner.entries)))
         self.hand_over()
         return receipts
 
     def take(self, entries: np.ndarray) -> None:
         """Stores what another host hands over."""
         with self._lock:
-            self._adopt(self.keeper.routes())
+            self._adopt(self.coordinator.routes())
             if not plausible(entries).all() or NOWHERE in self._routes.locate(entries):
                 raise InputError("These reports are not from this cluster.")
             self._store.add(entries)
@@ -95,7 +99,7 @@ class Host:
         with self._lock:
             leaving, self._leaving, routes = self._leaving, self._leaving[:0], self._routes
         down = set()
-        for node, places in in_messages(routes.locate(leaving)) if len(leaving) else ():
+        for node, places in in_messages(routes.locate(leaving)):
             entries, host = leaving[places], routes.hosts[node]
             assert self._connect
             try:
@@ -121,15 +125,10 @@ class Host:
             return routes.hosts[node : node + 1] == (self.name,) and bool(routes.serves(node, rows).all())
 
         if not is_here():
-            self._adopt(self.keeper.routes())
+            self._adopt(self.coordinator.routes())
             if not is_here():
                 raise StaleMapError
-        return self._node(node)
-
-    def _node(self, number: int) -> Node:
-        if number not in self._nodes:
-            self._nodes[number] = Node()
-        return self._nodes[number]
+        return self._nodes[node]
 
     def _adopt(self, routes: RoutingMap) -> None:
         before, self._routes = self._routes, routes
@@ -145,7 +144,7 @@ class Host:
         numbers = self._routes.locate(entries)
         for number in np.unique(numbers).tolist():
             if self._routes.hosts[number] == self.name:
-                node = self._node(number)
+                node = self._nodes[number]
                 self._store.remove(node.add(node.unknown(entries[numbers == number])))
             else:
                 self._leaving = np.concatenate([self._leaving, entries[numbers == number]])

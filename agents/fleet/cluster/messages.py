@@ -82,8 +82,7 @@ class MapMessage(Message):
         return cls(version=routes.version, nodes=nodes, addresses=routes.addresses)
 
     def routes(self) -> RoutingMap:
-        low, high = (
-            np.array([getattr(node, end) for node in self.nodes]).reshape(-1, len(WEIGHTS)) for end in ("low", "high")
-        )
+        corners = np.array([(node.low, node.high) for node in self.nodes]).reshape(-1, 2, len(WEIGHTS))
+        low, high = corners.swapaxes(0, 1)
         kinds = np.array([node.kind for node in self.nodes], dtype=int)
         return RoutingMap(self.version, kinds, low, high, tuple(node.host for node in self.nodes), self.addresses)

@@ -4,7 +4,6 @@ import secrets
 import socket
 import ssl
 from collections.abc import Callable
-from contextlib import ExitStack, closing
 from http import HTTPStatus
 from pathlib import Path
 from typing import Annotated, Any, Literal
@@ -12,8 +11,8 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, FiniteFloat
 
 from agents.fleet.advice.routing import WEIGHTS
-from agents.fleet.cluster.access import MISSING_EXTRA, checked_address, is_loopback, read_token
-from agents.fleet.cluster.coordinator import MapKeeper
+from agents.fleet.cluster.access import MISSING_EXTRA, checked_address, is_loopback
+from agents.fleet.cluster.coordinator import Coordinator
 from agents.fleet.cluster.hosts import Host
 from agents.fleet.cluster.messages import (
     MAX_BYTES,
@@ -26,9 +25,7 @@ from agents.fleet.cluster.messages import (
     pack,
     unpack,
 )
-from agents.fleet.cluster.store import Store
 from agents.fleet.model.records import ENTRY, REPORT, REQUEST, Strategy
-from agents.fleet.remote import connector
 from cosim.base.errors import InputError
 from cosim.base.settings import first_fault
 
@@ -120,36 +117,33 @@ def application(host: Host, token: str) -> Gate:
         host.take(unpack(message.rows, ENTRY))
         return JSONResponse({})
 
-    @app.post("/v1/status")
-    def status_of_host() -> dict[str, int]:
-        return host.status()
-
-    if isinstance(host.keeper, MapKeeper):
-        _add_keeper(app, host.keeper)
+    app.post("/v1/status")(host.status)
+    if isinstance(host.coordinator, Coordinator):
+        _add_coordinator(app, host.coordinator)
     return Gate(app, token)
 
 
-def _add_keeper(app: FastAPI, keeper: MapKeeper) -> None:
+def _add_coordinator(app: FastAPI, coordinator: Coordinator) -> None:
     @app.post("/v1/routes")
     def routes() -> MapMessage:
-        return MapMessage.of(keeper.routes())
+        return MapMessage.of(coordinator.routes())
 
     @app.post("/v1/cover")
     def cover(message: Cover) -> MapMessage:
-        return MapMessage.of(keeper.cover(unpack(message.rows, REQUEST)))
+        return MapMessage.of(coordinator.cover(unpack(message.rows, REQUEST)))
 
     @app.post("/v1/split")
     def split(message: Split) -> MapMessage:
-        return MapMessage.of(keeper.split(message.node, message.axis, message.at))
+        return MapMessage.of(coordinator.split(message.node, message.axis, message.at))
 
     @app.post("/v1/enrol")
     def enrol(message: Enrol) -> MapMessage:
-        if keeper.routes().addresses.get(message.name) == "":
+        if coordinator.routes().addresses.get(message.name) == "":
             raise InputError("That name is the first server's own. Give each server a store of its own.")
-        return MapMessage.of(keeper.enrol(message.name, checked_address(message.address)))
+        return MapMessage.of(coordinator.enrol(message.name, checked_address(message.address)))
 
 
-def _check_exposure(
+def check_exposure(
     interface: str, certificate: Path | None, key: Path | None, join: str | None, address: str | None
 ) -> None:
     if key and not certificate:
@@ -169,55 +163,24 @@ def _check_exposure(
         ) from None
 
 
-def serve(
-    store: Path,
-    *,
-    interface: str,
-    port: int,
-    token_file: Path | None,
-    certificate: Path | None,
-    key: Path | None,
-    authority: Path | None,
-    join: str | None,
-    address: str | None,
-    capacity: int,
-    clusters: int,
-) -> None:
-    """Runs until it is interrupted. Its one line of output names its address."""
-    _check_exposure(interface, certificate, key, join, address)
-    token = read_token(token_file)
-    reach = connector(token, authority)
-    with ExitStack() as stack:
-        listener = stack.enter_context(_listen(interface, port))
-        name = f"[{interface}]" if ":" in interface else interface
-        address = address or f"{'https' if certificate else 'http'}://{name}:{listener.getsockname()[1]}"
-        reports, keeper = stack.enter_context(closing(Store(store))), reach(join) if join else None
-        try:
-            host = Host(
-                reports, capacity, clusters, keeper, address if join else "", lambda other: reach(other or join or "")
-            )
-        except UnreachableError as error:
-            raise InputError(f"{error}. --join takes the cluster's first server, which must be running.") from None
-        host.hand_over()
-        config = uvicorn.Config(
-            application(host, token),
-            ssl_certfile=certificate,
-            ssl_keyfile=key,
-            log_level="warning",
-            access_log=False,
-            lifespan="off",
-            ws="none",
-            server_header=False,
-        )
-        print(f"Serving at {address}", flush=True)
-        uvicorn.Server(config).run([listener])
+def run(host: Host, token: str, listener: socket.socket, certificate: Path | None, key: Path | None) -> None:
+    config = uvicorn.Config(
+        application(host, token),
+        ssl_certfile=certificate,
+        ssl_keyfile=key,
+        log_level="warning",
+        access_log=False,
+        lifespan="off",
+        ws="none",
+        server_header=False,
+    )
+    uvicorn.Server(config).run([listener])
 
 
-def _listen(interface: str, port: int) -> socket.socket:
+def listen(interface: str, port: int) -> socket.socket:
+    family = socket.AF_INET6 if ":" in interface else socket.AF_INET
     try:
-        listener = socket.create_server(
-            (interface, port), family=socket.AF_INET6 if ":" in interface else socket.AF_INET
-        )
+        listener = socket.create_server((interface, port), family=family)
     except OSError as error:
         raise InputError(
             f"Cannot listen on {interface}, port {port}: {error.strerror}. Choose another --host or --port."

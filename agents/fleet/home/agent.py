@@ -10,7 +10,8 @@ from pydantic import Field
 
 from agents.fleet.cluster.client import Client
 from agents.fleet.cluster.hosts import Host
-from agents.fleet.home.bias_correction import ADVICE, MODEL, Lessons, in_season
+from agents.fleet.home.bias_correction import ADVICE, MODEL, BiasCorrection, in_season
+from agents.fleet.home.homes import Homes
 from agents.fleet.home.household import PERIOD
 from agents.fleet.home.local import Ecus, hindsight_lifts
 from agents.fleet.home.readings import Thermostats, Totals
@@ -20,32 +21,32 @@ from agents.fleet.model.lifts import effort_for, lift_of, modelled_lift
 from agents.fleet.model.priors import FORECAST_SUN, GAINS
 from agents.fleet.model.records import MAX_HOMES, PLAN, REPORT, TRANSIT, Mark, Strategy, recast, top_stage
 from cosim.base.durations import DAY
-from cosim.base.settings import Share
+from cosim.base.settings import Positive, Share
+from cosim.environment.protocols import Agent, Lanes, Summarising, Tabulating
 
 _SETTLING_AGE = 4  # periods from the probe on in which the ECUs still change much
 _FIXED_SUSTAIN = 0.1
 _SUSTAIN_LAGS = np.array([0.3, 0.35, 0.35])  # the fabric remembers: the last period, this transit and this sustain
-_NUDGES = {Mark.WIDEN: 0.97, Mark.BUMP: 1.1}
-# After a day's lessons the home's own model errs about as much as advice does, but elsewhere, so it has a say too.
-_OWN_SAY, _SAY_FROM_AGE, _SAY_IF_POOR = np.array([0.5, 0.7]), 2, 0.8
+_MARK_FACTORS = {Mark.WIDEN: 0.97, Mark.BUMP: 1.1}
+# After a day's outcomes the home's own model errs about as much as advice does, but elsewhere, so the two are blended.
+_OWN_WEIGHT, _BLEND_FROM_AGE, _WEIGHT_IF_POOR = np.array([0.5, 0.7]), 2, 0.8
 
 Effort = Annotated[float, Field(ge=0, le=3)]
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-class FleetAgent:
+class FleetAgent(Agent, Summarising, Tabulating):
     """Until its thermostat is installed, a home's transits are `fixed`. Pairs are for heating and cooling."""
 
     def __init__(
         self,
-        env: Any,
+        env: Lanes,
         seed: int,
         strategy: Literal["schedule", "local", "gradlearn", "neural", "hybrid"] = "hybrid",
         fixed: tuple[Effort, Effort] = (1.4, 0.65),
         model_gain: Positive | tuple[Positive, Positive] = 1.0,
-        model_doubt: Positive | tuple[Positive, Positive] = MODEL.doubt,
+        model_doubt: Positive | tuple[Positive, Positive] = MODEL.slope_ridge,
         model_caution: Share | tuple[Share, Share] = MODEL.caution,
-        advice_doubt: Positive | tuple[Positive, Positive] = ADVICE.doubt,
+        advice_doubt: Positive | tuple[Positive, Positive] = ADVICE.slope_ridge,
         advice_caution: Share | tuple[Share, Share] = ADVICE.caution,
         capacity: Annotated[int, Field(ge=100)] = CAPACITY,
         clusters: Annotated[int, Field(ge=1, le=100)] = CLUSTERS,
@@ -53,9 +54,8 @@ class FleetAgent:
         token_file: Path | None = None,
         authority: Path | None = None,
     ) -> None:
-        self.env, self.thermostats, homes = env, Thermostats(env), env.num_envs
-        self._learns, self._model_gain = strategy != "schedule", model_gain
-        self.fixed = fixed
+        self.homes, self.thermostats, homes = Homes.within(env), Thermostats(env), env.num_envs
+        self._learns, self._model_gain, self.fixed = strategy != "schedule", model_gain, fixed
         self.strategy = Strategy[strategy.upper()] if self._learns else Strategy.LOCAL
         self.client: Client | None = None
         if self.strategy != Strategy.LOCAL and server:
@@ -66,15 +66,15 @@ class FleetAgent:
             self.client = Client.of(Host(capacity=capacity, clusters=clusters))
         self._names = np.random.default_rng([seed, homes]).integers(MAX_HOMES, size=homes)
         self.ecus = Ecus(homes)
-        self._of_model = Lessons(homes, replace(MODEL, doubt=model_doubt, caution=model_caution))
-        self._of_advice = Lessons(homes, replace(ADVICE, doubt=advice_doubt, caution=advice_caution))
-        self._first_periods = (env.scenario.time.warmup + env.joining_days * DAY) // PERIOD
+        self._of_model = BiasCorrection(homes, replace(MODEL, slope_ridge=model_doubt, caution=model_caution))
+        self._of_advice = BiasCorrection(homes, replace(ADVICE, slope_ridge=advice_doubt, caution=advice_caution))
+        self._first_periods = (env.scenario.time.warmup + self.homes.joining_days * DAY) // PERIOD
         self._steps, self._cooling, self._recent = 0, np.full(homes, -1), np.zeros(homes)
         self.reports: list[np.ndarray] = []
         self._log: list[dict[str, Any]] = []
 
     def act(self, observations: np.ndarray) -> np.ndarray:
-        period, into = divmod(self._steps, round(PERIOD / self.env.scenario.time.step))
+        period, into = divmod(self._steps, round(PERIOD / self.homes.scenario.time.step))
         self._steps += 1
         if not into:
             totals = self.thermostats.totals()
@@ -116,17 +116,17 @@ class FleetAgent:
         self.installed = installed = (period >= self._first_periods) & self._learns
         cooling, age = self._cooling, self.ecus.age
         self._advised, self._sources, marks = self._ask(self.requests, installed)
-        own = self._of_model.adapt(period % 2, self._model(self.requests), cooling)
-        advised = self._of_advice.adapt(period % 2, self._advised, cooling)
-        for mark, factor in _NUDGES.items():
+        own = self._of_model.correct(period % 2, self._model(self.requests), cooling)
+        advised = self._of_advice.correct(period % 2, self._advised, cooling)
+        for mark, factor in _MARK_FACTORS.items():
             advised[marks == mark] *= factor
-        own_say = np.where(marks == Mark.RETRAIN, _SAY_IF_POOR, _OWN_SAY[cooling] * (age >= _SAY_FROM_AGE))
-        advised += own_say * (own - advised)
+        own_weight = np.where(marks == Mark.RETRAIN, _WEIGHT_IF_POOR, _OWN_WEIGHT[cooling] * (age >= _BLEND_FROM_AGE))
+        advised += own_weight * (own - advised)
 
         alone = self._sources == Strategy.LOCAL
         self._expected = np.where(alone, own, advised)
         lifts = self._expected.copy()
-        margins = (lessons.margin(lifts[TRANSIT], age, cooling) for lessons in (self._of_model, self._of_advice))
+        margins = (each.margin(lifts[TRANSIT], age, cooling) for each in (self._of_model, self._of_advice))
         lifts[TRANSIT] += np.where(alone[TRANSIT], *margins)
         fixed = np.array([self.fixed, (_FIXED_SUSTAIN, _FIXED_SUSTAIN)])[:, cooling].clip(max=top_stage(self.requests))
         self.efforts = np.where(installed, effort_for(lifts, self.requests), fixed)
@@ -153,7 +153,7 @@ class FleetAgent:
         known = self.reporting | self.ecus.take_probe(read("probe_rate"), read("probe_power"), outdoor)
         self.ecus.take_rest(self.installed, measured)
         self.ecus.take_balance(known, measured, self._outdoor.mean(axis=0))
-        # Later suggestions will rest on the new ECUs, so the lesson is only what those leave unexplained.
+        # Later suggestions will rest on the new ECUs, so the bias is only what those leave unexplained.
         revised, settling = self._with_ecus(self.requests), known & (self.ecus.age <= _SETTLING_AGE)
         best = hindsight_lifts(measured, revised)
         advised, sources, _ = self._ask(revised, settling)
@@ -173,7 +173,7 @@ class FleetAgent:
         if self.client:
             self.client.report(reports)
         self._log.append(
-            {"day": (period * PERIOD - self.env.scenario.time.warmup) / DAY, "operations": len(reports)}
+            {"day": (period * PERIOD - self.homes.scenario.time.warmup) / DAY, "operations": len(reports)}
             | {"plan_error": np.abs(effort_for(self._expected, self.requests) - best)[:, homes].mean()}
             | {source.name.lower(): (self._sources[:, homes] == source).mean() for source in Strategy}
         )

@@ -6,7 +6,9 @@ import numpy as np
 from pydantic import Field
 
 from cosim.base.errors import InputError
+from cosim.base.settings import Share
 from cosim.environment.lanes import LaneWrapper
+from cosim.environment.protocols import Lanes
 
 # Floor area, heat loss and fabric capacity, which each house scatters around. These are this project's own values.
 ARCHETYPES = {
@@ -45,9 +47,9 @@ class Homes(LaneWrapper):
 
     def __init__(
         self,
-        env: Any,
+        env: Lanes,
         seed: int,
-        late: Annotated[float, Field(ge=0, le=1)] = 0.25,
+        late: Share = 0.25,
         joining: tuple[Annotated[int, Field(ge=0)], int] = (8, 16),
     ) -> None:
         super().__init__(env)
@@ -58,21 +60,25 @@ class Homes(LaneWrapper):
         draws = np.random.default_rng([seed, _STREAM]).random((numbers[-1] + 1, 5 + len(_RANGES)))[numbers]
         self.archetypes = (draws[:, 0] * len(ARCHETYPES)).astype(int)
         fabric = np.array(list(ARCHETYPES.values()))[self.archetypes] * np.exp(_SCATTER * (2 * draws[:, 1:4] - 1))
-        self.home_parameters = dict(
-            zip(("house.area", "house.heat_loss", "house.fabric_capacity"), fabric.T, strict=True)
-        )
+        drawn = dict(zip(("house.area", "house.heat_loss", "house.fabric_capacity"), fabric.T, strict=True))
         for (name, (low, high)), shares in zip(_RANGES.items(), draws[:, 5:].T, strict=True):
             values = low + shares * (high - low)
             # People set their schedules by the quarter, of an hour or of a degree.
-            self.home_parameters[name] = np.round(values * 4) / 4 if name.startswith("household") else values
+            drawn[name] = np.round(values * 4) / 4 if name.startswith("household") else values
         plants, components = env.scenario.plants, env.scenario.components | env.controller.components
         given = {f"{node}.{name}" for node, plant in plants.items() for name in plant.parameters}
         given |= {f"{node}.{name}" for node, part in components.items() for name in part.settings}
-        self.home_parameters = {name: values for name, values in self.home_parameters.items() if name not in given}
+        self.home_parameters = {name: values for name, values in drawn.items() if name not in given}
         self.joins_late = np.floor((numbers + 1) * late) > np.floor(numbers * late)
         self.joining_days = self.joins_late * (joining[0] + draws[:, 4] * (joining[1] - joining[0] + 1)).astype(int)
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
+    @staticmethod
+    def within(env: Lanes) -> "Homes":
+        if not isinstance(env, LaneWrapper):
+            raise InputError('its lanes are not homes. Add wrappers = ["homes"] to the controller.')
+        return env if isinstance(env, Homes) else Homes.within(env.env)
+
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict]:
         options = options or {}
         lanes = self.system.lane_numbers(options.get("reset_mask"))
         parameters = {name: values[lanes] for name, values in self.home_parameters.items()}

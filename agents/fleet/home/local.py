@@ -10,13 +10,13 @@ from agents.fleet.model import priors
 from agents.fleet.model.lifts import FULL_RESPONSE, TIMED_SHARE, stage_rates
 from agents.fleet.model.records import sign_of
 
-# The K·h of evidence that a first guess is worth; for the passive ECU, in heating and in cooling.
-_PASSIVE_FIRMNESS, _HOLDING_FIRMNESS = np.array([100.0, 8.0]), 200.0
+# Prior strengths: the K·h of evidence that a prior is worth; for the passive ECU, in heating and in cooling.
+_PASSIVE_STRENGTH, _HOLDING_STRENGTH = np.array([100.0, 8.0]), 200.0
 _PROBED_SHARE = 0.9  # of a stage's true rate, since some warmth has faded by the end of the probe
 
 
 class Ecus:
-    """Until it has measured them, a home is typical.
+    """Until it has measured them, a home has the priors.
 
     The probe gives one stage's rate, and the others are in the usual proportion. The passive ECU is how fast the room
     drifts at rest, and the holding ECU the heat that keeps it still, each for a kelvin from the felt outdoors.
@@ -62,14 +62,14 @@ class Ecus:
 
     @property
     def passive(self) -> np.ndarray:
-        guess, firmness = priors.PASSIVE[self._cooling], _PASSIVE_FIRMNESS[self._cooling]
-        return np.clip((self._rest_drift + guess * firmness) / (self._rest_drive + firmness), 0.004, 2)
+        prior, strength = priors.PASSIVE[self._cooling], _PASSIVE_STRENGTH[self._cooling]
+        return np.clip((self._rest_drift + prior * strength) / (self._rest_drive + strength), 0.004, 2)
 
     @property
     def holding(self) -> np.ndarray:
-        """Equipment is sized to its house, so its rate gives the first guess."""
-        guess = self._rate / priors.SIZED_FOR[self._cooling]
-        heat, drive = self._heat + guess * _HOLDING_FIRMNESS, np.maximum(self._drive, 0) + _HOLDING_FIRMNESS
+        """Equipment is sized to its house, so its rate gives the prior."""
+        prior = self._rate / priors.SIZED_FOR[self._cooling]
+        heat, drive = self._heat + prior * _HOLDING_STRENGTH, np.maximum(self._drive, 0) + _HOLDING_STRENGTH
         return np.clip(heat / drive, 0.01, 2)
 
 

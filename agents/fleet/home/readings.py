@@ -1,17 +1,17 @@
 """The homes' thermostats as a learner sees them: what they measured, and the plans that they are given."""
 
 from dataclasses import dataclass, fields
-from typing import Any
 
 import numpy as np
 
 from agents.fleet.home.household import PERIOD
+from agents.fleet.home.thermostat import ACTIONS
 from agents.fleet.model.efforts import plans_for
 from agents.fleet.model.records import PLAN, REQUEST, SUSTAIN, TRANSIT
 from cosim.base.durations import DAY
 from cosim.base.errors import InputError
+from cosim.environment.protocols import Lanes
 
-_ACTIONS = ["probing", *(f"{operation}_{part}" for operation in ("transit", "sustain") for part in PLAN.names or ())]
 _MISSED = 0.2  # K·h
 
 
@@ -31,7 +31,7 @@ class Totals:
     indoor_temperature: np.ndarray
 
     def __sub__(self, other: "Totals") -> "Totals":
-        return Totals(*(getattr(self, field.name) - getattr(other, field.name) for field in fields(self)))
+        return Totals(*(values - vars(other)[name] for name, values in vars(self).items()))
 
     @property
     def uncomfortable(self) -> np.ndarray:
@@ -39,12 +39,10 @@ class Totals:
 
 
 class Thermostats:
-    def __init__(self, env: Any) -> None:
+    def __init__(self, env: Lanes) -> None:
         time = env.scenario.time
-        if not hasattr(env, "joining_days"):
-            raise InputError('its lanes are not homes. Add wrappers = ["homes"] to the controller.')
-        if env.action_names != _ACTIONS:
-            raise InputError(f"its actions must be {', '.join(_ACTIONS)}. Extend the scenario 'thermostat-fleet'.")
+        if env.action_names != ACTIONS:
+            raise InputError(f"its actions must be {', '.join(ACTIONS)}. Extend the scenario 'thermostat-fleet'.")
         if PERIOD % time.step or time.warmup % DAY or time.episode % DAY or (time.test_starts() % DAY).any():
             raise InputError(
                 "thermostats plan at midnight and noon. Let time.step divide 12h, and give episodes and their "

@@ -2,7 +2,9 @@
 
 import math
 
+from agents.fleet.home.household import Household
 from agents.fleet.model.priors import FADING_HOURS, GAINS, LASTING, SUN
+from agents.fleet.model.records import PLAN
 from cosim.base.durations import DAY, HOUR
 from cosim.base.ports import Port
 from cosim.master.component import Component
@@ -11,28 +13,23 @@ from cosim.native.frames import SETTLE, component_kernel
 from cosim.native.memory import Pointer, Record
 
 STAGES = 3  # cooling has one fewer
-SHORTEST_RUN = 5 / 60  # hours that any stage, or rest, lasts at least
+MIN_RUN = 5 / 60  # hours that any stage, or rest, lasts at least
 _SWING = 0.8  # K from the edge of the range at which a run ends, whatever the plan
 _ARRIVED = 0.1  # K inside the range
 _PATIENCE = 0.25  # hours in which the running stage must promise to regain the range
-_LONGEST_PROBE = 0.5  # hours
+_MAX_PROBE = 0.5  # hours
 _SETTLED = 2.0  # hours of rest after which the air follows the fabric
 _PROBED = -1.0
 _ROUNDING = 1e-6
 
+ACTIONS = ["probing", *(f"{operation}_{part}" for operation in ("transit", "sustain") for part in PLAN.names or ())]
 _INPUTS = (
     Port("indoor_temperature", "degC"),
     Port("electric_power", "W"),
-    Port("occupancy"),
-    Port("lower", "degC"),
-    Port("upper", "degC"),
-    Port("cooling"),
-    Port("target", "degC"),
-    Port("interval_start", "h"),
+    *Household.outputs,
     Port("outdoor_temperature", "degC"),
     Port("global_horizontal", "W/m2"),
-    Port("probing"),
-    *(Port(f"{operation}_{part}") for operation in ("transit", "sustain") for part in ("stage", "time", "duration")),
+    *map(Port, ACTIONS),
 )
 (_INDOOR, _POWER, _AT_HOME, _LOWER, _UPPER, _COOLING, _TARGET, _START, _OUTDOOR, _SUN, _PROBING) = range(11)
 _TRANSIT_PLAN, _SUSTAIN_PLAN = 11, 14
@@ -50,21 +47,21 @@ _WAITING, _TRANSIT, _SUSTAIN, _DONE = range(4)
 
 
 @compiled
-def _guard(stage: float, clearance: float, slope: float, step: float) -> float:
+def _guard(stage: float, clearance: float, derivative: float, step: float) -> float:
     """A stage more before the room leaves its range, and one fewer once it is well inside."""
-    if clearance + slope * step < 0 and clearance + slope * _PATIENCE < 0:
+    if clearance + derivative * step < 0 and clearance + derivative * _PATIENCE < 0:
         return stage + 1
     if clearance > 2 * _SWING:
         return 0.0
-    return stage - 1 if clearance + slope * step > _SWING else stage
+    return stage - 1 if clearance + derivative * step > _SWING else stage
 
 
 @compiled
-def _sustain(inputs: Pointer, state: Pointer, clearance: float, slope: float, step: float) -> float:
+def _sustain(inputs: Pointer, state: Pointer, clearance: float, derivative: float, step: float) -> float:
     """Cycles of `duration` at the planned stage and `time` at the one below, within the guard's limits."""
     planned, time, duration = inputs[_SUSTAIN_PLAN], inputs[_SUSTAIN_PLAN + 1], inputs[_SUSTAIN_PLAN + 2]
     stage, since = state[_STAGE], state[_SINCE] + step / 2
-    guarded = _guard(stage, clearance, slope, step)
+    guarded = _guard(stage, clearance, derivative, step)
     if guarded != stage:
         return guarded
     if stage >= planned and clearance > 2 * _ARRIVED and (stage > planned or since >= duration):
@@ -76,17 +73,17 @@ def _sustain(inputs: Pointer, state: Pointer, clearance: float, slope: float, st
 
 @compiled
 def _probe(
-    inputs: Pointer, outputs: Pointer, state: Pointer, before: int, level: float, slope: float, step: float
+    inputs: Pointer, outputs: Pointer, state: Pointer, before: int, level: float, derivative: float, step: float
 ) -> None:
     """Times the first kelvin of a period's first run from rest. It starts no run of its own, and so costs nothing."""
     hours = state[_PROBE_HOURS]
     if hours > 0:
         moved = level - state[_PROBE_START] - state[_PROBE_DRIFT] * hours
         outputs[_RATE + before - 1], outputs[_PROBE_POWER + before - 1] = moved / hours, inputs[_POWER] / 1000
-        goes_on = moved < 1 and hours <= _LONGEST_PROBE and state[_STAGE] == before
+        goes_on = moved < 1 and hours <= _MAX_PROBE and state[_STAGE] == before
         state[_PROBE_HOURS] = hours + step if goes_on else _PROBED
     elif hours != _PROBED and state[_STAGE] and not before:
-        state[_PROBE_START], state[_PROBE_DRIFT], state[_PROBE_HOURS] = level, slope, step
+        state[_PROBE_START], state[_PROBE_DRIFT], state[_PROBE_HOURS] = level, derivative, step
 
 
 @compiled
@@ -126,29 +123,29 @@ def _count_run(outputs: Pointer, state: Pointer, until: float, step: float) -> N
 @component_kernel
 def _thermostat(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
     if frame.operation == SETTLE:
-        state[_SINCE] = SHORTEST_RUN
+        state[_SINCE] = MIN_RUN
         return 0
     # With this sign, more is always what the equipment brings.
     sign = -1.0 if inputs[_COOLING] else 1.0
     step, hour = frame.step / HOUR, frame.time % DAY / HOUR + _ROUNDING
     level = sign * inputs[_INDOOR]
-    slope = sign * (inputs[_INDOOR] - state[_LAST]) / step if frame.elapsed else 0.0
+    derivative = sign * (inputs[_INDOOR] - state[_LAST]) / step if frame.elapsed else 0.0
     clearance, until = level - sign * inputs[_TARGET], inputs[_START] - hour
     _follow_schedule(inputs, state, until, clearance)
-    _watch_drift(inputs, outputs, state, sign * slope, step)
+    _watch_drift(inputs, outputs, state, sign * derivative, step)
 
     stage, phase = state[_STAGE], state[_PHASE]
     in_force = level - sign * inputs[_UPPER if inputs[_COOLING] else _LOWER]
     before = int(stage)
     if phase == _SUSTAIN:
-        stage = _sustain(inputs, state, clearance, slope, step)
+        stage = _sustain(inputs, state, clearance, derivative, step)
     else:
-        stage = _guard(stage, in_force, slope, step)
+        stage = _guard(stage, in_force, derivative, step)
     if phase == _TRANSIT:
         overdue = inputs[_TRANSIT_PLAN + 1] - until >= inputs[_TRANSIT_PLAN + 2] - step / 2
         stage = max(stage, inputs[_TRANSIT_PLAN] + (overdue and until > 0))
     stage = min(max(math.floor(stage + 0.5), 0.0), STAGES - inputs[_COOLING])
-    if stage != state[_STAGE] and state[_SINCE] >= SHORTEST_RUN - _ROUNDING:
+    if stage != state[_STAGE] and state[_SINCE] >= MIN_RUN - _ROUNDING:
         state[_STAGE], state[_SINCE] = stage, 0.0
     state[_SINCE] += step
     state[_LAST] = inputs[_INDOOR]
@@ -157,7 +154,7 @@ def _thermostat(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
         for place in range(_RATE, _PROBE_POWER + STAGES):
             outputs[place] = 0.0
     if inputs[_PROBING]:
-        _probe(inputs, outputs, state, before, level, slope, step)
+        _probe(inputs, outputs, state, before, level, derivative, step)
 
     outputs[0] = sign * state[_STAGE]
     if state[_STAGE]:

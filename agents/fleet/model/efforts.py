@@ -3,7 +3,7 @@
 import numpy as np
 
 from agents.fleet.model.lifts import drive_and_gap, lift_of, modelled_lift
-from agents.fleet.model.records import LONGEST_LEAD, PLAN, TRANSIT, top_stage
+from agents.fleet.model.records import MAX_LEAD, PLAN, TRANSIT, top_stage
 
 CYCLE = 0.5  # hours
 
@@ -11,7 +11,7 @@ CYCLE = 0.5  # hours
 def effort_of(plans: np.ndarray, operation: np.ndarray | int) -> np.ndarray:
     """The mean stage over the longest lead, or over a cycle. Unlike stages and times, efforts can be averaged."""
     stage, time, duration = plans["stage"], plans["time"], plans["duration"]
-    transit = ((stage + 1) * time - duration) / LONGEST_LEAD
+    transit = ((stage + 1) * time - duration) / MAX_LEAD
     return np.where(operation == TRANSIT, transit, stage - 1 + duration / np.maximum(time + duration, 1e-9))
 
 
@@ -24,7 +24,7 @@ def plans_for(effort: np.ndarray, requests: np.ndarray) -> np.ndarray:
     effort, transit = np.clip(effort, 0, top_stage(requests)), requests["operation"] == TRANSIT
     plans = np.zeros(len(effort), PLAN)
     plans["stage"] = stage = np.maximum(np.where(transit, np.floor(effort), np.ceil(effort)), 1)
-    lead = np.minimum(effort, 1) * LONGEST_LEAD
+    lead = np.minimum(effort, 1) * MAX_LEAD
     plans["time"] = np.where(transit, lead, (stage - effort) * CYCLE)
     plans["duration"] = np.where(transit, np.minimum(stage + 1 - effort, 1) * lead, (effort - stage + 1) * CYCLE)
     return plans

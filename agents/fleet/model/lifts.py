@@ -7,15 +7,15 @@ learn lifts. Those of a sustain are of its cycles kept up for the longest lead.
 import numpy as np
 
 from agents.fleet.model.priors import FADING_HOURS, LASTING, stage_shares
-from agents.fleet.model.records import LONGEST_LEAD, TRANSIT, sign_of, top_stage
+from agents.fleet.model.records import MAX_LEAD, TRANSIT, sign_of, top_stage
 
 TIMED_SHARE = 0.75  # of the load; timed cycles lean to the cheap edge of the range, and the guard adds the rest
 _SHARES = np.linspace(0, 1, 49)  # of the longest lead
-_HOURS = LONGEST_LEAD * _SHARES
+_HOURS = MAX_LEAD * _SHARES
 _RESPONSE = LASTING * _HOURS - (1 - LASTING) * FADING_HOURS * np.expm1(-_HOURS / FADING_HOURS)
 FULL_RESPONSE = _RESPONSE[-1]  # K for each K/h that runs through the longest lead
 _STAGES_BELOW = np.arange(3)
-# For heating and cooling, tuned with `lessons.MODEL`. The offset is in K.
+# For heating and cooling, tuned with `bias_correction.MODEL`. The offset is in K.
 _COASTING = np.array([0.75, 0.7])  # times the passive ECU
 _GAIN, _OFFSET = np.array([1.1, 1.0]), np.array([0.83, 0.8])
 

@@ -1,4 +1,4 @@
-"""What is typical of houses and heat pumps. A thermostat knows no more of its own. Pairs are heating and cooling."""
+"""Priors for a house and its heat pump, which are all that a new thermostat knows. Pairs are heating and cooling."""
 
 import numpy as np
 

@@ -5,14 +5,14 @@ from enum import IntEnum
 import numpy as np
 
 TRANSIT, SUSTAIN = 0, 1
-LONGEST_LEAD = 4.0  # hours
+MAX_LEAD = 4.0  # hours
 
 
 class Strategy(IntEnum):
     LOCAL = 0  # the fleet has no advice
     GRADLEARN = 1
     NEURAL = 2
-    HYBRID = 3  # in advice: both had a say
+    HYBRID = 3  # in advice: a blend of both
 
 
 class Mark(IntEnum):
@@ -36,7 +36,7 @@ _REQUEST = {
     "target": ("f8", 10, 35),
     "start": ("f8", 0, 24),  # hour of the day at which the target is due
 }
-_PLAN = {"stage": ("i8", 1, 3), "time": ("f8", 0, LONGEST_LEAD), "duration": ("f8", 0, LONGEST_LEAD)}
+_PLAN = {"stage": ("i8", 1, 3), "time": ("f8", 0, MAX_LEAD), "duration": ("f8", 0, MAX_LEAD)}
 _SERIAL_BITS = 23
 MAX_HOMES = 2**40
 _REPORT = _REQUEST | _PLAN | {

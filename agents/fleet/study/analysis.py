@@ -44,7 +44,7 @@ class FleetLearning:
             return {}
         if not {ENERGY, DISCOMFORT} <= outcome.job.scenario.measures.keys():
             raise InputError(f"'fleet_learning' needs the measures {ENERGY} and {DISCOMFORT}. Add them.")
-        homes, days = agent.env, _by_day(outcome)
+        homes, days = agent.homes, _by_day(outcome)
         areas = outcome.evaluation.columns("floor_area").groupby("episode")["floor_area"].first().to_numpy()
         figures = {"energy_per_day": (days[..., 0] * areas).mean(), "discomfort_per_day": days[..., 1].mean()}
         if agent.reports:
@@ -55,18 +55,13 @@ class FleetLearning:
         lanes = np.flatnonzero(homes.joins_late & (homes.joining_days + self._window <= len(days)))[:MAX_JUDGED]
         if len(lanes):
             joined = homes.joining_days[lanes]
-            own, best = (
-                since(values, joined) * _kwh(areas[lanes]) for values in (days[:, lanes], _best(outcome, lanes))
-            )
+            scales = np.column_stack([areas[lanes], np.ones(len(lanes))])  # energy in kWh
+            own, best = (since(values, joined) * scales for values in (days[:, lanes], _best(outcome, agent, lanes)))
             learned, reached = self.days_to_learn(own, best)
             outcome.tables["joiners"] = _joiners_table(own, best, learned, reached)
-            first, first_best = (np.nanmean(values[1 : 1 + FIRST_DAYS], axis=(0, 1)) for values in (own, best))
-            figures |= {
-                "days_to_learn": learned.mean(),
-                "learned_share": reached.mean(),
-                "joiner_excess_energy": first[0] / first_best[0] - 1,
-                "joiner_excess_discomfort": first[1] - first_best[1],
-            }
+            first = _excess(*(np.nanmean(values[1 : 1 + FIRST_DAYS], axis=(0, 1)) for values in (own, best)))
+            figures |= {"days_to_learn": learned.mean(), "learned_share": reached.mean()}
+            figures |= {f"joiner_{name}": float(value) for name, value in first.items()}
         return figures
 
     def days_to_learn(self, own: np.ndarray, best: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
@@ -84,20 +79,15 @@ def since(days: np.ndarray, joined: np.ndarray) -> np.ndarray:
     return padded[np.arange(len(days) - joined.min())[:, None] + joined, np.arange(len(joined))]
 
 
-def _kwh(areas: np.ndarray) -> np.ndarray:
-    return np.column_stack([areas, np.ones(len(areas))])
-
-
 def _by_day(outcome: Outcome) -> np.ndarray:
     time = outcome.job.scenario.time
-    totals = (
-        outcome.evaluation.columns(ENERGY, DISCOMFORT)[[ENERGY, DISCOMFORT]].to_numpy().reshape(-1, time.steps + 1, 2)
-    )
+    table = outcome.evaluation.columns(ENERGY, DISCOMFORT)
+    totals = table[[ENERGY, DISCOMFORT]].to_numpy().reshape(-1, time.steps + 1, 2)
     return np.diff(totals[:, time.warmup_steps :: round(DAY / time.step)], axis=1).swapaxes(0, 1)
 
 
-def _best(outcome: Outcome, lanes: np.ndarray) -> np.ndarray:
-    job, homes, fixed = outcome.job, outcome.evaluation.agent.env, outcome.evaluation.agent.fixed
+def _best(outcome: Outcome, agent: FleetAgent, lanes: np.ndarray) -> np.ndarray:
+    job, homes, fixed = outcome.job, agent.homes, agent.fixed
     joined = homes.joining_days[lanes]
     parameters = {name: values[lanes] for name, values in homes.home_parameters.items()}
     lists = [values.tolist() for values in (lanes, joined, *parameters.values())]
@@ -112,22 +102,19 @@ def _best(outcome: Outcome, lanes: np.ndarray) -> np.ndarray:
 def _joiners_table(own: np.ndarray, best: np.ndarray, learned: np.ndarray, reached: np.ndarray) -> pd.DataFrame:
     """A row for each day since joining, while every joiner is still in the run."""
     days = np.flatnonzero(np.isfinite(own).all(axis=(1, 2)))
-    mean, best_mean = own[days].mean(axis=1), best[days].mean(axis=1)
-    return pd.DataFrame(
-        {
-            "day": days,
-            "excess_energy": mean[:, 0] / best_mean[:, 0] - 1,
-            "excess_discomfort": mean[:, 1] - best_mean[:, 1],
-            "learned_share": (reached & (learned <= days[:, None])).mean(axis=1),
-        }
-    )
+    excess = _excess(own[days].mean(axis=1), best[days].mean(axis=1))
+    return pd.DataFrame({"day": days, **excess, "learned_share": (reached & (learned <= days[:, None])).mean(axis=1)})
+
+
+def _excess(own: np.ndarray, best: np.ndarray) -> dict[str, np.ndarray]:
+    return {"excess_energy": own[..., 0] / best[..., 0] - 1, "excess_discomfort": own[..., 1] - best[..., 1]}
 
 
 def _homes_table(agent: FleetAgent) -> pd.DataFrame:
     """Each lane's last transit request, and the node that it went to."""
     requests = agent.requests[0, agent.reporting]
     return pd.DataFrame(requests[["cooling", "active_ecu", "passive_ecu"]]).assign(
-        home=agent.env.home_numbers[agent.reporting],
-        archetype=np.array(list(ARCHETYPES))[agent.env.archetypes[agent.reporting]],
+        home=agent.homes.home_numbers[agent.reporting],
+        archetype=np.array(list(ARCHETYPES))[agent.homes.archetypes[agent.reporting]],
         node=agent.client.routes.locate(requests) if agent.client else NOWHERE,
     )

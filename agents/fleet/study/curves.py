@@ -6,7 +6,7 @@ import pandas as pd
 from agents.fleet.model.efforts import effort_of
 from agents.fleet.model.records import REQUEST, Strategy, kinds_of, plausible, recast
 
-_STRATEGIES = (Strategy.GRADLEARN, Strategy.NEURAL, Strategy.HYBRID)
+_STRATEGIES = {strategy.name.lower(): strategy for strategy in Strategy if strategy != Strategy.LOCAL}
 _MAX_HELD_OUT, _MAX_SHOWN = 1000, 8192
 
 
@@ -23,20 +23,20 @@ def error_curves(reports: np.ndarray, seed: int) -> pd.DataFrame:
         while count <= min(len(shown), _MAX_SHOWN) and len(asked):
             node.add(*node.score(shown[count // 2 * (count > 8) : count]))
             row = {"kind": kind, "reports": count}
-            for strategy in _STRATEGIES:
+            for name, strategy in _STRATEGIES.items():
                 advice = node.advise(recast(asked, REQUEST), strategy)
                 errors = np.abs(effort_of(advice, asked["operation"]) - effort_of(asked, asked["operation"]))
                 answered = advice["strategy"].any() if strategy == Strategy.HYBRID else strategy in advice["strategy"]
-                row[strategy.name.lower()] = errors.mean() if answered else np.nan
+                row[name] = errors.mean() if answered else np.nan
             rows.append(row)
             count *= 2
-    return pd.DataFrame(rows, columns=["kind", "reports", *(strategy.name.lower() for strategy in _STRATEGIES)])
+    return pd.DataFrame(rows, columns=["kind", "reports", *_STRATEGIES])
 
 
 def mean_curve(errors: pd.DataFrame) -> pd.DataFrame:
     """Over the kinds, for the numbers of reports that all of them reached."""
     groups = errors.groupby("reports")
-    return groups[[strategy.name.lower() for strategy in _STRATEGIES]].mean()[groups.size() == groups.size().max()]
+    return groups[list(_STRATEGIES)].mean()[groups.size() == groups.size().max()]
 
 
 def crossover(errors: pd.DataFrame) -> float:

@@ -1,7 +1,5 @@
 """Each home's own best: its days from joining on, replayed until every plan fits the weather that really came."""
 
-from typing import Any
-
 import numpy as np
 
 from agents.fleet.home.agent import FleetAgent
@@ -9,6 +7,7 @@ from agents.fleet.home.household import PERIOD
 from agents.fleet.home.local import hindsight_lifts
 from agents.fleet.model.lifts import effort_for
 from cosim.base.durations import DAY
+from cosim.environment.protocols import Lanes
 
 REPLAYS = 3
 ENERGY, DISCOMFORT = "ener_tot", "tdis_tot"
@@ -20,7 +19,7 @@ class Hindsight:
     Until it joins, a home keeps the `fixed` plans, so that its best starts with the heat that those left in the fabric.
     """
 
-    def __init__(self, env: Any, starts: np.ndarray, fixed: tuple[float, float]) -> None:
+    def __init__(self, env: Lanes, starts: np.ndarray, fixed: tuple[float, float]) -> None:
         self._env, self._starts, time = env, starts, env.scenario.time
         self._steps = round(PERIOD / time.step)
         observations, _ = env.reset(seed=0, options={"start": starts})
