@@ -38,7 +38,8 @@ class LightingAnalysis:
         if node is None or not isinstance(dimmer := node.component, Dimmer):
             return {}
         recorded = [f"{name}_{part}" for part in ("rewards", "cycles", "probability")]
-        trajectory = outcome.evaluation.columns(*recorded, "ener_tot", "sensitivity")
+        by_slope = [f"{name}_probability[{n + 1}]" for n in range(len(dimmer.slopes))]
+        trajectory = outcome.evaluation.columns(*recorded, *by_slope, "ener_tot", "sensitivity")
         time, runs = job.scenario.time, len(outcome.evaluation.episodes)
         ticks = round(time.step / time.tick)
         steps = ticks * np.arange(1, time.steps + 1)
@@ -61,7 +62,7 @@ class LightingAnalysis:
         best, best_own = best_fixed_slopes(job, name, [sorted({*SLOPES, *slopes}), slopes], self._reference_steps)
         figures |= {"regret": best.reward - figures["reward"], "best_slope": best_own.slope}
         if dimmer.learner:
-            probabilities = np.stack([edges(f"{name}_probability[{n + 1}]")[1:] for n in range(len(slopes))], axis=-1)
+            probabilities = np.stack([edges(signal)[1:] for signal in by_slope], axis=-1)
             curves["share"] = share_near(probabilities, slopes.index(best_own.slope))
             times = np.array([steps_to_converge(pd.Series(run, steps), self._threshold) for run in curves["share"].T])
             figures |= {"steps_to_converge": times.clip(max=steps[-1]).mean(), "converged": np.isfinite(times).mean()}
