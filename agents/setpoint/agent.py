@@ -1,19 +1,20 @@
 """The set-point agent as a scenario sees it: its settings, its donor, and a learner for each lane."""
 
-from typing import Annotated, Any
+from typing import Annotated
 
 import numpy as np
 import pandas as pd
 from pydantic import Field, FiniteFloat, PositiveInt
 
 from agents.setpoint.buildings import building_log, plant_of
-from agents.setpoint.donors import Donor, lessons_of, resized, train_donor
+from agents.setpoint.donors import Donor, resized, samples_of, train_donor
 from agents.setpoint.experience import Efficiency
 from agents.setpoint.learner import Choice, Learner, Rules, Transfer
 from agents.setpoint.similarity import compare, features_of
 from cosim.base.errors import InputError, within
 from cosim.base.kinds import locate
 from cosim.base.settings import Share
+from cosim.environment.protocols import Agent, Lanes, Starting, Summarising, Tabulating
 from cosim.learned.logs import read_log
 from cosim.learned.transitions import signals_of
 from cosim.scenario.schema import Reading
@@ -24,7 +25,7 @@ _TOLERATED_UNMET = 0.01  # of the load; beyond it the set point goes down, whate
 Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
-class SetpointAgent:
+class SetpointAgent(Agent, Starting, Summarising, Tabulating):
     """Learns while it acts, in each lane by itself, so it needs no stages.
 
     `donor` is a CSV log, or one of the plant's parameter sets, whose log is then simulated.
@@ -32,7 +33,7 @@ class SetpointAgent:
 
     def __init__(
         self,
-        env: Any,
+        env: Lanes,
         seed: int,
         donor: str | None = None,
         transfer: Transfer = "matched",
@@ -73,7 +74,7 @@ class SetpointAgent:
                 self.donor = self._donor(env, donor, size_ratio, reading or Reading())
         self.start(env)
 
-    def _donor(self, env: Any, name: str, size_ratio: float | None, reading: Reading) -> Donor:
+    def _donor(self, env: Lanes, name: str, size_ratio: float | None, reading: Reading) -> Donor:
         scenario, setpoint, meters = env.scenario, env.action_names[0], self.efficiency.signals
         plant, path = plant_of(scenario), locate(name, scenario.folders)
         if path.suffix or path.is_file():
@@ -85,14 +86,14 @@ class SetpointAgent:
                 self._figures["similarity"] = compare(*features).score
         is_core = self._transfer == "core"
         sensors = [name for name in log.names if name not in (setpoint, *meters)] if is_core else env.observation_names
-        lessons = lessons_of(log, sensors, setpoint, self.efficiency, scenario.time.step)
+        samples = samples_of(log, sensors, setpoint, self.efficiency, scenario.time.step)
         if not is_core:
-            lessons = resized(lessons, [signal.port.unit for signal in env.assembly.observations], size_ratio)
-        if not lessons.sensors.any():
+            samples = resized(samples, [signal.port.unit for signal in env.assembly.observations], size_ratio)
+        if not samples.sensors.any():
             raise InputError(f"it shares no sensor with this building. Name its columns {', '.join(sensors[:4])}, ...")
-        return train_donor(lessons, self._rules.hidden, self._rules.move_unit, self._seed)
+        return train_donor(samples, self._rules.hidden, self._rules.move_unit, self._seed)
 
-    def start(self, env: Any) -> None:
+    def start(self, env: Lanes) -> None:
         """Forgets all but the donor."""
         storage, sensors = env.system.storage, len(env.observation_names)
         for name in self.efficiency.signals:

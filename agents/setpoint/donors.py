@@ -18,7 +18,7 @@ _SIZE_FREE_UNITS = ("degC", "degF", "K", "1", "%", "W/m2")
 
 
 @dataclass(frozen=True)
-class Lessons:
+class Samples:
     """A row for each step of a log: its sensors, its load and the change in it, the move, and the change in COP."""
 
     sensors: np.ndarray
@@ -38,7 +38,7 @@ class Donor:
     deviation: np.ndarray
 
 
-def lessons_of(log: Table, sensors: Sequence[str], setpoint: str, efficiency: Efficiency, step: float) -> Lessons:
+def samples_of(log: Table, sensors: Sequence[str], setpoint: str, efficiency: Efficiency, step: float) -> Samples:
     """A sensor that the log lacks is zero throughout."""
     for name in (setpoint, *efficiency.signals):
         if name not in log.names:
@@ -63,35 +63,35 @@ def lessons_of(log: Table, sensors: Sequence[str], setpoint: str, efficiency: Ef
     columns, rows = dict(zip(log.names, log.values.T, strict=True)), rows[:-1][kept]
     readings = np.array([columns[name][rows] if name in columns else 0.0 * rows for name in sensors])
     changes = np.diff(efficiency.cop(load, *others))
-    return Lessons(readings.T, loads[kept], load_change(load[:-1], load[1:])[kept], moves[kept], changes[kept])
+    return Samples(readings.T, loads[kept], load_change(load[:-1], load[1:])[kept], moves[kept], changes[kept])
 
 
-def resized(lessons: Lessons, units: Sequence[str], size_ratio: float | None) -> Lessons:
+def resized(samples: Samples, units: Sequence[str], size_ratio: float | None) -> Samples:
     """Flows and powers as the target would show them. Without the ratio they would mislead, and are left out."""
     factors = np.where(np.isin(units, _SIZE_FREE_UNITS), 1.0, size_ratio or 0.0)
-    return replace(lessons, sensors=lessons.sensors * factors)
+    return replace(samples, sensors=samples.sensors * factors)
 
 
 _donors: dict[tuple[object, ...], Donor] = {}
 
 
-def train_donor(lessons: Lessons, hidden: int, move_unit: float, seed: int) -> Donor:
+def train_donor(samples: Samples, hidden: int, move_unit: float, seed: int) -> Donor:
     """Once for the same content, since a run's jobs share their donors."""
-    key = hashlib.sha256(np.column_stack(list(vars(lessons).values())).tobytes()).digest(), hidden, move_unit, seed
+    key = hashlib.sha256(np.column_stack(list(vars(samples).values())).tobytes()).digest(), hidden, move_unit, seed
     if key not in _donors:
-        _donors[key] = _train(lessons, hidden, move_unit, seed)
+        _donors[key] = _train(samples, hidden, move_unit, seed)
     return _donors[key]
 
 
-def _train(lessons: Lessons, hidden: int, move_unit: float, seed: int) -> Donor:
-    known, mean = np.ptp(lessons.sensors, axis=0) > 0, lessons.sensors.mean(axis=0)
-    deviation = np.where(known, lessons.sensors.std(axis=0), np.inf)
-    columns = [(lessons.sensors - mean) / deviation, lessons.load_changes, lessons.moves / move_unit]
-    features, changes = np.column_stack(columns).astype(np.float32), lessons.changes.astype(np.float32)
+def _train(samples: Samples, hidden: int, move_unit: float, seed: int) -> Donor:
+    known, mean = np.ptp(samples.sensors, axis=0) > 0, samples.sensors.mean(axis=0)
+    deviation = np.where(known, samples.sensors.std(axis=0), np.inf)
+    columns = [(samples.sensors - mean) / deviation, samples.load_changes, samples.moves / move_unit]
+    features, changes = np.column_stack(columns).astype(np.float32), samples.changes.astype(np.float32)
     random = np.random.default_rng([seed, 1])
     critic = Critic(features.shape[1], hidden, random)
-    critic.layers[0][np.flatnonzero(~known)] = 0  # so that sensors which only the target has start with no say
-    batches = random.choice(len(changes), (_UPDATES, _BATCH), p=lessons.loads / lessons.loads.sum())
+    critic.layers[0][np.flatnonzero(~known)] = 0  # so that sensors which only the target has start with no weight
+    batches = random.choice(len(changes), (_UPDATES, _BATCH), p=samples.loads / samples.loads.sum())
     for rate, rows in zip(np.linspace(_RATE, 0, _UPDATES, endpoint=False).tolist(), batches, strict=True):
         critic.update(features[rows], changes[rows], rate)
         critic.weights *= 1 - rate * _DECAY

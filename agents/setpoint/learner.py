@@ -49,8 +49,8 @@ class Learner:
         self.choices: list[Choice] = []
         self._last: tuple[np.ndarray, float, float] | None = None
         self._mean_load, (self._mean, self._squares) = 0.0, np.zeros((2, sensors))
-        self._centre, self._spread = np.zeros(sensors + 2, np.float32), np.ones(sensors + 2, np.float32)
-        self._spread[-1], self._own = rules.move_unit, np.arange(sensors)
+        self._offset, self._scale = np.zeros(sensors + 2, np.float32), np.ones(sensors + 2, np.float32)
+        self._scale[-1], self._own = rules.move_unit, np.arange(sensors)
         if donor:
             self._take_over(donor, transfer)
 
@@ -60,7 +60,7 @@ class Learner:
                 self.critic.layers[index][:] = donor.critic.layers[index]
             return
         self.critic.weights[:] = donor.critic.weights
-        self._centre[:-2], self._spread[:-2], self._own = donor.mean, donor.deviation, np.flatnonzero(~donor.known)
+        self._offset[:-2], self._scale[:-2], self._own = donor.mean, donor.deviation, np.flatnonzero(~donor.known)
         for layer in self.critic.layers if transfer == "shuffled" else ():
             self._random.shuffle(layer.reshape(-1))
 
@@ -84,14 +84,14 @@ class Learner:
     def _retrain(self) -> None:
         features, changes = self._history.draw(_BATCH, self._random)
         rate = self._rules.learning_rate * min(1, self._history.count / self._rules.ramp)
-        self.critic.update((features - self._centre) / self._spread, changes, rate)
+        self.critic.update((features - self._offset) / self._scale, changes, rate)
 
     def _move(self, sensors: np.ndarray, is_short: bool) -> np.ndarray:
         """Returns the features of the move that it made."""
         setpoints = np.minimum(np.maximum(self._setpoint + self._moves, self._rules.low), self._rules.high)
-        options = np.zeros((len(setpoints), len(self._centre)), np.float32)
+        options = np.zeros((len(setpoints), len(self._offset)), np.float32)
         options[:, :-2], options[:, -1] = sensors, setpoints - self._setpoint
-        rewards = _REWARD_SCALE * self.critic.predict((options - self._centre) / self._spread)
+        rewards = _REWARD_SCALE * self.critic.predict((options - self._offset) / self._scale)
         explores = self._random.random() < self._rules.exploration
         choice = self._random.integers(len(rewards)) if explores else rewards.argmax()
         choice = self._moves.argmin() if is_short else choice
@@ -107,4 +107,4 @@ class Learner:
         self._mean += gap / count
         self._squares += gap * (sensors - self._mean)
         deviation = np.sqrt(self._squares / count) + 1e-4 * np.abs(self._mean) + 1e-9
-        self._centre[self._own], self._spread[self._own] = self._mean[self._own], deviation[self._own]
+        self._offset[self._own], self._scale[self._own] = self._mean[self._own], deviation[self._own]

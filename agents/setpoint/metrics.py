@@ -2,7 +2,6 @@
 
 from contextlib import closing
 from statistics import fmean
-from typing import Any
 
 import numpy as np
 from pydantic import PositiveInt
@@ -13,6 +12,7 @@ from cosim.base.durations import DAY
 from cosim.base.errors import InputError
 from cosim.base.settings import Duration
 from cosim.environment.lanes import LaneEnv
+from cosim.runs.work import Outcome
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Scenario
 
@@ -29,7 +29,7 @@ class WarmUp:
     def __init__(self, window: PositiveInt = WINDOW, early: Duration = 21 * DAY) -> None:
         self._window, self._early = window, early
 
-    def analyse(self, outcome: Any) -> dict[str, float]:
+    def analyse(self, outcome: Outcome) -> dict[str, float]:
         scenario = outcome.job.scenario
         trajectory = outcome.evaluation.columns(*_COUNTERS, *(action.name for action in scenario.task.actions))
         if len(scenario.task.actions) != 1 or not set(_COUNTERS) <= set(trajectory):

@@ -166,7 +166,7 @@ def _felt(summary: pd.DataFrame) -> Section:
 
 def _with_interval(values: pd.Series, digits: int) -> str:
     value, low, high = (f"{figure:z.{digits}f}" for figure in astuple(mean_of(values.to_numpy())))
-    return value + f" ({low} to {high})" * (low != high)
+    return value if low == high else f"{value} ({low} to {high})"
 
 
 def _traces(summary: pd.DataFrame, choices: pd.DataFrame) -> Section:

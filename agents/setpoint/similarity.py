@@ -24,7 +24,7 @@ class Feature:
 
 
 @dataclass(frozen=True)
-class Likeness:
+class Similarity:
     score: float
     matches: dict[str, str]  # the target's feature for each of the donor's that has one
 
@@ -51,7 +51,7 @@ def features_of(log: Table) -> list[Feature]:
     return features
 
 
-def compare(target: Sequence[Feature], donor: Sequence[Feature]) -> Likeness:
+def compare(target: Sequence[Feature], donor: Sequence[Feature]) -> Similarity:
     """The share of the donor's features that match one to one, less the share for which the target has no room."""
     distances = _distances(donor, target)
     renamed = np.not_equal.outer(*([squeeze(feature.name) for feature in side] for side in (donor, target)))
@@ -59,7 +59,7 @@ def compare(target: Sequence[Feature], donor: Sequence[Feature]) -> Likeness:
     costs = np.where(distances <= 1, distances + 2 * renamed - 4 * len(donor), 0)
     pairs = zip(*linear_sum_assignment(costs), strict=True)
     matches = {donor[row].name: target[column].name for row, column in pairs if distances[row, column] <= 1}
-    return Likeness(max(0, len(matches) - max(0, len(donor) - len(target))) / len(donor), matches)
+    return Similarity(max(0, len(matches) - max(0, len(donor) - len(target))) / len(donor), matches)
 
 
 def _distances(donor: Sequence[Feature], target: Sequence[Feature]) -> np.ndarray:

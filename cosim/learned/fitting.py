@@ -48,14 +48,14 @@ def fit(
     values = after - before * is_counter
     stretches = _stretches(episodes, count)
     tested = stretches[_HELD_OUT_EVERY // 2 :: _HELD_OUT_EVERY]
-    held_out, checked = (
+    held_out, validation = (
         np.isin(np.arange(count), np.concatenate(parts)) for parts in (tested, stretches[:: 2 * _HELD_OUT_EVERY])
     )
     low, high = _limits(values if actions else values[~held_out], signals)
     base = before * is_state
     signal_count = len(signals.states) + len(used)
     arrays, predictions = regress(
-        features, signal_count, values - base, low - base, high - base, ~held_out, checked, hidden, updates
+        features, signal_count, values - base, low - base, high - base, ~held_out, validation, hidden, updates
     )
     predictions += base
     start = np.median([episode.outputs[0] for episode in episodes], axis=0) * ~is_counter

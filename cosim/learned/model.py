@@ -1,22 +1,18 @@
 """A fitted model as plain arrays, stored as JSON and safetensors."""
 
 import hashlib
-import json
 from collections.abc import Mapping, Sequence
-from dataclasses import asdict, dataclass, field
+from dataclasses import dataclass, field
 from pathlib import Path
+from typing import Any
 
 import numpy as np
-from safetensors import SafetensorError
-from safetensors.numpy import load_file, save_file
 
-from cosim.base.errors import InputError
-from cosim.base.files import replacing, write_whole
 from cosim.base.ports import Port
+from cosim.base.weights import load_weights, save_weights
 from cosim.learned.transitions import Signals
 
-FORMAT = 1
-DESCRIPTION, _WEIGHTS = "model.json", "weights.safetensors"
+DESCRIPTION = "model.json"
 
 
 @dataclass(frozen=True)
@@ -58,26 +54,19 @@ class Model:
         }
 
     def save(self, folder: str | Path) -> None:
-        with replacing(Path(folder, _WEIGHTS)) as draft:
-            save_file({name: np.ascontiguousarray(array) for name, array in self.arrays.items()}, draft)
-        facts = {name: value for name, value in vars(self).items() if name != "arrays"}
-        write_whole(Path(folder, DESCRIPTION), json.dumps({"format": FORMAT} | facts, indent=1, default=asdict))
+        save_weights(Path(folder, DESCRIPTION), self)
 
 
 def load_model(folder: str | Path) -> Model:
-    try:
-        facts = json.loads(Path(folder, DESCRIPTION).read_text(encoding="utf-8"))
-        if (version := facts.pop("format")) <= FORMAT:
-            signals = facts.pop("signals")
-            ports = {side: [Port(**port) for port in signals[side]] for side in ("inputs", "outputs")}
-            model = Model(Signals(**signals | ports), arrays=load_file(Path(folder, _WEIGHTS)), **facts)
-            inputs, outputs = ({port.name for port in ports[side]} for side in ports)
-            if not (inputs >= set(model.used) and outputs >= set(model.signals.states)):
-                raise ValueError("it uses signals that it does not list")
-            for name, shape in model.shapes().items():
-                if model.arrays[name].shape != shape:
-                    raise ValueError(f"'{name}' has the wrong shape")
-            return model
-    except (OSError, ValueError, KeyError, TypeError, AttributeError, SafetensorError) as error:
-        raise InputError(f"{folder} is not a learned model ({error}). Name a folder under a run's models/.") from None
-    raise InputError(f"The model in {folder} has format {version}, from a later release. Upgrade building-cosim.")
+    return load_weights(Path(folder, DESCRIPTION), _checked, "learned model", "models")
+
+
+def _checked(signals: Any, **fields: Any) -> Model:
+    ports = {side: [Port(**port) for port in signals[side]] for side in ("inputs", "outputs")}
+    model = Model(Signals(**signals | ports), **fields)
+    inputs, outputs = ({port.name for port in ports[side]} for side in ports)
+    if not (inputs >= set(model.used) and outputs >= set(model.signals.states)):
+        raise ValueError("it uses signals that it does not list")
+    if wrong := [name for name, shape in model.shapes().items() if model.arrays[name].shape != shape]:
+        raise ValueError(f"'{wrong[0]}' has the wrong shape")
+    return model

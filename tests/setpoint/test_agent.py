@@ -10,7 +10,7 @@ import cosim
 from agents.setpoint.agent import SetpointAgent
 from agents.setpoint.buildings import write_log
 from agents.setpoint.critic import CORE_LAYERS, Critic
-from agents.setpoint.donors import lessons_of
+from agents.setpoint.donors import samples_of
 from agents.setpoint.experience import Efficiency, History
 from cosim.base.durations import DAY, HOUR
 from cosim.base.errors import InputError
@@ -45,19 +45,19 @@ def test_the_critic_s_gradient_is_that_of_its_loss():
     random = np.random.default_rng(0)
     critic, features = Critic(4, 6, random), random.normal(size=(8, 4))
     changes, weights = critic.predict(features) + random.normal(0, 0.02, 8), critic.weights.copy()
-    slopes = []
+    gradients = []
     for index, weight in enumerate(weights):
         losses = []
         for shift in (1e-3, -1e-3):
             critic.weights[index] = weight + shift
             losses.append(np.mean((critic.predict(features) - changes) ** 2))
         critic.weights[index] = weight
-        slopes.append(losses[0] - losses[1])
+        gradients.append(losses[0] - losses[1])
     critic.update(features, changes, 1e-3)
-    clear = np.abs(slopes) > 1e-7
+    clear = np.abs(gradients) > 1e-7
     assert clear.mean() > 0.9
-    # Adam's first step is the rate, against the sign of the slope.
-    assert (critic.weights - weights)[clear] == pytest.approx(-1e-3 * np.sign(slopes)[clear], rel=0.05)
+    # Adam's first step is the rate, against the sign of the gradient.
+    assert (critic.weights - weights)[clear] == pytest.approx(-1e-3 * np.sign(gradients)[clear], rel=0.05)
 
 
 def test_the_set_point_moves_by_steps_within_its_limits():
@@ -121,7 +121,7 @@ def test_a_history_is_drawn_from_by_load():
     assert (features.mean(), changes.mean()) == pytest.approx((0.75, 500), rel=0.02)
 
 
-def test_a_donor_s_critic_is_hardly_moved_by_the_first_lesson():
+def test_a_donor_s_critic_is_hardly_moved_by_the_first_sample():
     with lanes() as env:
         frozen, usual, hasty = (
             drive(env, 3, donor="hospital", size_ratio=0.812, **settings)["predicted_change"].iloc[-1]
@@ -130,13 +130,13 @@ def test_a_donor_s_critic_is_hardly_moved_by_the_first_lesson():
     assert 0 < abs(usual - frozen) < 0.02 * abs(hasty - frozen)
 
 
-def test_no_lesson_spans_a_gap_in_the_log():
+def test_no_sample_spans_a_gap_in_the_log():
     hours = np.append(np.arange(30), np.arange(100, 130))
     values = np.column_stack([hours % 2, hours, np.full(60, 8.0), 8 / (1 + hours)])  # the COP rises by 1 an hour
     log = Table(HOUR * hours, ("setpoint", "hour", "load", "power"), values)
-    lessons = lessons_of(log, ["hour"], "setpoint", Efficiency("load", "power", None), HOUR)
-    assert lessons.sensors[:, 0].tolist() == [*range(1, 29), *range(101, 129)]
-    assert lessons.changes == pytest.approx(1)
+    samples = samples_of(log, ["hour"], "setpoint", Efficiency("load", "power", None), HOUR)
+    assert samples.sensors[:, 0].tolist() == [*range(1, 29), *range(101, 129)]
+    assert samples.changes == pytest.approx(1)
 
 
 def test_the_scenario_shows_what_transfer_saves(tmp_path):
