@@ -1,48 +1,55 @@
 """Stable-Baselines3's algorithms as agents, with settings that suit many lanes and small networks."""
 
 import inspect
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import Any, ClassVar, Literal
 
 import numpy as np
 import stable_baselines3 as sb3
 import torch
+from pydantic import PositiveInt
 from stable_baselines3.common.logger import Logger
 from stable_baselines3.common.noise import NormalActionNoise
 from stable_baselines3.common.vec_env import VecNormalize
 
 from agents.policy import OBSERVATION_LIMIT, Head, Policy, load_policy
+from agents.sb3 import settings as honoured
 from agents.sb3 import updates
-from agents.sb3.checkpoint import Resumable
+from agents.sb3.checkpoint import freeze, restore_state, state_of, weights_of
+from agents.sb3.networks import ACTIVATIONS
 from agents.sb3.rehearsal import Rehearsal, Rehearser
 from agents.sb3.replay import MultiStepReplay, Replay
 from agents.sb3.vec_env import LaneVecEnv
 from agents.transfer import Carry, transfer
 from cosim.base.errors import InputError
+from cosim.base.kinds import prepare
+from cosim.environment.protocols import Agent, Checkpointing, Inheriting, Lanes, Learning, Saving, State, Summarising
 
-_ACTIVATIONS = {"tanh": torch.nn.Tanh, "relu": torch.nn.ReLU}
-_NOT_SETTINGS = ("verbose", "seed", "device", "stats_window_size", "optimize_memory_usage", "use_sde")
 _SETTLED = 1e15  # so many samples that no more move a running mean
+# From what SB3 logs for A2C and DQN, to our names and signs.
+_LOGGED = {"loss": ("value_loss", 1), "value_loss": ("value_loss", 1), "policy_loss": ("policy_loss", 1)}
+_LOGGED["entropy_loss"] = ("policy_entropy", -1)
 
 
-class Learner(Resumable):
-    """Scales observations and rewards as it learns. Further settings go to the algorithm under SB3's own names.
+class Learner(Agent, Learning, Inheriting, Saving, Summarising, Checkpointing):
+    """Scales observations and rewards as it learns. Of further settings, it takes only the `accepted`.
 
     With `decay`, the learning rate falls evenly to zero over each stage. `start_from` is a saved policy's folder,
     and `carry` says what to take from it, as a stage's does.
     """
 
     algorithm: ClassVar[type]
+    accepted: ClassVar[dict[str, Any]]
     actor: ClassVar[tuple[str, ...]]  # the modules that lead from an observation to an action
     head: ClassVar[Head]
     usual_activation: ClassVar[str] = "relu"
 
     def __init__(
         self,
-        env: Any,
+        env: Lanes,
         seed: int,
-        network: Sequence[int] = (64, 64),
+        network: Sequence[PositiveInt] = (64, 64),
         activation: Literal["tanh", "relu"] | None = None,
         decay: bool = False,
         scale_reward: bool = True,
@@ -50,18 +57,20 @@ class Learner(Resumable):
         carry: dict[str, Any] | None = None,
         **settings: Any,
     ) -> None:
+        prepare(type(self), settings | {"network": network, "activation": activation})  # checks a call from Python too
         if not env.observation_names:
             raise InputError("a learner needs something to see. List signals under task.observations.")
+        self._restored, self._decays = False, True
         self.activation = activation or self.usual_activation
         self.settings = {"network": list(network), **settings}
         rehearsal = settings.pop("rehearsal", None)
         self._rehearser = Rehearser(env, Rehearsal.model_validate(rehearsal), seed) if rehearsal is not None else None
         self.lanes = LaneVecEnv(self._rehearser or env, settings.pop("levels", 3) if self.head == "argmax" else None)
-        policy = {"net_arch": list(network), "activation_fn": _ACTIVATIONS[self.activation]}
-        options = self.options(settings, policy, env)
+        policy = {"net_arch": list(network), "activation_fn": ACTIVATIONS[self.activation]}
+        options = self.options(settings, policy)
         if decay:
             rate = options.get("learning_rate", inspect.signature(self.algorithm).parameters["learning_rate"].default)
-            options["learning_rate"] = lambda remaining: rate * max(remaining, 0)
+            options["learning_rate"] = lambda remaining: rate * max(remaining, 0) if self._decays else rate
         self.scaled = VecNormalize(
             self.lanes, norm_reward=scale_reward, clip_obs=OBSERVATION_LIMIT, gamma=options.get("gamma", 0.99)
         )
@@ -82,33 +91,58 @@ class Learner(Resumable):
 
     @classmethod
     def further_settings(cls) -> dict[str, Any]:
-        """The algorithm's arguments that are plain values."""
-        defaults = {name: parameter.default for name, parameter in inspect.signature(cls.algorithm).parameters.items()}
-        plain: dict[str, Any] = {
-            name: type(value) for name, value in defaults.items() if isinstance(value, int | float)
-        }
-        special = {"ent_coef": float | str, "target_entropy": float | str, "target_kl": float, "clip_range_vf": float}
-        plain |= {name: kind for name, kind in special.items() if name in defaults and name not in plain}
-        return {
-            name: kind
-            for name, kind in plain.items()
-            if name not in _NOT_SETTINGS and "sde" not in name and name[0] != "_"
-        }
+        return cls.accepted
 
-    def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
+    def options(self, settings: dict[str, Any], policy: dict[str, Any]) -> dict[str, Any]:
         """The algorithm's arguments. May add to `policy`, the arguments of its networks."""
         return settings
 
-    def learn(self, env: Any, steps: int) -> None:
+    def learn(self, env: Lanes, steps: int) -> None:
         if steps:
+            resumes, self._restored = self._restored, False
+            if resumes and (replay := self._replay):
+                last = replay.pos - 1
+                replay.timeouts[last, replay.dones[last] == 0] = 1  # or returns over several steps would span the cut
+            self._decays = steps + (self.model.num_timesteps if resumes else 0) >= self._steps_for_two_rounds()
             rehearse = self._rehearse if self._rehearser else None
-            self.model.learn(steps, rehearse, log_interval=None, reset_num_timesteps=not self.picks_up())
+            self.model.learn(steps, rehearse, log_interval=None, reset_num_timesteps=not resumes)
         self.policy = self.export()
+
+    def _steps_for_two_rounds(self) -> int:
+        """Of updates. A decayed rate is zero at the stage's end, so a shorter stage would learn next to nothing."""
+        model = self.model
+        length = model.n_envs * (model.train_freq.frequency if self._replay else model.n_steps)
+        return length * (2 + (model.learning_starts // length if self._replay else 0))
 
     def _rehearse(self, *_: Any) -> bool:
         assert self._rehearser
-        self._rehearser.rehearse_if_due(self)
+        self._rehearser.rehearse_if_due(self.model, self.export)
         return True
+
+    @property
+    def _replay(self) -> Replay | None:
+        return self.model.replay_buffer if isinstance(self, _OffPolicy) else None
+
+    @property
+    def resumes_within_stage(self) -> bool:
+        """A rehearsal's models are fitted to the whole stage, whose record is not kept."""
+        return self._rehearser is None
+
+    def checkpoint(self) -> State:
+        return state_of(self.model) | {"skips_random_start": "_sample_action" in vars(self.model)}
+
+    def restore(self, state: Mapping[str, Any]) -> None:
+        restore_state(self.model, state)
+        if state["skips_random_start"]:
+            self.skip_random_start()
+        self._restored, self.policy = True, self.export()
+
+    def losses(self) -> dict[str, float]:
+        """Of the latest update, for the learning curve."""
+        if isinstance(self.model, updates.Written):
+            return {name: float(loss()) for name, loss in self.model.losses.items()}
+        logged = {key.removeprefix("train/"): value for key, value in self.model.logger.name_to_value.items()}
+        return {name: sign * float(logged[key]) for key, (name, sign) in _LOGGED.items() if key in logged}
 
     def summary(self) -> dict[str, float]:
         """The held-out error of a rehearsal's last model: the worst output's in one step, over its spread."""
@@ -120,19 +154,16 @@ class Learner(Resumable):
         chosen = Carry.of(carry)
         self.take_over(previous.export(), chosen, "The stage before")
         if chosen.transitions:
-            own, other = (getattr(learner.model, "replay_buffer", None) for learner in (self, previous))
-            if not (isinstance(own, Replay) and isinstance(other, Replay) and own.meaning == other.meaning):
+            own, other = self._replay, previous._replay
+            if not (own and other and own.meaning == other.meaning):
                 raise InputError("carry: `transitions` needs an off-policy learner, and the same signals and limits.")
             own.fill_from(other)
 
     def take_over(self, donor: Policy, carry: Carry, source: str = "The donor") -> None:
         arrays, frozen = transfer(donor, self.export(), carry, source)
-        for name, parameter in self.model.policy.named_parameters():
-            if name in arrays:
-                parameter.data.copy_(torch.tensor(arrays[name]))
-            parameter.requires_grad_(name not in frozen)
-        if "log_ent_coef" in arrays:
-            self.model.log_ent_coef.data.copy_(torch.tensor(arrays["log_ent_coef"]))
+        for name, view in weights_of(self.model).items():
+            view[...] = arrays.get(name, view)
+        freeze(self.model, frozen)
         scaling: Any = self.scaled
         if "observation_mean" in arrays:
             seen = scaling.obs_rms
@@ -159,20 +190,18 @@ class Learner(Resumable):
     def export(self) -> Policy:
         networks, lanes, scaling = self.model.policy, self.lanes, self.scaled
         assert not isinstance(scaling.obs_rms, dict)
-        arrays = {name: tensor.numpy().copy() for name, tensor in networks.state_dict().items()} | {
+        arrays = {name: view.copy() for name, view in weights_of(self.model).items()} | {
             "observation_mean": scaling.obs_rms.mean.copy(),
             "observation_variance": scaling.obs_rms.var.copy(),
             "observation_count": np.atleast_1d(scaling.obs_rms.count),
             "return_mean": np.array([scaling.ret_rms.mean]),
             "return_count": np.array([scaling.ret_rms.count]),
             "return_variance": np.array([scaling.ret_rms.var]),
-            "action_low": lanes.low,
-            "action_high": lanes.high,
+            "action_low": lanes.range.low,
+            "action_high": lanes.range.high,
         }
         if lanes.choices is not None:
             arrays["choices"] = lanes.choices
-        if getattr(self.model, "log_ent_coef", None) is not None:
-            arrays["log_ent_coef"] = self.model.log_ent_coef.detach().numpy().copy()
         layers = [
             name
             for part in self.actor
@@ -190,49 +219,39 @@ class _OnPolicy(Learner):
     head = "clip"
     usual_activation = "tanh"
 
-    @classmethod
-    def further_settings(cls) -> dict[str, Any]:
-        return super().further_settings() | {"exploration": float}
-
-    def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
+    def options(self, settings: dict[str, Any], policy: dict[str, Any]) -> dict[str, Any]:
         policy["log_std_init"] = float(np.log(settings.pop("exploration", 0.5)))
         return settings
 
 
 class Ppo(_OnPolicy):
     algorithm = updates.PPO
+    accepted = honoured.PPO
 
-    def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
-        steps = settings.get("n_steps", max(16, 1024 // env.num_envs))
+    def options(self, settings: dict[str, Any], policy: dict[str, Any]) -> dict[str, Any]:
+        steps = settings.get("n_steps", max(16, 1024 // self.lanes.num_envs))
         usual = {"learning_rate": 1e-3, "n_epochs": 5, "gamma": 0.98, "gae_lambda": 0.8}
-        usual |= {"n_steps": steps, "batch_size": max(2, steps * env.num_envs // 4)}
-        return usual | super().options(settings, policy, env)
+        usual |= {"n_steps": steps, "batch_size": max(2, steps * self.lanes.num_envs // 4)}
+        return usual | super().options(settings, policy)
 
 
 class A2c(_OnPolicy):
     algorithm = sb3.A2C
+    accepted = honoured.A2C
 
 
 class _OffPolicy(Learner):
     """`updates` is the number of gradient steps for each transition, however many lanes there are."""
 
-    @classmethod
-    def further_settings(cls) -> dict[str, Any]:
-        own = {name: kind for name, kind in super().further_settings().items() if name != "gradient_steps"}
-        rehearses = {} if cls.head == "argmax" else {"rehearsal": Rehearsal}
-        return own | rehearses | {"updates": float}
-
-    def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
-        each_step = settings.pop("updates", 0.25) * env.num_envs
-        if each_step <= 0:
-            raise InputError("`updates` must be above zero.")
+    def options(self, settings: dict[str, Any], policy: dict[str, Any]) -> dict[str, Any]:
+        each_step = settings.pop("updates", 0.25) * self.lanes.num_envs
         every = settings.get("train_freq", max(1, round(1 / each_step)))
         rhythm = {"train_freq": every, "gradient_steps": max(1, round(each_step * every))}
         own: dict[str, Any] = {"lanes": self.lanes}
         if several := settings.get("n_steps", 1) > 1:
             own |= {"n_steps": settings.pop("n_steps"), "gamma": settings.get("gamma", 0.99)}
         replay = {"replay_buffer_class": MultiStepReplay if several else Replay, "replay_buffer_kwargs": own}
-        return {"learning_starts": max(100, env.num_envs)} | rhythm | replay | settings
+        return {"learning_starts": max(100, self.lanes.num_envs)} | rhythm | replay | settings
 
     def skip_random_start(self) -> None:
         # Updates still wait for `learning_starts`, lest they fit a handful of transitions.
@@ -242,46 +261,42 @@ class _OffPolicy(Learner):
 
 class Sac(_OffPolicy):
     algorithm = updates.SAC
+    accepted = honoured.SAC
     actor = ("actor.latent_pi", "actor.mu")
     head = "tanh"
 
-    def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
+    def options(self, settings: dict[str, Any], policy: dict[str, Any]) -> dict[str, Any]:
         # Against scaled rewards, SB3's first entropy weight of 1 drowns them for thousands of updates.
         usual = {"learning_rate": 1e-3, "ent_coef": "auto_0.1", "batch_size": 128, "tau": 0.01}
-        return usual | super().options(settings, policy, env)
+        return usual | super().options(settings, policy)
 
 
 class Td3(_OffPolicy):
     """`exploration` is the standard deviation of the noise on the actions, which run from -1 to 1."""
 
     algorithm: ClassVar[type] = updates.TD3
+    accepted = honoured.TD3
     actor = ("actor.mu",)
     head = "tanh"
 
-    @classmethod
-    def further_settings(cls) -> dict[str, Any]:
-        return super().further_settings() | {"exploration": float}
-
-    def options(self, settings: dict[str, Any], policy: dict[str, Any], env: Any) -> dict[str, Any]:
-        zeros = np.zeros(len(env.action_names))
+    def options(self, settings: dict[str, Any], policy: dict[str, Any]) -> dict[str, Any]:
+        zeros = np.zeros(len(self.lanes.range.low))
         noise = NormalActionNoise(zeros, zeros + settings.pop("exploration", 0.2))
-        return super().options(settings, policy, env) | {"action_noise": noise}
+        return super().options(settings, policy) | {"action_noise": noise}
 
 
 class Ddpg(Td3):
     algorithm = updates.DDPG
+    accepted = honoured.DDPG
 
 
 class Dqn(_OffPolicy):
     """Chooses among all combinations of `levels` even values of each action."""
 
     algorithm = sb3.DQN
+    accepted = honoured.DQN
     actor = ("q_net.q_net",)
     head = "argmax"
-
-    @classmethod
-    def further_settings(cls) -> dict[str, Any]:
-        return super().further_settings() | {"levels": int}
 
     def skip_random_start(self) -> None:
         super().skip_random_start()

@@ -1,20 +1,24 @@
 """Extra updates between episodes, on a model that is fitted to the transitions so far."""
 
+from collections.abc import Callable
 from contextlib import closing
 from tempfile import TemporaryDirectory
 from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
+from stable_baselines3.common.off_policy_algorithm import OffPolicyAlgorithm
 
+from agents.policy import Policy
 from agents.sb3.replay import Replay
 from agents.sb3.vec_env import LaneVecEnv
+from agents.wrappers.terms import RealPlantOnly
 from cosim.base.errors import InputError
 from cosim.base.kinds import find_kind
 from cosim.base.settings import Settings
 from cosim.environment.lanes import LaneEnv, LaneWrapper
 from cosim.environment.making import wrap
-from cosim.environment.protocols import Step
+from cosim.environment.protocols import Lanes, Step
 from cosim.learned.fidelity import with_model
 from cosim.learned.fitting import FEWEST_TRANSITIONS, fit
 from cosim.learned.model import Model
@@ -32,7 +36,7 @@ class Rehearsal(Settings):
 class Rehearser(LaneWrapper):
     """Records the plants. `models` holds the latest fit of each."""
 
-    def __init__(self, env: Any, settings: Rehearsal, seed: int) -> None:
+    def __init__(self, env: Lanes, settings: Rehearsal, seed: int) -> None:
         super().__init__(env)
         if env.scenario.time.tick != env.scenario.time.step:
             raise InputError("a rehearsal learns from one transition in each step. Set time.base_step to time.step.")
@@ -54,16 +58,15 @@ class Rehearser(LaneWrapper):
         self._steps += 1
         return result
 
-    def rehearse_if_due(self, learner: Any) -> None:
+    def rehearse_if_due(self, algorithm: OffPolicyAlgorithm, export: Callable[[], Policy]) -> None:
         if self._steps % self.scenario.time.steps or self._steps * self.num_envs < FEWEST_TRANSITIONS:
             return
-        algorithm = learner.model
-        with TemporaryDirectory() as folder, closing(self._imagined(folder)) as lanes:
-            real, algorithm.replay_buffer = algorithm.replay_buffer, self._play(LaneVecEnv(lanes), learner.export())
+        with TemporaryDirectory() as folder, closing(self._model_lanes(folder)) as lanes:
+            real, algorithm.replay_buffer = algorithm.replay_buffer, self._roll_out(LaneVecEnv(lanes), export())
         algorithm.train(gradient_steps=self._settings.updates, batch_size=algorithm.batch_size)
         algorithm.replay_buffer = real
 
-    def _imagined(self, folder: str) -> Any:
+    def _model_lanes(self, folder: str) -> Lanes:
         """Unprotected, so that the agent also learns what the protector keeps it from finding out."""
         scenario, seed = self.scenario, int(self._random.integers(2**31))
         for number, (name, recorder) in enumerate(self._recorders.items()):
@@ -73,19 +76,19 @@ class Rehearser(LaneWrapper):
         wrappers = [
             part
             for part in self.controller.wrappers
-            if not getattr(find_kind("wrappers", part.kind, scenario.folders), "real_plant_only", False)
+            if not issubclass(find_kind("wrappers", part.kind, scenario.folders), RealPlantOnly)
         ]
         lanes = wrap(LaneEnv(scenario, self._settings.lanes, self.controller, threads=1), wrappers, scenario, seed)
         lanes.set_weights({term: self.weights[term] for term in lanes.weights})
         lanes.reset(seed=seed)
         return lanes
 
-    def _play(self, env: LaneVecEnv, policy: Any) -> Replay:
+    def _roll_out(self, env: LaneVecEnv, policy: Policy) -> Replay:
         settings, observations = self._settings, env.reset()
         size = settings.lanes * settings.steps
         replay = Replay(size, env.observation_space, env.action_space, "cpu", settings.lanes, lanes=env)
         for _ in range(settings.steps):
-            actions = 2 * (policy.act(observations) - env.low) / (env.high - env.low) - 1
+            actions = env.range.scale(policy.act(observations))
             actions = np.clip(actions + self._random.normal(0, settings.exploration, actions.shape), -1, 1)
             env.step_async(actions)
             following, rewards, ended, infos = env.step_wait()

@@ -8,6 +8,8 @@ from stable_baselines3.common.buffers import NStepReplayBuffer, ReplayBuffer
 from agents.sb3.vec_env import LaneVecEnv
 from agents.wrappers.terms import CORRECTION
 
+COLUMNS = ("observations", "next_observations", "actions", "rewards", "dones", "timeouts", "_terms")
+
 
 class Replay(ReplayBuffer):
     """Keeps each reward term unweighted too.
@@ -28,7 +30,7 @@ class Replay(ReplayBuffer):
         if self._weights != (weights := lanes.lanes.weights):
             self._reweigh(weights)
         if weights.get(CORRECTION) == 0 and lanes.choices is None:
-            action = 2 * (info["applied_action"] - lanes.low) / (lanes.high - lanes.low) - 1
+            action = lanes.range.scale(info["applied_action"])
         self._terms[self.pos] = np.column_stack([info["terms"], *(info[term] for term in self._further)])
         super().add(obs, next_obs, action, *rest, **named)
 
@@ -40,7 +42,7 @@ class Replay(ReplayBuffer):
     @property
     def meaning(self) -> tuple[Any, ...]:
         """Equal for buffers that can share transitions."""
-        env, limits = self._lanes.lanes, (self._lanes.low.tolist(), self._lanes.high.tolist())
+        env, limits = self._lanes.lanes, np.array(self._lanes.range).tolist()
         return env.observation_names, env.action_names, limits, self.action_space
 
     def fill_from(self, other: "Replay") -> None:
@@ -51,7 +53,7 @@ class Replay(ReplayBuffer):
         shared = np.equal.outer(np.array(list(other._weights)), np.array(list(self._weights))).astype(np.float32)
         change = shared @ list(self._weights.values()) - list(other._weights.values())
         renewed = {"rewards": other.rewards[rows] + other._terms[rows] @ change, "_terms": other._terms[rows] @ shared}
-        for name in ("observations", "next_observations", "actions", "rewards", "dones", "timeouts", "_terms"):
+        for name in COLUMNS:
             own, given = getattr(self, name), renewed.get(name, getattr(other, name)[rows])
             given = given.reshape(len(rows) * other.n_envs, *own.shape[2:])
             own[:count] = given[len(given) - count * self.n_envs :].reshape(own[:count].shape)

@@ -8,6 +8,8 @@ from gymnasium.spaces import Box, Discrete
 from stable_baselines3.common.vec_env import VecEnv
 
 from cosim.base.errors import InputError
+from cosim.base.scaling import ActionRange
+from cosim.environment.protocols import Lanes
 
 MAX_CHOICES = 4096
 
@@ -15,18 +17,18 @@ MAX_CHOICES = 4096
 class LaneVecEnv(VecEnv):
     """Actions run from -1 to 1. With `levels`, an action is instead one combination of so many values of each."""
 
-    def __init__(self, lanes: Any, levels: int | None = None) -> None:
+    def __init__(self, lanes: Lanes, levels: int | None = None) -> None:
         self.lanes, physical = lanes, lanes.single_action_space
-        self.low, self.high = physical.low.astype(float), physical.high.astype(float)
+        self.range = ActionRange(physical.low.astype(float), physical.high.astype(float))
         self.choices = None
         space: Box | Discrete = Box(-1, 1, physical.shape, np.float32)
         if levels is not None:
-            if not 2 <= levels ** len(self.low) <= MAX_CHOICES:
+            if not 2 <= levels ** len(physical.low) <= MAX_CHOICES:
                 raise InputError(
-                    f"{levels} levels of {len(self.low)} actions must make 2 to {MAX_CHOICES} choices. "
+                    f"{levels} levels of {len(physical.low)} actions must make 2 to {MAX_CHOICES} choices. "
                     "Change `levels`, or take a learner for continuous actions."
                 )
-            self.choices = np.array(list(itertools.product(np.linspace(-1, 1, levels), repeat=len(self.low))))
+            self.choices = np.array(list(itertools.product(np.linspace(-1, 1, levels), repeat=len(physical.low))))
             space = Discrete(len(self.choices))
         super().__init__(lanes.num_envs, lanes.single_observation_space, space)
 
@@ -39,7 +41,7 @@ class LaneVecEnv(VecEnv):
         self._actions = actions if self.choices is None else self.choices[actions]
 
     def step_wait(self) -> tuple[np.ndarray, np.ndarray, np.ndarray, list[dict[str, Any]]]:
-        physical = self.low + (self._actions + 1) / 2 * (self.high - self.low)
+        physical = self.range.unscale(self._actions)
         observations, rewards, terminated, truncated, self.last_info = self.lanes.step(physical)
         ended = terminated | truncated
         infos: list[dict[str, Any]] = [{} for _ in range(self.num_envs)]

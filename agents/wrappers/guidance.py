@@ -14,10 +14,10 @@ from agents.wrappers.terms import BASELINE, AddedTerm, require_unprotected
 from cosim.base.errors import InputError
 from cosim.base.ports import array_name
 from cosim.base.settings import Share
-from cosim.environment.protocols import Step
+from cosim.environment.protocols import Checkpointing, Lanes, State, Step
 
 
-class Guidance(AddedTerm):
+class Guidance(AddedTerm, Checkpointing):
     """The guide is the action nearest to `rest` that keeps the bands on a model. The agent adds up to `authority`,
     in shares of each range, and the sum is protected. With `together`, the elements of an array get one addition.
     The other settings are those of `Protection`.
@@ -29,7 +29,7 @@ class Guidance(AddedTerm):
 
     def __init__(
         self,
-        env: Any,
+        env: Lanes,
         authority: Share = 0.05,
         rest: FiniteFloat = 0.0,
         together: bool = False,
@@ -50,10 +50,10 @@ class Guidance(AddedTerm):
         self._rest = np.tile(np.clip(rest, model.low, model.high), (env.num_envs, 1))
         names = [array_name(name) if together else name for name in env.action_names]
         self.action_names = list(dict.fromkeys(names))
-        self._spread = np.equal.outer(np.array(self.action_names), np.array(names)) * (model.high - model.low)
+        self._to_actions = np.equal.outer(np.array(self.action_names), np.array(names)) * (model.high - model.low)
         # From an end of its range, an action can only go one way.
-        falls, rises = (self._spread @ room > 0 for room in (rest > model.low, rest < model.high))
-        self._low, self._high = -authority * falls, authority * rises
+        can_fall, can_rise = (self._to_actions @ room > 0 for room in (rest > model.low, rest < model.high))
+        self._low, self._high = -authority * can_fall, authority * can_rise
         self.single_action_space = Box(self._low.astype(np.float32), self._high.astype(np.float32))
         self.action_space = batch_space(self.single_action_space, env.num_envs)
         self._steps, self._squares, self._products = 0, 0.0, 0.0  # of the model's cost, with itself and the real one
@@ -87,7 +87,7 @@ class Guidance(AddedTerm):
         if np.shape(actions) != (shape := self.action_space.shape):
             raise InputError(f"Actions need the shape {shape}, not {np.shape(actions)}.")
         twin, guide = self._twins_cost(), self._shield.safe(self._rest)
-        added = np.clip(actions, self._low, self._high) @ self._spread
+        added = np.clip(actions, self._low, self._high) @ self._to_actions
         wanted = (guide + added).clip(self._model.low, self._model.high)
         applied = self._shield.safe(wanted, again=True)
         observations, rewards, terminated, truncated, info = self.env.step(applied)
@@ -97,7 +97,7 @@ class Guidance(AddedTerm):
         info.update({"guide_action": guide, "applied_action": applied, "protected": 1.0 * protected, BASELINE: twin})
         return observations, rewards + self.weight * twin, terminated, truncated, info
 
-    def checkpoint(self) -> dict[str, Any]:
+    def checkpoint(self) -> State:
         return {"fit": [self._steps, self._squares, self._products, self.weight]}
 
     def restore(self, state: Mapping[str, Any]) -> None:

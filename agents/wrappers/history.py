@@ -8,7 +8,7 @@ from gymnasium.vector.utils import batch_space
 from pydantic import Field
 
 from cosim.environment.lanes import LaneWrapper
-from cosim.environment.protocols import Step
+from cosim.environment.protocols import Lanes, Step
 
 
 class History(LaneWrapper):
@@ -18,7 +18,7 @@ class History(LaneWrapper):
     is no longer lost when observations are scaled.
     """
 
-    def __init__(self, env: Any, steps: Annotated[int, Field(ge=1, le=1000)] = 5, differences: bool = False) -> None:
+    def __init__(self, env: Lanes, steps: Annotated[int, Field(ge=1, le=1000)] = 5, differences: bool = False) -> None:
         super().__init__(env)
         names, space = list(env.observation_names), env.single_observation_space
         self._differences, self._frames = differences, np.zeros((env.num_envs, steps, len(names)), np.float32)
@@ -30,7 +30,7 @@ class History(LaneWrapper):
         self.single_observation_space = Box(low.ravel(), high.ravel(), dtype=np.float32)
         self.observation_space = batch_space(self.single_observation_space, env.num_envs)
 
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
+    def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         lanes = self.system.lane_numbers((options or {}).get("reset_mask"))
         observations, info = self.env.reset(seed=seed, options=options)
         self._frames[lanes] = observations[lanes, None]

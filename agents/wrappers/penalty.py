@@ -1,7 +1,5 @@
 """A penalty for asking more of an actuator than it can give."""
 
-from typing import Any
-
 import numpy as np
 from gymnasium.spaces import Box
 from gymnasium.vector.utils import batch_space
@@ -9,7 +7,8 @@ from pydantic import FiniteFloat, NonNegativeFloat
 
 from agents.wrappers.terms import CORRECTION, EXCESS, AddedTerm
 from cosim.base.errors import InputError
-from cosim.environment.protocols import Step
+from cosim.base.scaling import ActionRange
+from cosim.environment.protocols import Lanes, Step
 
 
 class ActionPenalty(AddedTerm):
@@ -18,17 +17,16 @@ class ActionPenalty(AddedTerm):
     The sum of the clipped-off shares is the reward term `action_penalty`, with this `weight`.
     """
 
-    def __init__(self, env: Any, weight: FiniteFloat = -1.0, widen: NonNegativeFloat = 0.25) -> None:
+    def __init__(self, env: Lanes, weight: FiniteFloat = -1.0, widen: NonNegativeFloat = 0.25) -> None:
         super().__init__(env, EXCESS, weight)
         if CORRECTION in env.weights:
             raise InputError("a protected action would be stored with another's penalty. List this wrapper first.")
-        self._low, self._high = env.single_action_space.low, env.single_action_space.high
-        self._range = self._high - self._low
-        self.single_action_space = Box(self._low - widen * self._range, self._high + widen * self._range)
+        self._range = low, high = ActionRange(env.single_action_space.low, env.single_action_space.high)
+        self.single_action_space = Box(low - widen * (high - low), high + widen * (high - low))
         self.action_space = batch_space(self.single_action_space, env.num_envs)
 
     def step(self, actions: np.ndarray) -> Step:
-        clipped = np.minimum(np.maximum(actions, self._low), self._high)
+        clipped = np.minimum(np.maximum(actions, self._range.low), self._range.high)
         observations, rewards, terminated, truncated, info = self.env.step(clipped)
-        excess = (np.abs(actions - clipped) / self._range).sum(axis=1)
+        excess = self._range.distance(actions, clipped)
         return observations, rewards + self.weight * excess, terminated, truncated, info | {EXCESS: excess}

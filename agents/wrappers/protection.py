@@ -9,15 +9,16 @@ from pydantic import FiniteFloat, NonNegativeFloat
 from agents.mpc.model import Model
 from agents.mpc.planner import Planner
 from agents.mpc.safety_filter import CAUTION, SafetyFilter
-from agents.wrappers.terms import CORRECTION, AddedTerm, require_unprotected
+from agents.wrappers.terms import CORRECTION, AddedTerm, RealPlantOnly, require_unprotected
 from cosim.base.errors import InputError
+from cosim.base.scaling import ActionRange
 from cosim.base.settings import Share
-from cosim.environment.protocols import Step
+from cosim.environment.protocols import Lanes, Step
 
 _BLEND_ITERATIONS = 3
 
 
-class Protection(AddedTerm):
+class Protection(AddedTerm, RealPlantOnly):
     """An action is unsafe if the model ends the step more than `violation` outside the reward's bands, summed over
     their elements, or with a reward below `reward`. The settings of the model are those of `Mpc` and `SafetyFilter`.
 
@@ -26,11 +27,9 @@ class Protection(AddedTerm):
     ranges, is the reward term `correction`, with this `weight`.
     """
 
-    real_plant_only = True
-
     def __init__(
         self,
-        env: Any,
+        env: Lanes,
         mode: Literal["nearest", "blend"] = "nearest",
         violation: NonNegativeFloat | None = None,
         reward: FiniteFloat | None = None,
@@ -50,7 +49,7 @@ class Protection(AddedTerm):
             raise InputError('a threshold on the `reward` needs mode = "blend", and no `violation`.')
         if reward is None:
             model.require_bands()
-        self._model, self._keep, self._most_violation, self._least_reward = model, keep, violation or 0.0, reward
+        self._model, self._keep, self._max_violation, self._min_reward = model, keep, violation or 0.0, reward
         self._shield = SafetyFilter(model, measured, correction, margin, caution)
         self._observer = self._shield.observer
         self._planner = Planner(model, 1, margin=margin) if mode == "blend" else None
@@ -64,13 +63,13 @@ class Protection(AddedTerm):
 
     def _unsafe_lanes(self, actions: np.ndarray) -> np.ndarray | None:
         shield, shadow = self._shield, self._observer.shadow
-        if self._least_reward is None:
-            most = self._most_violation
-            return shield.lanes_beyond(most) if shield.trial(actions) > most else None
+        if self._min_reward is None:
+            limit = self._max_violation
+            return shield.lanes_beyond(limit) if shield.trial(actions) > limit else None
         before = shadow.cost(shadow.readings)
         shield.trial(actions)
         discomfort = np.vecdot(shield.excess() ** (1 + shadow.squared), shadow.penalties(shadow.readings))
-        lanes = np.flatnonzero(before - shadow.cost(shadow.readings) - discomfort < self._least_reward)
+        lanes = np.flatnonzero(before - shadow.cost(shadow.readings) - discomfort < self._min_reward)
         return lanes if len(lanes) else None
 
     def _corrected(self, actions: np.ndarray, lanes: np.ndarray) -> np.ndarray:
@@ -92,7 +91,7 @@ class Protection(AddedTerm):
         if (unsafe := self._unsafe_lanes(proposed)) is not None:
             applied, protected = self._corrected(proposed, unsafe), protected.copy()
             protected[unsafe] = 1
-            size = (np.abs(applied - proposed) / (self._model.high - self._model.low)).sum(axis=1)
+            size = ActionRange(self._model.low, self._model.high).distance(applied, proposed)
         observations, rewards, terminated, truncated, info = self.env.step(applied)
         self._observer.update(observations)
         info["proposed_action"], info["applied_action"] = proposed, applied

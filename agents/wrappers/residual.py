@@ -12,8 +12,8 @@ from cosim.base.errors import InputError, suggest
 from cosim.base.settings import Duration, Share
 from cosim.components.control import Pid
 from cosim.environment.lanes import LaneWrapper
-from cosim.environment.protocols import Step
-from cosim.master.network import CONSTANT, DRIVEN
+from cosim.environment.protocols import Lanes, Step
+from cosim.master.network import CONSTANT, DRIVEN, Network
 
 
 class Residual(LaneWrapper):
@@ -29,7 +29,7 @@ class Residual(LaneWrapper):
 
     def __init__(
         self,
-        env: Any,
+        env: Lanes,
         authority: Share = 0.1,
         fade: Annotated[float, Field(ge=0, allow_inf_nan=False)] = 0.0,
         lag: Annotated[Duration, Field(ge=0)] = 0.0,
@@ -38,8 +38,8 @@ class Residual(LaneWrapper):
         super().__init__(env)
         network = env.system.network
         loop = _corrected_pid(network, loop)
-        self._pid, self._fade, self._lags = _WiredPid(env.system, loop), fade, lag > 0
-        self._pace = -math.expm1(-env.scenario.time.step / lag) if lag else 1.0
+        self._pid, self._fade, self._lags = _WiredPid(env, loop), fade, lag > 0
+        self._lag_factor = -math.expm1(-env.scenario.time.step / lag) if lag else 1.0
         self._correction = np.zeros((env.num_envs, len(self._pid.actions)))
 
         low, high = env.single_action_space.low.copy(), env.single_action_space.high.copy()
@@ -69,7 +69,7 @@ class Residual(LaneWrapper):
 
     def step(self, actions: np.ndarray) -> Step:
         actions = np.clip(actions, self._low, self._high)
-        share = self._pace * (np.minimum(np.abs(self._error) / self._fade, 1) if self._fade else 1)
+        share = self._lag_factor * (np.minimum(np.abs(self._error) / self._fade, 1) if self._fade else 1)
         before = self._correction if self._lags else 0
         self._correction = before + share * (actions[:, self._pid.actions] - before)
         actions[:, self._pid.actions] = self._correction
@@ -85,13 +85,13 @@ class Residual(LaneWrapper):
 class _WiredPid:
     """Where a PID's signals lie in a system. For each of its copies: the action that it adds, and its range."""
 
-    def __init__(self, system: Any, name: str) -> None:
-        network, storage = system.network, system.storage
+    def __init__(self, env: Lanes, name: str) -> None:
+        network, storage = env.system.network, env.system.storage
         wires = {port.name: [w for w in network.wires[name] if w.target.name == port.name] for port in Pid.inputs}
         if any(wire.source.node != CONSTANT for wire in wires["low"] + wires["high"]):
             raise InputError(f"the authority is a share of the range of '{name}'. Give its limits as numbers.")
-        low, high = ([wire.source.port.default for wire in wires[limit]] for limit in ("low", "high"))
-        self.spans = np.subtract(high, low)
+        low, high = (np.array([wire.source.port.default for wire in wires[limit]]) for limit in ("low", "high"))
+        self.spans = high - low
         places = {signal.key: place for place, signal in enumerate(network.driven)}
         self.actions = np.array([places[wire.source.key] for wire in wires["added"]])
         inputs = [wires[port] for port in ("setpoint", "measurement", "dead_zone")]
@@ -110,7 +110,7 @@ class _WiredPid:
         return error - np.clip(error, -dead_zone, dead_zone), setpoint, self._values[:, self._feedback]
 
 
-def _corrected_pid(network: Any, name: str | None) -> str:
+def _corrected_pid(network: Network, name: str | None) -> str:
     corrected = [
         node
         for node, wires in network.wires.items()

@@ -6,19 +6,18 @@ from typing import Any
 import numpy as np
 from pydantic import FiniteFloat, NonNegativeInt
 
+from agents.wrappers.terms import RealPlantOnly
 from cosim.base.errors import InputError
 from cosim.environment.lanes import LaneWrapper
-from cosim.environment.protocols import Step
+from cosim.environment.protocols import Checkpointing, Lanes, State, Step
 
 _STAIRS = 50  # between two points, since a learner weights all its stored transitions anew at each change
 
 
-class RewardSchedule(LaneWrapper):
+class RewardSchedule(LaneWrapper, RealPlantOnly, Checkpointing):
     """`weights` lists [steps, weight] points for each term. Steps count over all lanes, from the stage's start."""
 
-    real_plant_only = True  # a rehearsal takes the weights as they stand
-
-    def __init__(self, env: Any, weights: Mapping[str, list[tuple[NonNegativeInt, FiniteFloat]]]) -> None:
+    def __init__(self, env: Lanes, weights: Mapping[str, list[tuple[NonNegativeInt, FiniteFloat]]]) -> None:
         super().__init__(env)
         changes = []
         for term, points in weights.items():
@@ -35,7 +34,7 @@ class RewardSchedule(LaneWrapper):
             _, term, weight = self._changes.pop()
             self.env.set_weights({term: weight})
 
-    def checkpoint(self) -> dict[str, Any]:
+    def checkpoint(self) -> State:
         return {"steps": self._steps}
 
     def restore(self, state: Mapping[str, Any]) -> None:

@@ -1,5 +1,6 @@
 """Every algorithm trains on lanes, and its policy is the same once saved."""
 
+import inspect
 import json
 import subprocess
 import sys
@@ -14,6 +15,9 @@ from agents.sb3.vec_env import LaneVecEnv
 from cosim.base.kinds import find_kind, prepare
 
 SHORT = {"time.warmup": 0, "time.episode": "6h"}
+BOTH = {"value_loss", "policy_loss"}
+LOSSES = {"ppo": BOTH | {"policy_entropy", "approx_kl"}, "td3": BOTH, "ddpg": BOTH, "dqn": {"value_loss"}}
+LOSSES |= dict.fromkeys(["a2c", "sac"], BOTH | {"policy_entropy"})
 
 
 @pytest.fixture
@@ -37,6 +41,8 @@ def test_the_saved_policy_acts_as_sb3_does(env, kind, tmp_path):
     expected = ((agent.lanes.choices[scaled] if kind == "dqn" else scaled) + 1) / 2
     np.testing.assert_allclose(SavedPolicy(env, tmp_path).act(observations), expected, atol=1e-4)
     assert {file.name for file in tmp_path.iterdir()} == {"policy.json", "weights.safetensors"}
+    assert agent.losses().keys() == LOSSES[kind]
+    assert np.isfinite(list(agent.losses().values())).all()
 
 
 def test_a_new_process_gives_the_same_actions_without_torch(env, tmp_path):
@@ -86,3 +92,43 @@ def test_bad_settings_and_policies_are_refused(env, tmp_path):
     other = cosim.make_lanes("demo", 1, fidelity="low", changes={"task.observations": ["zone_temperature"]})
     with closing(other), pytest.raises(cosim.InputError, match="observes other signals"):
         SavedPolicy(other, tmp_path)
+
+
+@pytest.mark.parametrize(
+    ("kind", "setting", "value"),
+    [
+        *((kind, "gamma", 1.5) for kind in LOSSES),
+        ("ppo", "activation", "elu"),
+        ("ppo", "use_sde", True),
+        ("ppo", "n_epochs", 0),
+        ("ppo", "exploration", 0),
+        ("a2c", "learning_rate", float("nan")),
+        ("sac", "tau", 2),
+        ("sac", "network", [0]),
+        ("td3", "updates", 0),
+        ("ddpg", "policy_delay", 2),
+    ],
+)
+def test_a_setting_that_would_not_be_honoured_is_refused_by_name(env, kind, setting, value):
+    with pytest.raises(cosim.InputError, match=setting):
+        prepare(find_kind("agents", kind), {setting: value})
+    with pytest.raises(cosim.InputError, match=setting):
+        find_kind("agents", kind)(env, 0, **{setting: value})
+
+
+@pytest.mark.parametrize("kind", LOSSES)
+def test_each_accepted_setting_is_ours_or_sb3s(kind):
+    learner = find_kind("agents", kind)
+    ours = {"exploration", "updates", "levels", "rehearsal"}
+    assert learner.accepted.keys() - ours <= inspect.signature(learner.algorithm).parameters.keys()
+
+
+@pytest.mark.parametrize(
+    ("kind", "settings"),
+    [("ppo", {"n_steps": 8}), ("a2c", {"n_steps": 8}), ("sac", {"train_freq": 4, "learning_starts": 40})],
+)
+def test_a_single_round_of_updates_learns_in_spite_of_decay(env, kind, settings):
+    decayed, steady = (trained(env, kind, 64, decay=decay, **settings).policy for decay in (True, False))
+    first = f"{steady.layers[0]}.weight"
+    assert np.array_equal(decayed.arrays[first], steady.arrays[first])
+    assert not np.array_equal(decayed.arrays[first], trained(env, kind, 0, **settings).policy.arrays[first])

@@ -8,6 +8,7 @@ import torch
 from stable_baselines3.common.logger import Logger
 
 from agents.sb3 import updates
+from cosim import InputError
 
 
 class Drift(gymnasium.Env):
@@ -41,6 +42,11 @@ def assert_same_weights(ours, theirs, start):
     assert max((start[name] - weights).abs().max() for name, weights in theirs.policy.state_dict().items()) > 0.005
 
 
+def assert_same_losses(ours, theirs, **names):
+    for name, logged in names.items():
+        assert ours.losses[name]() == pytest.approx(theirs.logger.name_to_value[f"train/{logged}"], rel=1e-2), name
+
+
 def weights_of(model):
     return {name: weights.clone() for name, weights in model.policy.state_dict().items()}
 
@@ -60,6 +66,7 @@ def test_off_policy_steps_equal_sb3(name, settings, activation, monkeypatch):
         for _ in range(6):
             model.train(1, 32)
     assert_same_weights(ours, theirs, start)
+    assert_same_losses(ours, theirs, value_loss="critic_loss", policy_loss="actor_loss")
     if name == "SAC" and not settings:
         assert ours.log_ent_coef.item() == pytest.approx(theirs.log_ent_coef.item(), abs=1e-5)
 
@@ -74,6 +81,7 @@ def test_ppo_steps_equal_sb3(settings):
     ours.train()
     theirs.train()
     assert ours._n_updates == theirs._n_updates
+    assert_same_losses(ours, theirs, approx_kl="approx_kl")
     assert_same_weights(ours, theirs, start)
 
 
@@ -84,3 +92,31 @@ def test_a_frozen_layer_stays_as_it_is():
     ours.learn(40)
     moved = {name for name, weights in weights_of(ours).items() if not torch.equal(weights, start[name])}
     assert set(start) - moved == {"actor.latent_pi.0.weight", "actor.latent_pi.0.bias"}
+
+
+def test_ppo_reports_the_losses_that_sb3_does():
+    ours, theirs = twins("PPO", torch.nn.Tanh, n_steps=64, batch_size=64, n_epochs=1, normalize_advantage=False)
+    _, callback = theirs._setup_learn(64)
+    theirs.collect_rollouts(theirs.env, callback, theirs.rollout_buffer, 64)
+    ours.rollout_buffer = theirs.rollout_buffer
+    ours.train()
+    theirs.train()
+    assert_same_losses(ours, theirs, value_loss="value_loss", policy_loss="policy_gradient_loss")
+    assert ours.losses["policy_entropy"]() == pytest.approx(-theirs.logger.name_to_value["train/entropy_loss"])
+
+
+@pytest.mark.parametrize("name", ["PPO", "SAC", "TD3"])
+def test_an_activation_without_a_written_gradient_is_refused(name):
+    with pytest.raises(InputError, match="not written for ELU"):
+        twins(name, torch.nn.ELU)
+
+
+def test_the_target_waits_its_interval_across_calls():
+    ours, _ = twins("SAC", torch.nn.ReLU, learning_starts=1000, target_update_interval=3)
+    ours.learn(32)
+    moved = []
+    for _ in range(6):
+        before = ours._critic_target.values.copy()
+        ours.train(1, 8)
+        moved.append(not np.array_equal(before, ours._critic_target.values))
+    assert moved == [True, False, False] * 2
