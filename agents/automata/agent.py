@@ -12,6 +12,7 @@ from agents.automata.rules import MAX_ACTIONS, Automaton, Rule
 from agents.policy import Policy
 from cosim.base.durations import whole_multiple
 from cosim.base.errors import InputError
+from cosim.base.scaling import ActionRange
 from cosim.base.settings import Duration
 from cosim.environment.protocols import Agent, Lanes, Learning, Saving, Tabulating
 
@@ -113,6 +114,6 @@ class AutomataAgent(Agent, Learning, Saving, Tabulating):
             "action_low": self._low,
             "action_high": self._high,
             "choice.weight": np.zeros((len(self._actions), width)),
-            "choice.bias": 2 * (self._greedy() - self._low) / (self._high - self._low) - 1,
+            "choice.bias": ActionRange(self._low, self._high).scale(self._greedy()),
         }
         Policy(self._rule, self._observations, self._actions, ["choice"], "tanh", "clip", arrays).save(folder)

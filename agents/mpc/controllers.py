@@ -80,7 +80,7 @@ class Mpc(Agent, Starting, Summarising):
             ]
             self._failures += sum(plan.failed for plan in self.plans)
         self._steps += 1
-        actions = planner.model.actions_at(np.array([plan.shares[0] for plan in self.plans]))
+        actions = planner.model.range.at_share(np.array([plan.shares[0] for plan in self.plans]))
         observer.predict(actions)
         return actions
 
@@ -109,7 +109,7 @@ class Oracle(Agent, Starting):
                 plan = planner.improve(situation, planner.new_plan(), self._iterations, settled=2e-5)
                 if plan.failed:  # a poor plan would pass for a bound
                     raise SimulationError("The oracle", "its search for a plan failed", lane)
-                plans.append(model.actions_at(plan.shares))
+                plans.append(model.range.at_share(plan.shares))
         self._actions = iter(np.stack(plans, axis=1))
 
     def act(self, observations: np.ndarray) -> np.ndarray:

@@ -24,7 +24,7 @@ class Derivatives:
 
         Returns the states at its end, the bands' signals and the cost, with the same two axes first.
         """
-        count, actions = shares.shape[1], self._model.actions_at(shares)
+        count, actions = shares.shape[1], self._model.range.at_share(shares)
         lanes = self._probes[count] = self._probes.get(count) or Predictor(self._model, count)
         ends, readings = np.empty(states.shape), np.empty((self._stages, self._hold, *lanes.readings.shape))
         for step, sources in enumerate(situation.sources):

@@ -4,11 +4,10 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
-import numpy as np
-
 from cosim.base.durations import HOUR
 from cosim.base.errors import InputError
 from cosim.base.ports import Port
+from cosim.base.scaling import ActionRange
 from cosim.components.meters import Discomfort, Peak, Reversals, TrackingError, Travel
 from cosim.components.series import Forecast
 from cosim.components.signals import Noise
@@ -52,7 +51,7 @@ class Model:
         self.env, self.real = env, env.assembly.network
         self.scenario = at_fidelity(load_scenario(env.scenario, changes), fidelity)
         self.step, self.actions = env.scenario.time.step, env.assembly.actions
-        self.low, self.high = np.array([(port.low, port.high) for port in self.actions]).reshape(-1, 2).T
+        self.range = ActionRange.of(self.actions)
         if not self.actions or any(port.discrete for port in self.actions):
             raise InputError("a plan needs actions that vary smoothly. List such inputs under task.actions.")
         meters = {name: meter for name, meter in env.assembly.meters.items() if env.weights[name]}
@@ -75,13 +74,6 @@ class Model:
             raise InputError(
                 "there is no band to protect. Give a measure of kind 'discomfort' a weight under [reward]."
             )
-
-    def actions_at(self, shares: np.ndarray) -> np.ndarray:
-        """`shares` run from 0 to 1 over each action's range."""
-        return self.low + shares * (self.high - self.low)
-
-    def shares_of(self, actions: np.ndarray) -> np.ndarray:
-        return ((actions - self.low) / (self.high - self.low)).clip(0, 1)
 
     def _is_source(self, name: str) -> bool:
         """A plain function of other sources is not one, but is computed from their forecasts."""

@@ -103,7 +103,7 @@ class Planner:
         return again if again and again.cost < found.cost else found
 
     def _best_of(self, situation: Situation, shares: np.ndarray) -> _Rollout | None:
-        lanes, actions = self._candidates, self.model.actions_at(shares)
+        lanes, actions = self._candidates, self.model.range.at_share(shares)
         steps, count = len(situation.sources), len(shares)
         readings = np.empty((count, steps, lanes.readings.shape[1]))
         states = np.empty((count, steps + 1, len(situation.states)))

@@ -121,12 +121,12 @@ class SafetyFilter:
         if not len(lanes):
             return actions
         model, shadow, actions = self._model, self.observer.shadow, actions.copy()
-        wanted = model.shares_of(actions[lanes])
+        wanted = model.range.share_of(actions[lanes]).clip(0, 1)
         shares, room, signals = wanted.copy(), self.room[lanes], shadow.readings[lanes, shadow.signals]
         weights = shadow.penalties(shadow.readings[lanes])
 
         def response_to(tried: np.ndarray) -> np.ndarray:
-            actions[lanes] = model.actions_at(tried)
+            actions[lanes] = model.range.at_share(tried)
             self.trial(actions, again=True)
             return shadow.readings[lanes, shadow.signals] - signals
 

@@ -5,9 +5,8 @@ from typing import Annotated, Any
 from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
 from agents.sb3.rehearsal import Rehearsal
-from cosim.base.settings import Share
+from cosim.base.settings import Positive, Share
 
-Positive = Annotated[FiniteFloat, Field(gt=0)]
 NonNegative = Annotated[FiniteFloat, Field(ge=0)]
 
 _ALL: dict[str, Any] = {"learning_rate": NonNegative, "gamma": Share, "n_steps": PositiveInt}

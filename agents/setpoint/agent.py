@@ -13,7 +13,7 @@ from agents.setpoint.learner import Choice, Learner, Rules, Transfer
 from agents.setpoint.similarity import compare, features_of
 from cosim.base.errors import InputError, within
 from cosim.base.kinds import locate
-from cosim.base.settings import Share
+from cosim.base.settings import Positive, Share
 from cosim.environment.protocols import Agent, Lanes, Starting, Summarising, Tabulating
 from cosim.learned.logs import read_log
 from cosim.learned.transitions import signals_of
@@ -21,8 +21,6 @@ from cosim.scenario.schema import Reading
 
 _COLD_START, _WARM_START = (0.01, 1), (0.001, 100)  # learning rate and ramp, from chiller-transfer-search
 _TOLERATED_UNMET = 0.01  # of the load; beyond it the set point goes down, whatever the critic says
-
-Positive = Annotated[float, Field(gt=0, allow_inf_nan=False)]
 
 
 class SetpointAgent(Agent, Starting, Summarising, Tabulating):

@@ -45,14 +45,16 @@ class Guidance(AddedTerm, Checkpointing):
         require_unprotected(env)
         self._model = model = Model(env, fidelity, set)
         model.require_bands()
-        self._shield = SafetyFilter(model, measured, correction, margin, caution)
+        self._filter = SafetyFilter(model, measured, correction, margin, caution)
         self._twin = SafetyFilter(model, measured, 0, margin, 0) if baseline else None
-        self._rest = np.tile(np.clip(rest, model.low, model.high), (env.num_envs, 1))
+        self._rest = np.tile(np.clip(rest, model.range.low, model.range.high), (env.num_envs, 1))
         names = [array_name(name) if together else name for name in env.action_names]
         self.action_names = list(dict.fromkeys(names))
-        self._to_actions = np.equal.outer(np.array(self.action_names), np.array(names)) * (model.high - model.low)
+        self._to_actions = np.equal.outer(np.array(self.action_names), np.array(names)) * (
+            model.range.high - model.range.low
+        )
         # From an end of its range, an action can only go one way.
-        can_fall, can_rise = (self._to_actions @ room > 0 for room in (rest > model.low, rest < model.high))
+        can_fall, can_rise = (self._to_actions @ room > 0 for room in (rest > model.range.low, rest < model.range.high))
         self._low, self._high = -authority * can_fall, authority * can_rise
         self.single_action_space = Box(self._low.astype(np.float32), self._high.astype(np.float32))
         self.action_space = batch_space(self.single_action_space, env.num_envs)
@@ -60,8 +62,8 @@ class Guidance(AddedTerm, Checkpointing):
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         observations, info = self.env.reset(seed=seed, options=options)
-        for shield in filter(None, (self._shield, self._twin)):
-            shield.observer.start(observations, (options or {}).get("reset_mask"))
+        for safety_filter in filter(None, (self._filter, self._twin)):
+            safety_filter.observer.start(observations, (options or {}).get("reset_mask"))
         return observations, info
 
     def _twins_cost(self) -> np.ndarray:
@@ -73,7 +75,7 @@ class Guidance(AddedTerm, Checkpointing):
         return observer.shadow.cost(observer.shadow.readings)
 
     def _fit_weight(self, terms: np.ndarray) -> None:
-        weights, shadow = self.env.weights, self._shield.observer.shadow
+        weights, shadow = self.env.weights, self._filter.observer.shadow
         real = terms @ [-weights[term] * (term in self._model.costs) for term in self.term_names]
         modelled = shadow.cost(shadow.readings)
         self._steps += 1
@@ -86,12 +88,12 @@ class Guidance(AddedTerm, Checkpointing):
     def step(self, actions: np.ndarray) -> Step:
         if np.shape(actions) != (shape := self.action_space.shape):
             raise InputError(f"Actions need the shape {shape}, not {np.shape(actions)}.")
-        twin, guide = self._twins_cost(), self._shield.safe(self._rest)
+        twin, guide = self._twins_cost(), self._filter.safe(self._rest)
         added = np.clip(actions, self._low, self._high) @ self._to_actions
-        wanted = (guide + added).clip(self._model.low, self._model.high)
-        applied = self._shield.safe(wanted, again=True)
+        wanted = (guide + added).clip(self._model.range.low, self._model.range.high)
+        applied = self._filter.safe(wanted, again=True)
         observations, rewards, terminated, truncated, info = self.env.step(applied)
-        self._shield.observer.update(observations)
+        self._filter.observer.update(observations)
         self._fit_weight(info["terms"])
         protected = ((guide != self._rest) | (applied != wanted)).any(axis=1)  # the model had a hand in the action
         info.update({"guide_action": guide, "applied_action": applied, "protected": 1.0 * protected, BASELINE: twin})
@@ -104,6 +106,6 @@ class Guidance(AddedTerm, Checkpointing):
         self._steps, self._squares, self._products, self.weight = state["fit"]
 
     def close(self, **options: Any) -> None:
-        for shield in filter(None, (self._shield, self._twin)):
-            shield.close()
+        for safety_filter in filter(None, (self._filter, self._twin)):
+            safety_filter.close()
         super().close(**options)

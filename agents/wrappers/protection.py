@@ -11,7 +11,6 @@ from agents.mpc.planner import Planner
 from agents.mpc.safety_filter import CAUTION, SafetyFilter
 from agents.wrappers.terms import CORRECTION, AddedTerm, RealPlantOnly, require_unprotected
 from cosim.base.errors import InputError
-from cosim.base.scaling import ActionRange
 from cosim.base.settings import Share
 from cosim.environment.protocols import Lanes, Step
 
@@ -50,8 +49,8 @@ class Protection(AddedTerm, RealPlantOnly):
         if reward is None:
             model.require_bands()
         self._model, self._keep, self._max_violation, self._min_reward = model, keep, violation or 0.0, reward
-        self._shield = SafetyFilter(model, measured, correction, margin, caution)
-        self._observer = self._shield.observer
+        self._filter = SafetyFilter(model, measured, correction, margin, caution)
+        self._observer = self._filter.observer
         self._planner = Planner(model, 1, margin=margin) if mode == "blend" else None
         self._untouched = np.zeros(env.num_envs)
         self._untouched.flags.writeable = False
@@ -62,24 +61,24 @@ class Protection(AddedTerm, RealPlantOnly):
         return observations, info
 
     def _unsafe_lanes(self, actions: np.ndarray) -> np.ndarray | None:
-        shield, shadow = self._shield, self._observer.shadow
+        safety_filter, shadow = self._filter, self._observer.shadow
         if self._min_reward is None:
             limit = self._max_violation
-            return shield.lanes_beyond(limit) if shield.trial(actions) > limit else None
+            return safety_filter.lanes_beyond(limit) if safety_filter.trial(actions) > limit else None
         before = shadow.cost(shadow.readings)
-        shield.trial(actions)
-        discomfort = np.vecdot(shield.excess() ** (1 + shadow.squared), shadow.penalties(shadow.readings))
+        safety_filter.trial(actions)
+        discomfort = np.vecdot(safety_filter.excess() ** (1 + shadow.squared), shadow.penalties(shadow.readings))
         lanes = np.flatnonzero(before - shadow.cost(shadow.readings) - discomfort < self._min_reward)
         return lanes if len(lanes) else None
 
     def _corrected(self, actions: np.ndarray, lanes: np.ndarray) -> np.ndarray:
         if not (planner := self._planner):
-            return self._shield.nearest(actions, lanes)
+            return self._filter.nearest(actions, lanes)
         blended = actions.copy()
         for lane in lanes:
-            start = planner.new_plan(self._model.shares_of(actions[lane]))
+            start = planner.new_plan(self._model.range.share_of(actions[lane]).clip(0, 1))
             best = planner.improve(self._observer.situation(lane, 1), start, _BLEND_ITERATIONS).shares[0]
-            blended[lane] = self._keep * actions[lane] + (1 - self._keep) * self._model.actions_at(best)
+            blended[lane] = self._keep * actions[lane] + (1 - self._keep) * self._model.range.at_share(best)
         self._observer.predict(blended, again=True)
         return blended
 
@@ -91,7 +90,7 @@ class Protection(AddedTerm, RealPlantOnly):
         if (unsafe := self._unsafe_lanes(proposed)) is not None:
             applied, protected = self._corrected(proposed, unsafe), protected.copy()
             protected[unsafe] = 1
-            size = ActionRange(self._model.low, self._model.high).distance(applied, proposed)
+            size = self._model.range.distance(applied, proposed)
         observations, rewards, terminated, truncated, info = self.env.step(applied)
         self._observer.update(observations)
         info["proposed_action"], info["applied_action"] = proposed, applied
@@ -99,7 +98,7 @@ class Protection(AddedTerm, RealPlantOnly):
         return observations, rewards if unsafe is None else rewards + self.weight * size, terminated, truncated, info
 
     def close(self, **options: Any) -> None:
-        self._shield.close()
+        self._filter.close()
         if self._planner:
             self._planner.close()
         super().close(**options)

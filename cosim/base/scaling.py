@@ -1,13 +1,20 @@
 """Actions in their own units, as shares of their ranges, and scaled to run from -1 to 1."""
 
-from typing import NamedTuple
+from collections.abc import Sequence
+from typing import NamedTuple, Self
 
 import numpy as np
+
+from cosim.base.ports import Port
 
 
 class ActionRange(NamedTuple):
     low: np.ndarray
     high: np.ndarray
+
+    @classmethod
+    def of(cls, ports: Sequence[Port]) -> Self:
+        return cls(*np.array([(port.low, port.high) for port in ports]).reshape(-1, 2).T)
 
     def share_of(self, actions: np.ndarray) -> np.ndarray:
         return (actions - self.low) / (self.high - self.low)

@@ -5,6 +5,7 @@ from contextlib import closing
 import numpy as np
 
 from cosim.base.durations import DAY
+from cosim.base.scaling import ActionRange
 from cosim.learned.transitions import Recorder, Transitions
 from cosim.master.system import System
 from cosim.scenario.assembly import Assembly
@@ -42,16 +43,16 @@ def _record(
     time, network, lanes = assembly.scenario.time, assembly.network, len(starts[0])
     period = _period(assembly, plant)
     outputs = [signal for signal in network.outputs[plant] if not signal.port.hidden]
-    low, high = np.array([(port.low, port.high) for port in assembly.actions]).reshape(-1, 2).T
+    actions = ActionRange.of(assembly.actions)
     hold = max(1, round(time.step / period))
     with closing(System(network, outputs, lanes, time.tick, round(period / time.tick), time.coupling)) as system:
         recorder = Recorder(system, plant)
         for start in starts:
             system.reset(start=start, seeds=random.integers(2**53, size=lanes))
             recorder.begin()
-            shares = _wander(-(-steps // hold), lanes, len(low), random)
+            shares = _wander(-(-steps // hold), lanes, len(actions.low), random)
             for step in range(steps):
-                system.drive[:] = low + (high - low) * shares[step // hold]
+                system.drive[:] = actions.at_share(shares[step // hold])
                 system.step()
                 recorder.add()
         return recorder.transitions()
