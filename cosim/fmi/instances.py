@@ -15,7 +15,7 @@ from cosim.fmi.description import Description, Interface
 from cosim.fmi.library import Library
 from cosim.fmi.messages import Log
 from cosim.fmi.notices import Notices
-from cosim.isolation.heartbeats import BEACON, board
+from cosim.isolation.heartbeats import HEARTBEAT, board
 from cosim.master.component import Placement
 from cosim.native.memory import Record, view
 
@@ -122,4 +122,4 @@ class Instances:
 
 
 def _keep_for_running_lane(logs: list[Log], frame: Record, message: bytes, is_warning: bool) -> None:
-    logs[view(frame["beacon"], 1, BEACON)["lane"][0]].add(message, is_warning)
+    logs[view(frame["heartbeat"], 1, HEARTBEAT)["lane"][0]].add(message, is_warning)

@@ -15,12 +15,12 @@ _libc = ctypes.CDLL(None)
 
 def _mark_suspects() -> None:
     """Holds up the failing thread. The others clear themselves by moving on."""
-    beacons, deadline = board().beacons, time.monotonic() + _WAIT_SECONDS
-    beats, suspects = beacons["beats"].copy(), beacons["inside"] != 0
+    heartbeats, deadline = board().heartbeats, time.monotonic() + _WAIT_SECONDS
+    beats, suspects = heartbeats["beats"].copy(), heartbeats["inside"] != 0
     while suspects.sum() > 1 and time.monotonic() < deadline:
         time.sleep(0.01)
-        suspects &= (beacons["inside"] != 0) & (beacons["beats"] == beats)
-    beacons["suspect"] = suspects
+        suspects &= (heartbeats["inside"] != 0) & (heartbeats["beats"] == beats)
+    heartbeats["suspect"] = suspects
 
 
 @ctypes.CFUNCTYPE(None, ctypes.c_int)

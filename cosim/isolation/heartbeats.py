@@ -9,7 +9,7 @@ import numpy as np
 from cosim.base.files import reserve
 
 # One cache line each, so that threads do not slow each other.
-BEACON = np.dtype(
+HEARTBEAT = np.dtype(
     [(name, "i8") for name in ("inside", "beats", "model", "lane", "taken", "suspect", "spare")] + [("time", "f8")],
     align=True,
 )
@@ -17,24 +17,24 @@ _SLOTS = 1024
 
 
 class Board:
-    """The beacons of one process. Without a folder nobody is watching, and they stay in memory."""
+    """The heartbeats of one process. Without a folder nobody is watching, and they stay in memory."""
 
     def __init__(self, folder: Path | None = None, create: bool = False) -> None:
         self._folder = folder
         self.before_first_call: list[Callable[[], None]] = []
         self._numbers: dict[str, int] = {}
-        self.beacons = np.zeros(0, BEACON)
+        self.heartbeats = np.zeros(0, HEARTBEAT)
         if folder:
             if create:
-                reserve(folder / "beacons", _SLOTS * BEACON.itemsize)
-            self.beacons = np.memmap(folder / "beacons", BEACON, "r+")
+                reserve(folder / "heartbeats", _SLOTS * HEARTBEAT.itemsize)
+            self.heartbeats = np.memmap(folder / "heartbeats", HEARTBEAT, "r+")
 
     def take(self) -> np.ndarray:
-        """A beacon of one's own, until its `taken` is cleared."""
-        free = np.flatnonzero(self.beacons["taken"] == 0)
-        beacon = self.beacons[free[0] : free[0] + 1] if len(free) else np.zeros(1, BEACON)
-        beacon["taken"] = True
-        return beacon
+        """A heartbeat of one's own, until its `taken` is cleared."""
+        free = np.flatnonzero(self.heartbeats["taken"] == 0)
+        heartbeat = self.heartbeats[free[0] : free[0] + 1] if len(free) else np.zeros(1, HEARTBEAT)
+        heartbeat["taken"] = True
+        return heartbeat
 
     def number(self, model: str) -> int:
         if model not in self._numbers:
@@ -52,14 +52,14 @@ class Board:
         """Marks a call into an FMU that is made from Python."""
         while self.before_first_call:
             self.before_first_call.pop()()
-        beacon = self.take()
-        beacon["model"], beacon["lane"], beacon["time"] = self.number(model), lane, time
-        beacon["beats"] += 1
-        beacon["inside"] = True
+        heartbeat = self.take()
+        heartbeat["model"], heartbeat["lane"], heartbeat["time"] = self.number(model), lane, time
+        heartbeat["beats"] += 1
+        heartbeat["inside"] = True
         try:
             yield
         finally:
-            beacon["inside"] = beacon["taken"] = False
+            heartbeat["inside"] = heartbeat["taken"] = False
 
 
 _board = Board()

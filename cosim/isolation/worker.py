@@ -106,13 +106,13 @@ class Worker:
         return reply[1]
 
     def _receive(self) -> tuple[str, Any]:
-        beacons, seen, waited = self._board.beacons, None, 0.0
+        heartbeats, seen, waited = self._board.heartbeats, None, 0.0
         while not self._connection.poll(_POLL_SECONDS):
             if self._process.poll() is not None:  # a process that the FMU started may hold the connection open
                 raise EOFError
-            still = (beacons["beats"] == seen) & (beacons["inside"] != 0)
+            still = (heartbeats["beats"] == seen) & (heartbeats["inside"] != 0)
             # Counted in polls, so that a suspended machine is not taken for a hang.
-            seen, waited = beacons["beats"].copy(), (waited + _POLL_SECONDS) * still
+            seen, waited = heartbeats["beats"].copy(), (waited + _POLL_SECONDS) * still
             if np.max(waited) > self._patience:
                 cause = f"it hung: one call took over {self._patience:g} s. If it is only slow, raise COSIM_PATIENCE"
                 raise self._blame(np.argmax(waited, keepdims=True), cause)
@@ -126,15 +126,15 @@ class Worker:
             how = f"it was killed{when}, by another program or for lack of memory ({signal.strsignal(-status)})"
         else:
             how = f"it crashed ({signal.strsignal(-status)}){when}"
-        beacons = self._board.beacons
-        suspects = np.flatnonzero(beacons["suspect" if beacons["suspect"].any() else "inside"])
+        heartbeats = self._board.heartbeats
+        suspects = np.flatnonzero(heartbeats["suspect" if heartbeats["suspect"].any() else "inside"])
         error = self._blame(suspects, how) if len(suspects) else SimulationError("A worker process", how)
         self._kill()
         return error
 
     def _blame(self, slots: np.ndarray, cause: str) -> SimulationError:
         """Among several suspects, no lane is named."""
-        suspects = self._board.beacons[slots]
+        suspects = self._board.heartbeats[slots]
         models = " or ".join(map(self._board.name, np.unique(suspects["model"])))
         lane, at = int(suspects["lane"][0]) if len(slots) == 1 else -1, float(suspects["time"].min())
         return SimulationError(models, cause, lane if lane >= 0 else None, None if math.isnan(at) else at)
@@ -159,7 +159,7 @@ class Worker:
 
 
 def _end(process: subprocess.Popen, board: Board, busy: bool) -> None:
-    if busy and process.poll() is None and not board.beacons["inside"].any():
+    if busy and process.poll() is None and not board.heartbeats["inside"].any():
         # It may be running a compiler in a session of its own, which only it knows how to stop.
         process.send_signal(signal.SIGINT)
         deadline = time.monotonic() + _GRACE_SECONDS

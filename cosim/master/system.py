@@ -76,13 +76,13 @@ class System:
     def _open(self, threads: int | None) -> None:
         self._workers = workers = Workers(self.lanes, threads)
         self._cleanup.callback(workers.close)
-        beacons = [board().take() for _ in workers.records]
-        for beacon in beacons:
-            self._cleanup.callback(beacon.__setitem__, "taken", False)
+        heartbeats = [board().take() for _ in workers.records]
+        for heartbeat in heartbeats:
+            self._cleanup.callback(heartbeat.__setitem__, "taken", False)
         for (name, component), frames in zip(self._components.items(), self.storage.frames.T, strict=True):
             self._cleanup.callback(component.close)
             component.label = component.label if component.role == "plant" else f"'{name}'"
-            frames["beacon"] = np.array([beacon.ctypes.data for beacon in beacons])[workers.shards]
+            frames["heartbeat"] = np.array([heartbeat.ctypes.data for heartbeat in heartbeats])[workers.shards]
             period = int(frames["period"][0]) * self.base_step
             component.open(Placement(frames, workers.shards, self.storage.outputs[name], period, self._notice))
             self.storage.allocate_state(name, frames, component.state_count)

@@ -4,7 +4,7 @@ import math
 
 from cosim.native.compiler import compiled
 from cosim.native.events import handle_event, iterate_event, mark_discontinuity, restart
-from cosim.native.frames import RELEASE, RESET, SETTLE, START, STEP, beacon_at, component_kernel
+from cosim.native.frames import RELEASE, RESET, SETTLE, START, STEP, component_kernel, heartbeat_at
 from cosim.native.instance import (
     DOING_STEP,
     ENTERING_EVENT,
@@ -186,12 +186,12 @@ def operate_fmu(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
     if words(fmu.library_is_dead)[0]:
         fmu.cause = 0
         return 1
-    fmu.beacon = frame.beacon
-    beacon = beacon_at(frame.beacon)
-    beacon.model, beacon.lane = fmu.model, frame.lane
-    beacon.time = frame.time if frame.operation == RESET else fmu.origin + fmu.time
-    beacon.beats += 1
-    beacon.inside = True
+    fmu.heartbeat = frame.heartbeat
+    heartbeat = heartbeat_at(frame.heartbeat)
+    heartbeat.model, heartbeat.lane = fmu.model, frame.lane
+    heartbeat.time = frame.time if frame.operation == RESET else fmu.origin + fmu.time
+    heartbeat.beats += 1
+    heartbeat.inside = True
     # A step of OpenModelica's leaves arrays in the runtime's pool.
     mark = pool_mark(fmu)
     worked = _operate(fmu, frame)
@@ -201,7 +201,7 @@ def operate_fmu(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
     if words(fmu.terminating)[0]:
         words(fmu.terminating)[0] = False
         worked = fail(fmu, TERMINATED)
-    beacon.inside = False
+    heartbeat.inside = False
     fmu.running = fmu.running and worked
     if fmu.status == FATAL:
         words(fmu.library_is_dead)[0] = True

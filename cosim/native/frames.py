@@ -5,7 +5,7 @@ from collections.abc import Callable
 
 import numba
 
-from cosim.isolation.heartbeats import BEACON
+from cosim.isolation.heartbeats import HEARTBEAT
 from cosim.native.compiler import Kernel, compiled, kernel
 from cosim.native.memory import Record, layout, record_at
 
@@ -14,14 +14,14 @@ RESET, SETTLE, START, STEP, RELEASE = range(5)
 
 FRAME = layout(
     words="""function operation lane period copy copies
-        inputs input_count outputs output_count state state_count wires input_sums data seed draws beacon""",
+        inputs input_count outputs output_count state state_count wires input_sums data seed draws heartbeat""",
     reals="time step elapsed",
 )
 WIRE = layout(words="source averaged held", reals="scale offset")
 
 frame_at = record_at(FRAME)
 wire_at = record_at(WIRE)
-beacon_at = record_at(BEACON)
+heartbeat_at = record_at(HEARTBEAT)
 
 _VECTOR = numba.types.CPointer(numba.float64)
 

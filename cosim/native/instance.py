@@ -70,7 +70,7 @@ INSTANCE = layout(
         inputs_cause_events keeps_history state_count own_indicator_count indicator_count delay_count
         moved given_x x old_x trial_x previous_stage nominals declared_nominals derivatives
         indicators high_indicators probe_indicators band_counts delays clocks clock_count ticks
-        cause status culprit beacon is_complete
+        cause status culprit heartbeat is_complete
         restarting derivative_is_fresh pair cheap_pair_pause extrapolation_pause
         stiff_steps calm_steps stiff_ticks stiff_patience
         method steps_since_jump easy_steps newton_failures sparsity work """

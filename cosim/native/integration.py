@@ -7,7 +7,7 @@ from cosim.native.compiler import compiled
 from cosim.native.delays import JUMP_MARGIN, plan_for_delays, record_delays
 from cosim.native.dense import visit
 from cosim.native.events import complete_step, first_crossing, handle_event
-from cosim.native.frames import beacon_at
+from cosim.native.frames import heartbeat_at
 from cosim.native.instance import (
     ACCEPTED,
     BDF,
@@ -131,7 +131,7 @@ def integrate(fmu: Record, end: float) -> bool:
     most_explicit_steps = (4 * length / affordable_step if was_stiff else _MAX_EXPLICIT_STEPS) + length / fmu.max_step
     fmu.stiff_ticks = max(fmu.stiff_ticks - 1, 0)
     fmu.newton_failures = 0
-    beacon = beacon_at(fmu.beacon)
+    heartbeat = heartbeat_at(fmu.heartbeat)
     checkpoint, steps, events = fmu.time, 0, 0
     while fmu.time < end - rounding:
         # A time event that only rounding separates from the end belongs to this step.
@@ -151,8 +151,8 @@ def integrate(fmu: Record, end: float) -> bool:
         # All that OpenModelica would do in between, it has just done for the indicators.
         if (found or fmu.time >= stop or fmu.keeps_history or not fmu.is_complete) and not complete_step(fmu):
             return False
-        beacon.time = fmu.origin + fmu.time
-        beacon.beats += 1
+        heartbeat.time = fmu.origin + fmu.time
+        heartbeat.beats += 1
         if found or fmu.time >= fmu.next_event or integers32(fmu.scratch)[0]:
             events += 1
             if not handle_event(fmu):

@@ -34,7 +34,7 @@ def test_the_cache_stands_in_and_else_there_is_one_message(disks, tmp_path, faul
     disks[usual] = fault
     with Worker() as worker:
         assert worker.folder.parent == cached
-        assert (worker.folder / "beacons").stat().st_blocks  # no holes, which a full disk turns into bus errors
+        assert (worker.folder / "heartbeats").stat().st_blocks  # no holes, which a full disk turns into bus errors
     assert not list(cached.iterdir())
     disks[cached] = fault
     with pytest.raises(InputError, match="Set TMPDIR"):
