@@ -1,16 +1,15 @@
 """Runs commands in OpenModelica under a deadline, and leaves no process behind."""
 
 import os
-import signal
 import subprocess
 import sys
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from pathlib import Path
 
 from cosim.base.durations import parse_duration
 from cosim.base.errors import InputError
+from cosim.base.processes import ProcessGroup
 from cosim.build.toolchain import require_compiler, tool_path
 
 WORKER = Path(__file__).with_name("worker.py")
@@ -55,21 +54,12 @@ def _run_worker(folder: Path, deadline: float, variables: Mapping[str, str]) -> 
         "TMPDIR": str(folder),
         **variables,
     }
-    with (
-        (folder / "printed.txt").open("wb") as output,
-        subprocess.Popen(
-            [sys.executable, "-P", WORKER, omc],
-            cwd=folder,
-            env=environment,
-            stdin=subprocess.PIPE,
-            stdout=output,
-            stderr=output,
-            start_new_session=True,
-        ) as worker,
-    ):
-        try:
-            worker.wait(deadline)
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(worker.pid, signal.SIGKILL)
-                time.sleep(DYING_SECONDS)  # Or a compiler's last write could land in the folder as it is removed.
+    with (folder / "printed.txt").open("wb") as output:
+        command = [sys.executable, "-P", str(WORKER), str(omc)]
+        worker = ProcessGroup(command, folder, cwd=folder, env=environment, stdout=output, stderr=output)
+    try:
+        worker.wait(deadline)
+    finally:
+        if worker.kill_all():
+            time.sleep(DYING_SECONDS)  # Or a compiler's last write could land in the folder as it is removed.
+        worker.stop_reaper()

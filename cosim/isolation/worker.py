@@ -6,7 +6,6 @@ import os
 import shutil
 import signal
 import socket
-import subprocess
 import sys
 import tempfile
 import time
@@ -20,15 +19,13 @@ import numpy as np
 
 from cosim.base.durations import parse_duration
 from cosim.base.errors import ModelWarning, SimulationError, within
+from cosim.base.processes import ProcessGroup
 from cosim.base.scratch import explaining_full_disk, finalizer, scratch_root
 from cosim.isolation.heartbeats import Board
 
 PATIENCE = "120s"
 _POLL_SECONDS = 0.25
 _GRACE_SECONDS = 3.0
-# Its input ends when the supervisor does, however that dies. The worker itself may be stuck by then.
-_JANITOR = """read -r line; kill -s KILL -- "-$1"; rm -f -- "$(readlink -- "$2/draft")"
-rm -rf -- "$2" || { sleep 1; rm -rf -- "$2"; }"""
 
 
 class Worker:
@@ -51,24 +48,14 @@ class Worker:
         threads = dict.fromkeys(("OMP_NUM_THREADS", "OPENBLAS_NUM_THREADS", "MKL_NUM_THREADS"), "1")
         paths = {"TMPDIR": str(self.folder), "PYTHONPATH": os.pathsep.join(sys.path)}
         with theirs:
-            self._process = subprocess.Popen(
-                [sys.executable, "-P", "-m", "cosim.isolation.child", str(theirs.fileno()), str(self.folder), *preload],
-                stdin=subprocess.DEVNULL,
-                pass_fds=[theirs.fileno()],
-                env=threads | os.environ | paths,
-                start_new_session=True,
+            command = [sys.executable, "-P", "-m", "cosim.isolation.child", str(theirs.fileno()), str(self.folder)]
+            self._process = ProcessGroup(
+                [*command, *preload], self.folder, pass_fds=[theirs.fileno()], env=threads | os.environ | paths
             )
         self._connection = Connection(ours.detach())
-        janitor = subprocess.Popen(
-            ["/bin/sh", "-c", _JANITOR, "cosim-janitor", str(self._process.pid), self.folder],
-            stdin=subprocess.PIPE,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
         self._busy = [False]
         self.given_up = False  # it is closed, or its end has been reported
-        self._finalizer = finalizer(self, _stop, self._process, janitor, self._board, self.folder, self._busy)
+        self._finalizer = finalizer(self, _stop, self._process, self._board, self.folder, self._busy)
 
     @property
     def alive(self) -> bool:
@@ -158,20 +145,17 @@ class Worker:
         self.close()
 
 
-def _end(process: subprocess.Popen, board: Board, busy: bool) -> None:
+def _end(process: ProcessGroup, board: Board, busy: bool) -> None:
     if busy and process.poll() is None and not board.heartbeats["inside"].any():
         # It may be running a compiler in a session of its own, which only it knows how to stop.
         process.send_signal(signal.SIGINT)
         deadline = time.monotonic() + _GRACE_SECONDS
         while process.poll() is None and time.monotonic() < deadline:
             time.sleep(0.01)
-    with contextlib.suppress(ProcessLookupError):
-        os.killpg(process.pid, signal.SIGKILL)
-    process.wait()
+    process.kill_all()
 
 
-def _stop(process: subprocess.Popen, janitor: subprocess.Popen, board: Board, folder: Path, busy: list[bool]) -> None:
+def _stop(process: ProcessGroup, board: Board, folder: Path, busy: list[bool]) -> None:
     _end(process, board, busy[0])
     shutil.rmtree(folder, ignore_errors=True)
-    with janitor:
-        janitor.kill()
+    process.stop_reaper()
