@@ -40,7 +40,7 @@ def main(descriptor: str, folder: str, *preload: str) -> None:
         report_to(Path(folder))
         crash_handler.listen()
         events.listeners.append(lambda item: connection.send(("news", item)))
-        divert_warnings(events.tell_warning)
+        divert_warnings(events.emit_warning)
         for module in preload:
             import_module(module)
         _serve(connection, folder)

@@ -10,11 +10,11 @@ listeners: list[Callable[[Any], None]] = []
 warned = WarningLog()  # during the present call
 
 
-def tell(item: Any) -> None:
+def emit(item: Any) -> None:
     for listener in listeners:
         listener(item)
 
 
-def tell_warning(warning: ModelWarning) -> None:
+def emit_warning(warning: ModelWarning) -> None:
     if warned.add(warning):
-        tell(ModelWarning(warning.model, warning.subject, warning.text, warning.time))  # a subclass may not unpickle
+        emit(ModelWarning(warning.model, warning.subject, warning.text, warning.time))  # a subclass may not unpickle

@@ -61,27 +61,27 @@ class Worker:
     def alive(self) -> bool:
         return self._finalizer.alive and self._process.poll() is None
 
-    def call(self, function: Callable[..., Any], *arguments: Any, on_news: Callable[[Any], None] | None = None) -> Any:
-        """`function(*arguments)` in the worker. `on_news` gets whatever the function passes to `tell`.
+    def call(self, function: Callable[..., Any], *arguments: Any, on_event: Callable[[Any], None] | None = None) -> Any:
+        """`function(*arguments)` in the worker. `on_event` gets whatever the function passes to `emit`.
 
-        That includes each `ModelWarning`. Without `on_news`, those are raised here as the call ends.
+        That includes each `ModelWarning`. Without `on_event`, those are raised here as the call ends.
         """
         news: list[Any] = []
         try:
-            return self._exchange(function, arguments, on_news or news.append)
+            return self._exchange(function, arguments, on_event or news.append)
         finally:
             for item in news:
                 if isinstance(item, ModelWarning):
                     warnings.warn(item, stacklevel=2)
 
-    def _exchange(self, function: Callable[..., Any], arguments: Any, on_news: Callable[[Any], None]) -> Any:
+    def _exchange(self, function: Callable[..., Any], arguments: Any, on_event: Callable[[Any], None]) -> Any:
         if self._process.poll() is not None:
             raise self._death(" between two steps or calls")
         self._busy[0] = True
         try:
             self._connection.send((function, arguments))
             while (reply := self._receive())[0] == "news":
-                on_news(reply[1])
+                on_event(reply[1])
         except (EOFError, ConnectionError):
             raise self._death() from None
         except BaseException:
@@ -102,7 +102,7 @@ class Worker:
             seen, waited = heartbeats["beats"].copy(), (waited + _POLL_SECONDS) * still
             if np.max(waited) > self._patience:
                 cause = f"it hung: one call took over {self._patience:g} s. If it is only slow, raise COSIM_PATIENCE"
-                raise self._blame(np.argmax(waited, keepdims=True), cause)
+                raise self._failure(np.argmax(waited, keepdims=True), cause)
         return self._connection.recv()
 
     def _death(self, when: str = "") -> SimulationError:
@@ -115,11 +115,11 @@ class Worker:
             how = f"it crashed ({signal.strsignal(-status)}){when}"
         heartbeats = self._board.heartbeats
         suspects = np.flatnonzero(heartbeats["suspect" if heartbeats["suspect"].any() else "inside"])
-        error = self._blame(suspects, how) if len(suspects) else SimulationError("A worker process", how)
+        error = self._failure(suspects, how) if len(suspects) else SimulationError("A worker process", how)
         self._kill()
         return error
 
-    def _blame(self, slots: np.ndarray, cause: str) -> SimulationError:
+    def _failure(self, slots: np.ndarray, cause: str) -> SimulationError:
         """Among several suspects, no lane is named."""
         suspects = self._board.heartbeats[slots]
         models = " or ".join(map(self._board.name, np.unique(suspects["model"])))

@@ -15,7 +15,7 @@ from cosim.base.durations import parse_duration
 from cosim.base.errors import InputError, within
 from cosim.base.files import replacing
 from cosim.environment.protocols import State
-from cosim.isolation.events import tell
+from cosim.isolation.events import emit
 
 FORMAT = 1
 INTERVAL = "60s"
@@ -52,7 +52,7 @@ class Checkpoints:
                     save_file(arrays, draft, header)
                 except SafetensorError as error:
                     raise OSError(error) from None
-            tell(self._path)
+            emit(self._path)
         now = time.monotonic()
         self._due = now + max(self._interval, (now - began) / _MAX_TIME_SHARE)
 

@@ -1,4 +1,4 @@
-"""Seats on the nodes of a Ray cluster. All that a job reads and writes passes through this process."""
+"""Executors on the nodes of a Ray cluster. All that a job reads and writes passes through this process."""
 
 import logging
 import os
@@ -15,8 +15,8 @@ from cosim.base.kinds import locate
 from cosim.results.folder import RunFolder, versions
 from cosim.results.inputs import Inputs, files_at
 from cosim.results.jobs import Job
-from cosim.runs.node import Files, FileWanted, ModelWanted, Station, read_files, write_files
-from cosim.runs.pool import Listener, LocalSeat
+from cosim.runs.executors import Listener, LocalExecutor
+from cosim.runs.node import Files, FileWanted, ModelWanted, Node, read_files, write_files
 
 _RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -46,27 +46,27 @@ class Cluster:
                 f"Cannot join the Ray cluster at {address}: {error}. Start it, and run this on one of its nodes."
             ) from None
         self.ray: Any = ray
-        self._seats: list[NodeSeat] = []
+        self._executors: list[NodeExecutor] = []
 
-    def seats(self, most: int, inputs: Inputs, local: LocalSeat) -> list["NodeSeat"]:
+    def executors(self, most: int, inputs: Inputs, local: LocalExecutor) -> list["NodeExecutor"]:
         """One for each of the cluster's cores. `local` compiles what the nodes ask for."""
         cores = int(self.ray.cluster_resources().get("CPU", 0))
         if not cores:
             raise InputError("The Ray cluster has no cores. Add a node with `ray start --address`.")
         supplier = _Supplier(inputs, local)
-        self._seats = [NodeSeat(self.ray, supplier) for _ in range(min(most, cores))]
-        return self._seats
+        self._executors = [NodeExecutor(self.ray, supplier) for _ in range(min(most, cores))]
+        return self._executors
 
     def close(self) -> None:
-        for seat in self._seats:
-            seat.close()
+        for executor in self._executors:
+            executor.close()
         self.ray.shutdown()
 
 
 class _Supplier:
     """Answers the nodes. Of files, it hands out only those that the scenario names."""
 
-    def __init__(self, inputs: Inputs, local: LocalSeat) -> None:
+    def __init__(self, inputs: Inputs, local: LocalExecutor) -> None:
         self._data, self.local, self._lock = inputs.data, local, threading.Lock()
         self.modules = {str(place): file.read_bytes() for file, place in inputs.modules.items()}
 
@@ -95,21 +95,21 @@ def _rootless(path: Path) -> str:
     return os.path.normpath(path).lstrip("/")
 
 
-class NodeSeat:
-    """A station on whichever node has a core free. If that node is lost, the next job gets another."""
+class NodeExecutor:
+    """A node on whichever node has a core free. If that node is lost, the next job gets another."""
 
     def __init__(self, ray: Any, supplier: _Supplier) -> None:
         self._ray, self._supplier = ray, supplier
-        self._station: Any = None
+        self._node: Any = None
         self._lock, self._closed, self._ready = threading.Lock(), False, False
 
     def is_ready(self) -> bool:
         with self._lock:
-            if self._station is None and not self._closed:
-                kind = self._ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(Station)
-                self._station = kind.remote(self._supplier.modules)
-                self._greeting = self._station.versions.remote()
-        if not (self._ready or self._closed) and self._ray.wait([self._greeting], timeout=_WAIT_SECONDS)[0]:
+            if self._node is None and not self._closed:
+                kind = self._ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(Node)
+                self._node = kind.remote(self._supplier.modules)
+                self._versions = self._node.versions.remote()
+        if not (self._ready or self._closed) and self._ray.wait([self._versions], timeout=_WAIT_SECONDS)[0]:
             self._check_versions()
             self._ready = True
         return self._ready
@@ -117,67 +117,67 @@ class NodeSeat:
     def _check_versions(self) -> None:
         cure = "Install the same releases on every node."
         try:
-            theirs = self._ray.get(self._greeting)
+            theirs = self._ray.get(self._versions)
         except self._ray.exceptions.RayError as error:
             raise InputError(f"A node cannot start a worker: {str(error).strip().splitlines()[-1]}. {cure}") from None
         for package, version in versions().items():
             if theirs.get(package) != version:
                 raise InputError(f"A node has {package} {theirs.get(package)}, and this machine {version}. {cure}")
 
-    def carry_out(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_news: Listener) -> Any:
-        kind, content = self._follow(job, folder, on_news, threads, checkpoint_seconds)
+    def run(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_event: Listener) -> Any:
+        kind, content = self._follow(job, folder, on_event, threads, checkpoint_seconds)
         if kind == "error":
             raise content
         return content
 
-    def _follow(self, job: Job, folder: Path, on_news: Listener, *options: Any) -> tuple[str, Any]:
-        """Serves the station until its last message, the result or the error."""
-        get, station = self._ray.get, self._station
+    def _follow(self, job: Job, folder: Path, on_event: Listener, *options: Any) -> tuple[str, Any]:
+        """Serves the node until its last message, the result or the error."""
+        get, node = self._ray.get, self._node
         checkpoint = read_files(folder, files_at(RunFolder(folder).checkpoint(job.key)))
-        with self._giving_up_on_failure():
-            get(station.begin.remote(job, checkpoint, *options))
+        with self._releasing_on_failure():
+            get(node.begin.remote(job, checkpoint, *options))
             while True:
-                for kind, content in get(station.messages.remote()):
+                for kind, content in get(node.messages.remote()):
                     if kind == "news":
-                        on_news(content)
+                        on_event(content)
                     elif kind == "files":
                         write_files(folder, content)
                     elif kind == "written":
                         for name in content:
-                            self._fetch(station, name, folder)
+                            self._fetch(node, name, folder)
                     elif kind == "question":
-                        get(station.answer.remote(*self._supplier.answer(content)))
+                        get(node.answer.remote(*self._supplier.answer(content)))
                     else:
                         return kind, content
 
-    def _fetch(self, station: Any, name: Path, folder: Path) -> None:
+    def _fetch(self, node: Any, name: Path, folder: Path) -> None:
         with replacing(folder / name) as draft, draft.open("wb") as file:
-            while part := self._ray.get(station.read.remote(name, file.tell())):
+            while part := self._ray.get(node.read.remote(name, file.tell())):
                 file.write(part)
 
     @contextmanager
-    def _giving_up_on_failure(self) -> Iterator[None]:
-        """The station may be gone, or still at the job."""
+    def _releasing_on_failure(self) -> Iterator[None]:
+        """The node may be gone, or still at the job."""
         try:
             yield
         except Exception as error:
-            self._dismiss()
+            self._release()
             if isinstance(error, self._ray.exceptions.RayError):
                 raise SimulationError(
                     "A node of the cluster", str(error).strip().splitlines()[-1].rstrip(".")
                 ) from None
             raise
 
-    def _dismiss(self) -> None:
+    def _release(self) -> None:
         with self._lock:
-            station, ready, self._station, self._ready = self._station, self._ready, None, False
-        if station is not None:
+            node, ready, self._node, self._ready = self._node, self._ready, None, False
+        if node is not None:
             with suppress(self._ray.exceptions.RayError):
                 if ready:
-                    self._ray.get(station.close.remote(), timeout=_CLOSE_SECONDS)
-            self._ray.kill(station)
+                    self._ray.get(node.close.remote(), timeout=_CLOSE_SECONDS)
+            self._ray.kill(node)
 
     def close(self) -> None:
         self._closed = True
         self._supplier.local.close()
-        self._dismiss()
+        self._release()

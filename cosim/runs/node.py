@@ -1,4 +1,4 @@
-"""What runs on a cluster's node: a station, and its worker, which asks for every file and FMU that it needs."""
+"""What runs on a cluster's node: a node, and its worker, which asks for every file and FMU that it needs."""
 
 import json
 import queue
@@ -16,12 +16,12 @@ from typing import Any
 from cosim.base import kinds
 from cosim.base.errors import InputError
 from cosim.base.files import write_whole
-from cosim.isolation.events import tell
+from cosim.isolation.events import emit
 from cosim.models import ResolvedModel
 from cosim.results.folder import RunFolder, versions
 from cosim.results.inputs import files_at
 from cosim.results.jobs import Job
-from cosim.runs.pool import LocalSeat, work
+from cosim.runs.executors import LocalExecutor, work
 from cosim.scenario.schema import PlantSpec, Scenario
 
 Files = Mapping[str, bytes]  # by their paths within some folder
@@ -54,35 +54,35 @@ def read_files(folder: Path, files: Sequence[Path]) -> Files:
     return {str(file.relative_to(folder)): file.read_bytes() for file in files}
 
 
-class Station:
+class Node:
     """A Ray actor. Its job runs in a worker, so that an FMU's crash is the same error as on one machine."""
 
     def __init__(self, modules: Files) -> None:
-        self._modules, self._seat = modules, LocalSeat()
+        self._modules, self._executor = modules, LocalExecutor()
         self._messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
 
     def versions(self) -> dict[str, str]:
         return versions()
 
     def begin(self, job: Job, checkpoint: Files, threads: int, checkpoint_seconds: float) -> None:
-        self._worker = self._seat.worker()
+        self._worker = self._executor.worker()
         self._results = self._worker.folder / _RESULTS
         shutil.rmtree(self._results, ignore_errors=True)
         self._results.mkdir()
         write_files(self._results, checkpoint)
         write_files(self._worker.folder / _MODULES, self._modules)
-        threading.Thread(target=self._carry_out, args=(job, threads, checkpoint_seconds), daemon=True).start()
+        threading.Thread(target=self._run, args=(job, threads, checkpoint_seconds), daemon=True).start()
 
-    def _carry_out(self, job: Job, *options: Any) -> None:
+    def _run(self, job: Job, *options: Any) -> None:
         try:
-            result = self._worker.call(_work_supplied, job, *options, on_news=self._hear)
+            result = self._worker.call(_work_supplied, job, *options, on_event=self._on_event)
             RunFolder(self._results).checkpoint(job.key).unlink(missing_ok=True)
             self._messages.put(("written", [file.relative_to(self._results) for file in files_at(self._results)]))
             self._messages.put(("result", result))
         except Exception as error:
             self._messages.put(("error", error))
 
-    def _hear(self, news: Any) -> None:
+    def _on_event(self, news: Any) -> None:
         if isinstance(news, Path):  # a checkpoint, which must outlive this node
             self._messages.put(("files", read_files(self._results, [news])))
         else:
@@ -108,7 +108,7 @@ class Station:
         write_files(self._worker.folder, {_ANSWER: json.dumps(facts).encode()})
 
     def close(self) -> None:
-        self._seat.close()
+        self._executor.close()
 
 
 def _home() -> Path:
@@ -122,13 +122,13 @@ def _work_supplied(job: Job, *options: Any) -> Any:
         model_suppliers.append(_supplied_model)
         kinds.file_suppliers.append(_supplied_file)
         sys.path.insert(0, str(_home() / _MODULES))
-    return work("carry_out", job, _home() / _RESULTS, *options)
+    return work("run_job", job, _home() / _RESULTS, *options)
 
 
 def _ask(question: FileWanted | ModelWanted, key: str) -> dict[str, Any]:
-    """The connection to the station is taken by the job, so the answer comes as a file."""
+    """The connection to the node is taken by the job, so the answer comes as a file."""
     if key not in _answers:
-        tell(question)
+        emit(question)
         while not (file := _home() / _ANSWER).exists():
             time.sleep(0.01)
         _answers[key] = json.loads(file.read_bytes())

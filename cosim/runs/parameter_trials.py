@@ -7,7 +7,7 @@ from contextlib import suppress
 from cosim.base.errors import ModelWarning, SimulationError
 from cosim.plants import load_manifest
 from cosim.results.jobs import Job
-from cosim.runs.pool import LocalSeat
+from cosim.runs.executors import LocalExecutor
 from cosim.scenario.loading import model_of
 from cosim.scenario.schema import LEARNED, PlantSpec, Scenario
 
@@ -17,7 +17,7 @@ Parameter = tuple[str, str]  # the plant's name, and its own
 _Setting = tuple[Parameter, str, str]  # with the plant's model and fidelity, and the value
 
 
-def try_parameters(jobs: Sequence[Job], seat: LocalSeat) -> dict[str, list[ModelWarning]]:
+def try_parameters(jobs: Sequence[Job], executor: LocalExecutor) -> dict[str, list[ModelWarning]]:
     """For each job's key, a warning for each of its parameters that moves nothing."""
     tried: dict[tuple[Parameter, str], set[str]] = defaultdict(set)
     idle: dict[_Setting, ModelWarning] = {}
@@ -34,7 +34,7 @@ def try_parameters(jobs: Sequence[Job], seat: LocalSeat) -> dict[str, list[Model
             if new:
                 # What random actions do to the model, a warning or a crash, says nothing about the jobs.
                 with suppress(SimulationError):
-                    found = seat.worker().call(_idle_among, scenario, list(new), on_news=lambda _: None)
+                    found = executor.worker().call(_idle_among, scenario, list(new), on_event=lambda _: None)
                     idle |= {new[parameter]: warning for parameter, warning in found.items()}
             by_variant[variant] += [idle[setting] for setting in settings if setting in idle]
     return {job.key: by_variant[job.name, job.fidelity, job.point_number] for job in jobs}

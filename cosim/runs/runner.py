@@ -22,15 +22,15 @@ from cosim.results.jobs import Job, plan
 from cosim.runs.checking import check
 from cosim.runs.checkpoints import checkpoint_interval
 from cosim.runs.cluster import Cluster
+from cosim.runs.executors import Executor, LocalExecutor, dispatch
 from cosim.runs.failures import Failures
 from cosim.runs.parameter_trials import try_parameters
-from cosim.runs.pool import LocalSeat, Seat, share_out
 from cosim.runs.progress import RunProgress
 from cosim.runs.tensorboard import TensorBoardLogs
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Scenario
 
-Round = tuple[Sequence[Job], Sequence[Seat], int]  # jobs, where they run, and the threads of each
+Round = tuple[Sequence[Job], Sequence[Executor], int]  # jobs, where they run, and the threads of each
 
 
 def run(
@@ -62,34 +62,36 @@ def run(
         logs = stack.enter_context(closing(TensorBoardLogs())) if tensorboard else None
         nodes = None if cluster is None else stack.enter_context(closing(Cluster(cluster)))
         count = min(usable_cores() if nodes else workers or usable_cores(), len(jobs))
-        seats = [stack.enter_context(LocalSeat()) for _ in range(count)]
-        inputs = check(jobs, seats)
+        executors = [stack.enter_context(LocalExecutor()) for _ in range(count)]
+        inputs = check(jobs, executors)
         loaded = _self_contained(loaded, inputs)
         watch = Watch([*inputs.files(), *inputs.model_files()])
         fingerprint = fingerprint_of(loaded, jobs, inputs.hashes())
         folder = stack.enter_context(claim_folder(None if out is None else Path(out), loaded.name, fingerprint))
-        stack.enter_context(_saying_how_to_resume(folder, jobs, quiet))
+        stack.enter_context(_explaining_resume(folder, jobs, quiet))
         # The longest first, so that no core waits at the end.
         waiting = sorted((job for job in jobs if not folder.has_finished(job)), key=_training_steps, reverse=True)
         folder.discard_leftovers(waiting)
         folder.begin(loaded, jobs, inputs.fmus, fingerprint)
-        doubts = try_parameters(waiting, seats[0])
+        idle = try_parameters(waiting, executors[0])
         if nodes:
-            for seat in seats[1:]:
-                seat.close()
-            rounds: list[Round] = [(waiting, nodes.seats(min(workers or len(jobs), len(waiting)), inputs, seats[0]), 1)]
+            for executor in executors[1:]:
+                executor.close()
+            rounds: list[Round] = [
+                (waiting, nodes.executors(min(workers or len(jobs), len(waiting)), inputs, executors[0]), 1)
+            ]
         else:
-            rounds = _local_rounds(waiting, seats)
+            rounds = _local_rounds(waiting, executors)
         failures = Failures(filter(folder.has_finished, jobs))
         with RunProgress(jobs, waiting, quiet) as progress:
-            foreman = _Foreman(folder, interval, failures, progress, logs, doubts, watch)
+            dispatcher = _Dispatcher(folder, interval, failures, progress, logs, idle, watch)
             for chosen, places, threads in filter(all, rounds):
                 # A short run gains a second by loading the report's code early. A long one would only hold its memory.
                 nearly_done = chosen is rounds[-1][0] and len(chosen) <= 2 * len(places)
                 meanwhile = partial(import_module, "cosim.report.page") if nearly_done else lambda: None
-                share_out(chosen, places, partial(foreman.carry_out, threads), meanwhile)
-        for seat in seats:
-            seat.close()
+                dispatch(chosen, places, partial(dispatcher.run, threads), meanwhile)
+        for executor in executors:
+            executor.close()
         _conclude(folder, jobs, failures)
     return folder
 
@@ -105,17 +107,19 @@ def _training_steps(job: Job) -> int:
     return sum(stage.steps for stage in job.controller.stages)
 
 
-def _local_rounds(jobs: Sequence[Job], seats: Sequence[Seat]) -> list[Round]:
-    """If the long jobs are too few to fill the seats, they get every core once the compiled controllers are done."""
+def _local_rounds(jobs: Sequence[Job], executors: Sequence[Executor]) -> list[Round]:
+    """If the long jobs are too few to fill the executors, they get every core once the compiled controllers are done."""
     long = [job for job in jobs if job.controller.agent or job.controller.tuner]
     short = [job for job in jobs if not (job.controller.agent or job.controller.tuner)]
-    groups = [short, long] if 0 < len(long) <= len(seats) // 2 else [long + short]
+    groups = [short, long] if 0 < len(long) <= len(executors) // 2 else [long + short]
     return [
-        (group, seats[: len(group)], max(1, usable_cores() // len(seats[: len(group)]))) for group in groups if group
+        (group, executors[: len(group)], max(1, usable_cores() // len(executors[: len(group)])))
+        for group in groups
+        if group
     ]
 
 
-class _Foreman:
+class _Dispatcher:
     """Sees each job through, and alone marks it as finished."""
 
     def __init__(
@@ -125,23 +129,23 @@ class _Foreman:
         failures: Failures,
         progress: RunProgress,
         logs: TensorBoardLogs | None,
-        doubts: Mapping[str, Sequence[ModelWarning]],
+        idle: Mapping[str, Sequence[ModelWarning]],
         watch: Watch,
     ) -> None:
         self._folder, self._interval, self._failures = folder, interval, failures
         self._progress, self._logs, self._lock = progress, logs, threading.Lock()
-        self._doubts, self._watch, self._warned = doubts, watch, WarningLog(warnings.warn)
-        for warning in chain(*map(stored_in, folder.finished_jobs()), *doubts.values()):
+        self._idle, self._watch, self._warned = idle, watch, WarningLog(warnings.warn)
+        for warning in chain(*map(stored_in, folder.finished_jobs()), *idle.values()):
             self._warned.add(warning)
 
-    def carry_out(self, threads: int, seat: Seat, job: Job) -> None:
+    def run(self, threads: int, executor: Executor, job: Job) -> None:
         if self._failures.is_hopeless(job):
             return
         met = WarningLog(self._warned.add)
         try:
-            hear = partial(self._hear, job, met)
-            figures, units, tuned = seat.carry_out(job, self._folder.path, threads, self._interval, hear)
-            for warning in (*self._doubts[job.key], *self._watch.changes()):
+            hear = partial(self._on_event, job, met)
+            figures, units, tuned = executor.run(job, self._folder.path, threads, self._interval, hear)
+            for warning in (*self._idle[job.key], *self._watch.changes()):
                 met.add(warning)
             if self._logs:
                 self._logs.finish(self._folder.tensorboard(job.key), figures)
@@ -153,7 +157,7 @@ class _Foreman:
             self._failures.note_success(job)
             self._progress.update(job, 1.0)
 
-    def _hear(self, job: Job, met: WarningLog, news: Any) -> None:
+    def _on_event(self, job: Job, met: WarningLog, news: Any) -> None:
         if isinstance(news, ModelWarning):
             met.add(news)
         elif isinstance(news, float):
@@ -190,7 +194,7 @@ def _what_is_kept(folder: RunFolder, jobs: Sequence[Job]) -> str:
 
 
 @contextmanager
-def _saying_how_to_resume(folder: RunFolder, jobs: Sequence[Job], quiet: bool) -> Iterator[None]:
+def _explaining_resume(folder: RunFolder, jobs: Sequence[Job], quiet: bool) -> Iterator[None]:
     try:
         yield
     except (KeyboardInterrupt, SystemExit):

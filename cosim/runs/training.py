@@ -15,13 +15,13 @@ from cosim.base.model_warnings import as_records, stored_in
 from cosim.environment.lanes import LaneEnv, LaneWrapper
 from cosim.environment.making import wrap
 from cosim.environment.protocols import State, Step
-from cosim.isolation.events import tell, tell_warning, warned
+from cosim.isolation.events import emit, emit_warning, warned
 from cosim.results.jobs import Job
 from cosim.runs.checkpoints import Checkpoints
 from cosim.scenario.schema import Stage
 
 _CURVE_POINTS = 200  # for each stage
-_NEWS_SECONDS = 0.25
+_PROGRESS_SECONDS = 0.25
 
 
 @dataclass
@@ -49,7 +49,7 @@ class _Monitor(LaneWrapper):
         )
         self._weights = np.array([job.scenario.reward.get(term, 0.0) for term in env.term_names])
         self._sums: dict[str, np.ndarray] = {}
-        self._count, self._told, self._began = 0, 0.0, time.perf_counter() - training.seconds
+        self._count, self._emitted, self._began = 0, 0.0, time.perf_counter() - training.seconds
         self.before_step: Callable[[], None] = lambda: None
 
     def step(self, actions: np.ndarray) -> Step:
@@ -61,9 +61,9 @@ class _Monitor(LaneWrapper):
         self._training.steps += self.num_envs
         if self._count == self._stretch:
             self.flush()
-        if (now := time.perf_counter()) > self._told + _NEWS_SECONDS:
-            self._told = now
-            tell(min(self._training.steps / self._budget, 0.99))
+        if (now := time.perf_counter()) > self._emitted + _PROGRESS_SECONDS:
+            self._emitted = now
+            emit(min(self._training.steps / self._budget, 0.99))
         return result
 
     def stretch_so_far(self) -> State:
@@ -91,7 +91,7 @@ class _Monitor(LaneWrapper):
             | dict(zip(self.term_names, terms, strict=True))
             | {key: sums.mean() / self._count for key, sums in self._sums.items() if sums.ndim == 1}
         )
-        tell(training.curve[-1])
+        emit(training.curve[-1])
         for term, total in zip(self.term_names, totals, strict=True) if self._online else ():
             training.online[term] = training.online.get(term, 0.0) + total
         self._sums, self._count = {}, 0
@@ -116,9 +116,9 @@ def train(job: Job, threads: int | None, checkpoints: Checkpoints | None = None)
     position = saved.get("position", {"stage": 1, "done": 0, "finished": False})
     training = Training(**saved.get("training", {}))
     for point in training.curve:
-        tell(point)
+        emit(point)
     for warning in stored_in(saved.get("met", {})):
-        tell_warning(warning)
+        emit_warning(warning)
     for number, stage in list(enumerate(job.controller.stages, 1))[position["stage"] - 1 :]:
         scenario, controller = job.stage_setting(stage)
         # Counted from the end, so that controllers meet the same episodes in their last stage.
@@ -130,21 +130,24 @@ def train(job: Job, threads: int | None, checkpoints: Checkpoints | None = None)
             with closing(
                 _Monitor(wrap(lanes, controller.wrappers, scenario, seed), job, stage, number, training)
             ) as env:
-                previous, keeper = training.agent, _Keeper(checkpoints, training, env, number, training.steps - done)
+                previous, checkpointer = (
+                    training.agent,
+                    _Checkpointer(checkpoints, training, env, number, training.steps - done),
+                )
                 with within(f"{scenario.place}: controllers.{job.name}"):
                     if previous is None or hasattr(previous, "inherit"):
                         training.agent = agent_maker(job, stage)(env=env, seed=episodes_seed)
                         if previous is not None:
                             training.agent.inherit(previous, **stage.carry)
                     if saved:
-                        keeper.restore(saved)
+                        checkpointer.restore(saved)
                         training.resumes += not finished
                         saved = {}
                     if not finished:
-                        env.before_step = keeper.save_if_due
+                        env.before_step = checkpointer.save_if_due
                         training.agent.learn(env, max(0, stage.steps - done))
                         env.flush()
-                        keeper.save(finished=True)
+                        checkpointer.save(finished=True)
     return training
 
 
@@ -153,7 +156,7 @@ def _seed(*sources: int) -> int:
 
 
 @dataclass(frozen=True)
-class _Keeper:
+class _Checkpointer:
     """Takes a stage's checkpoints: the agent's state, that of any wrapper which has one, and the record so far."""
 
     checkpoints: Checkpoints | None

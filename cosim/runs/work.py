@@ -1,4 +1,4 @@
-"""What a worker does: checking a job before the run starts, and carrying one out."""
+"""What a worker does: checking a job before the run starts, and running one."""
 
 import json
 import os
@@ -80,7 +80,7 @@ def check_systems(job: Job) -> dict[str, str]:
     return hashes | {f"{name}-{model.digest[:8]}": model.digest for name, model in models_of(job)}
 
 
-def carry_out(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> tuple[Any, ...]:
+def run_job(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> tuple[Any, ...]:
     """Trains, evaluates, and stores the tables and the policy. Returns what `RunFolder.finish_job` takes."""
     os.environ["COSIM_THREADS"] = str(threads)  # for the systems that agents and analyses make themselves
     folder = RunFolder(path)

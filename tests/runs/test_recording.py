@@ -30,24 +30,24 @@ class Marker:
         return {"columns": len(some.columns), "late": some["late"].count()}
 
 
-def carried_out(folder, name, monkeypatch, **changes):
+def run_one(folder, name, monkeypatch, **changes):
     monkeypatch.setenv("COSIM_THREADS", "1")
     monkeypatch.setattr(evaluation, "wrap", lambda lanes, *_: Remarks(lanes))
     time = {"step": "15min", "warmup": "1h", "episode": "5h", "test": [["170d", "171.25d"]]}
     scenario = load_scenario("multizone", {"time": time, "controllers.random": {"agent": "random"}} | changes)
     (job,) = (job for job in plan(scenario, ["low"]) if job.name == name)
     folder.mkdir()
-    figures = work.carry_out(job, folder, 1, 60)[0]
+    figures = work.run_job(job, folder, 1, 60)[0]
     return figures, RunFolder(folder).table("trajectories", job.key)
 
 
 @pytest.mark.parametrize("name", ["pi", "random"])
 @pytest.mark.parametrize("values_at_once", [200, 1500])
 def test_the_stored_trajectory_does_not_depend_on_the_blocks(tmp_path, monkeypatch, name, values_at_once):
-    figures, whole = carried_out(tmp_path / "whole", name, monkeypatch)
+    figures, whole = run_one(tmp_path / "whole", name, monkeypatch)
     for module in (evaluation, recording):
         monkeypatch.setattr(module, "VALUES_AT_ONCE", values_at_once)
-    again, parts = carried_out(tmp_path / "parts", name, monkeypatch)
+    again, parts = run_one(tmp_path / "parts", name, monkeypatch)
     assert pq.read_metadata(whole).num_row_groups == 1 < pq.read_metadata(parts).num_row_groups
     whole, parts = pd.read_parquet(whole), pd.read_parquet(parts)
     pd.testing.assert_frame_equal(parts, whole, check_exact=True)
@@ -61,6 +61,6 @@ def test_the_stored_trajectory_does_not_depend_on_the_blocks(tmp_path, monkeypat
 
 def test_an_analysis_reads_the_trajectory_and_adds_to_it(tmp_path, monkeypatch):
     monkeypatch.setattr(work, "_maker", lambda *_: Marker)
-    figures, stored = carried_out(tmp_path / "run", "random", monkeypatch, analyses=["marker"])
+    figures, stored = run_one(tmp_path / "run", "random", monkeypatch, analyses=["marker"])
     assert (figures["columns"], figures["late"]) == (3, 10)
     assert pd.read_parquet(stored)["mark"].eq(1).all()

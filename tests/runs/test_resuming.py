@@ -12,7 +12,7 @@ from cosim.results.edits import Watch, noting_files
 from cosim.results.folder import claim_folder, fingerprint_of
 from cosim.results.jobs import plan
 from cosim.runs.checking import check
-from cosim.runs.pool import LocalSeat
+from cosim.runs.executors import LocalExecutor
 from cosim.scenario.loading import load_scenario
 
 COMMAND = ("run", "own/study.toml", "--workers", 1)
@@ -87,8 +87,8 @@ def test_any_change_to_what_the_scenario_names_makes_another_run(study, monkeypa
     jobs = plan(scenario, ["low"])
     (study.path / "multizone").mkdir()  # named like the plant, as a run's folder may be
     forget_folders()
-    with LocalSeat() as seat:
-        inputs = check(jobs, [seat])
+    with LocalExecutor() as executor:
+        inputs = check(jobs, [executor])
     assert (inputs.data, inputs.models) == ({own / "offsets.txt", own / "donor.csv"}, set())
     first = fingerprint_of(scenario, jobs, inputs.hashes())
     with claim_folder(None, "study", first) as folder:

@@ -135,9 +135,9 @@ def test_a_sweep_over_an_agents_setting_checks_each_system_once(study):
             return Inputs()
 
     scenario = load_scenario(study.scenario, {"sweep": {"controllers.mine.agent.gain": [1, 2, 3]}})
-    check(plan(scenario, ["low"]), [seat := Counter()])
+    check(plan(scenario, ["low"]), [executor := Counter()])
     settings, systems = ["rule", "mine", "mine", "mine"], ["rule", "mine"]
-    assert seat == [("check_settings", name) for name in settings] + [("check_systems", name) for name in systems]
+    assert executor == [("check_settings", name) for name in settings] + [("check_systems", name) for name in systems]
 
 
 @given(st.integers(1, 16), st.integers(1, 6))
@@ -147,7 +147,7 @@ def test_jobs_never_have_more_threads_than_there_are_cores(cores, seeds):
         patch.setenv("COSIM_THREADS", str(cores))
         rounds = _local_rounds(jobs, [None] * min(cores, len(jobs)))
     assert sorted(job.key for chosen, _, _ in rounds for job in chosen) == sorted(job.key for job in jobs)
-    assert all(len(seats) * threads <= cores for _, seats, threads in rounds)
+    assert all(len(executors) * threads <= cores for _, executors, threads in rounds)
     assert seeds > 1 or rounds[-1][2] == cores  # a lone learner has them all
 
 

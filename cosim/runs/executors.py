@@ -1,4 +1,4 @@
-"""Sharing jobs out among worker processes."""
+"""Dispatching jobs to worker processes."""
 
 import threading
 from collections import deque
@@ -20,22 +20,22 @@ WORK = "cosim.runs.work"
 Listener = Callable[[Any], None]
 
 
-class Seat(Protocol):
-    """A place where one job at a time is carried out."""
+class Executor(Protocol):
+    """A place where one job at a time is run."""
 
     def is_ready(self) -> bool:
         """May wait a moment for it."""
 
-    def carry_out(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_news: Listener) -> Any: ...
+    def run(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_event: Listener) -> Any: ...
 
     def close(self) -> None:
         """For good, from any thread."""
 
 
-AnySeat = TypeVar("AnySeat", bound=Seat)
+AnyExecutor = TypeVar("AnyExecutor", bound=Executor)
 
 
-class LocalSeat:
+class LocalExecutor:
     """A worker, which is replaced when it dies."""
 
     def __init__(self, preload: Sequence[str] = (WORK,)) -> None:
@@ -57,8 +57,8 @@ class LocalSeat:
     def check(self, name: str, job: Job) -> Inputs:
         return self.worker().call(_check, name, job)
 
-    def carry_out(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_news: Listener) -> Any:
-        return self.worker().call(_carry_out, job, folder, threads, checkpoint_seconds, on_news=on_news)
+    def run(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_event: Listener) -> Any:
+        return self.worker().call(_run, job, folder, threads, checkpoint_seconds, on_event=on_event)
 
     def close(self) -> None:
         with self._lock:
@@ -78,9 +78,9 @@ def work(name: str, job: Job, *arguments: Any) -> Any:
         return getattr(import_module(WORK), name)(job, *arguments)
 
 
-def _carry_out(job: Job, folder: Path, *options: Any) -> Any:
+def _run(job: Job, folder: Path, *options: Any) -> Any:
     with noting_files(RunFolder(folder).journal(job.key), (*job.scenario.folders, Path.cwd()), folder):
-        return work("carry_out", job, folder, *options)
+        return work("run_job", job, folder, *options)
 
 
 def _check(name: str, job: Job) -> Inputs:
@@ -88,33 +88,33 @@ def _check(name: str, job: Job) -> Inputs:
     return seen_while_checking(job, fmus or {})
 
 
-def share_out(
+def dispatch(
     jobs: Iterable[Job],
-    seats: Sequence[AnySeat],
-    do: Callable[[AnySeat, Job], None],
+    executors: Sequence[AnyExecutor],
+    do: Callable[[AnyExecutor, Job], None],
     meanwhile: Callable[[], object] = lambda: None,
 ) -> None:
-    """Each seat takes the next job until none is left. An exception, Ctrl-C too, closes them all."""
+    """Each executor takes the next job until none is left. An exception, Ctrl-C too, closes them all."""
     waiting, lock = deque(jobs), threading.Lock()
 
-    def serve(seat: AnySeat) -> None:
+    def serve(executor: AnyExecutor) -> None:
         while waiting:
-            if seat.is_ready():
+            if executor.is_ready():
                 with lock:
                     job = waiting.popleft() if waiting else None
                 if job:
-                    do(seat, job)
+                    do(executor, job)
 
-    with ThreadPoolExecutor(len(seats)) as executor:
+    with ThreadPoolExecutor(len(executors)) as pool:
         try:
-            futures = [executor.submit(serve, seat) for seat in seats]
+            futures = [pool.submit(serve, executor) for executor in executors]
             meanwhile()
             for future in as_completed(futures):
                 future.result()
         except BaseException:
             with lock:
                 waiting.clear()
-            with ThreadPoolExecutor(len(seats)) as closers:  # each may take a few seconds
-                for seat in seats:
-                    closers.submit(seat.close)
+            with ThreadPoolExecutor(len(executors)) as closers:  # each may take a few seconds
+                for executor in executors:
+                    closers.submit(executor.close)
             raise
