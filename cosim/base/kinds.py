@@ -3,11 +3,11 @@
 import inspect
 import sys
 import typing
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
 from importlib.metadata import EntryPoint, entry_points
 from pathlib import Path
-from typing import Any
+from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
@@ -27,12 +27,30 @@ _MARKS = {
 PRODUCT = ("cosim", "agents")  # its own packages
 _SUPPLIED = ("env", "seed", "random")
 
-# What scenarios have named in this process, which tells a run what its results depend on.
-located: set[Path] = set()
-named_modules: set[str] = set()
 _searched: set[str] = set()  # the folders that were added to the import path
-# On a cluster's node, one of these fetches each file in place of looking for it.
-file_suppliers: list[Callable[[str | Path, Sequence[Path]], Path]] = []
+
+
+class SearchPath(list[Path]):
+    """A scenario's folders. It notes the `files` and `modules` that were asked for, which a run's results depend on."""
+
+    def __init__(self, folders: Iterable[Path] = ()) -> None:
+        super().__init__(folders)
+        self.files, self.modules = set[Path](), set[str]()
+
+    def find(self, path: str | Path) -> Path:
+        places = [folder / Path(path).expanduser() for folder in (*self, Path.cwd())]
+        self.files.add(found := next((place for place in places if place.exists()), places[0]))
+        return found
+
+    def derived(self, folders: Iterable[Path]) -> Self:
+        """For a changed scenario: it searches in the same way, and adds to the same notes."""
+        other = type(self)(folders)
+        other.files, other.modules = self.files, self.modules
+        return other
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Another process searches its own disk, and takes its own notes."""
+        return SearchPath, (list(self),)
 
 
 @cache
@@ -62,7 +80,8 @@ def find_kind(group: str, name: str, folders: Sequence[Path] = ()) -> type:
         raise InputError(f"Cannot load '{name}': {error}. Put its module beside the scenario, or install it.") from None
     if not (isinstance(kind, type) and any(hasattr(kind, mark) for mark in _MARKS[group])):
         raise InputError(f"'{name}' is not one of the {group}: it must be a class with a method '{_MARKS[group][-1]}'.")
-    named_modules.add(name.partition(":")[0])
+    if isinstance(folders, SearchPath):
+        folders.modules.add(name.partition(":")[0])
     return kind
 
 
@@ -116,11 +135,7 @@ def _construct(kind: type, settings: Mapping[str, Any], wanted: set[str], **supp
 
 def locate(path: str | Path, folders: Sequence[Path]) -> Path:
     """A file that a scenario names: beside the scenario, or else where the command runs."""
-    if file_suppliers:
-        return file_suppliers[-1](path, folders)
-    places = [folder / Path(path).expanduser() for folder in (*folders, Path.cwd())]
-    located.add(found := next((place for place in places if place.exists()), places[0]))
-    return found
+    return (folders if isinstance(folders, SearchPath) else SearchPath(folders)).find(path)
 
 
 def _located(value: Any, folders: Sequence[Path]) -> Any:

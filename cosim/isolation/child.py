@@ -8,6 +8,7 @@ from importlib import import_module
 from multiprocessing.connection import Connection
 from pathlib import Path
 
+from cosim.base.cores import core_limit
 from cosim.base.errors import InputError, SimulationError
 from cosim.base.model_warnings import divert_warnings
 from cosim.base.scratch import explaining_full_disk
@@ -16,10 +17,10 @@ from cosim.isolation import events
 
 def _serve(connection: Connection, folder: str) -> None:
     while True:
-        function, arguments = connection.recv()
+        function, arguments, cores = connection.recv()
         events.warned.clear()
         try:
-            with explaining_full_disk(folder):
+            with explaining_full_disk(folder), core_limit(cores):
                 result = function(*arguments)
             connection.send(("result", result))
         except (InputError, SimulationError, OSError, AttributeError) as error:
@@ -39,7 +40,7 @@ def main(descriptor: str, folder: str, *preload: str) -> None:
         os.set_inheritable(int(descriptor), False)
         report_to(Path(folder))
         crash_handler.listen()
-        events.listeners.append(lambda item: connection.send(("news", item)))
+        events.listeners.append(lambda event: connection.send(("event", event)))
         divert_warnings(events.emit_warning)
         for module in preload:
             import_module(module)

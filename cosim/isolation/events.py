@@ -1,18 +1,23 @@
 """How work in a worker reports its progress, and its models' warnings."""
 
 from collections.abc import Callable
-from typing import Any
 
 from cosim.base.errors import ModelWarning
 from cosim.base.model_warnings import WarningLog
 
-listeners: list[Callable[[Any], None]] = []
+
+class Event:
+    """What a function that runs in a worker sends its caller meanwhile."""
+
+
+Listener = Callable[[Event | ModelWarning], None]
+listeners: list[Listener] = []
 warned = WarningLog()  # during the present call
 
 
-def emit(item: Any) -> None:
+def emit(event: Event | ModelWarning) -> None:
     for listener in listeners:
-        listener(item)
+        listener(event)
 
 
 def emit_warning(warning: ModelWarning) -> None:

@@ -17,10 +17,12 @@ from typing import Any, Self
 
 import numpy as np
 
+from cosim.base.cores import usable_cores
 from cosim.base.durations import parse_duration
 from cosim.base.errors import ModelWarning, SimulationError, within
 from cosim.base.processes import ProcessGroup
 from cosim.base.scratch import explaining_full_disk, finalizer, scratch_root
+from cosim.isolation.events import Event, Listener
 from cosim.isolation.heartbeats import Board
 
 PATIENCE = "120s"
@@ -61,26 +63,26 @@ class Worker:
     def alive(self) -> bool:
         return self._finalizer.alive and self._process.poll() is None
 
-    def call(self, function: Callable[..., Any], *arguments: Any, on_event: Callable[[Any], None] | None = None) -> Any:
-        """`function(*arguments)` in the worker. `on_event` gets whatever the function passes to `emit`.
+    def call(self, function: Callable[..., Any], *arguments: Any, on_event: Listener | None = None) -> Any:
+        """`function(*arguments)` in the worker, on the caller's cores. `on_event` gets what the function emits.
 
         That includes each `ModelWarning`. Without `on_event`, those are raised here as the call ends.
         """
-        news: list[Any] = []
+        events: list[Event | ModelWarning] = []
         try:
-            return self._exchange(function, arguments, on_event or news.append)
+            return self._exchange(function, arguments, on_event or events.append)
         finally:
-            for item in news:
-                if isinstance(item, ModelWarning):
-                    warnings.warn(item, stacklevel=2)
+            for event in events:
+                if isinstance(event, ModelWarning):
+                    warnings.warn(event, stacklevel=2)
 
-    def _exchange(self, function: Callable[..., Any], arguments: Any, on_event: Callable[[Any], None]) -> Any:
+    def _exchange(self, function: Callable[..., Any], arguments: Any, on_event: Listener) -> Any:
         if self._process.poll() is not None:
             raise self._death(" between two steps or calls")
-        self._busy[0] = True
+        request, self._busy[0] = (function, arguments, usable_cores()), True
         try:
-            self._connection.send((function, arguments))
-            while (reply := self._receive())[0] == "news":
+            self._connection.send(request)
+            while (reply := self._receive())[0] == "event":
                 on_event(reply[1])
         except (EOFError, ConnectionError):
             raise self._death() from None

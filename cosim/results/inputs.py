@@ -8,8 +8,8 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from cosim.base import kinds
 from cosim.base.errors import InputError
+from cosim.base.kinds import PRODUCT
 from cosim.build.digests import file_digest
 from cosim.build.libraries import is_source
 from cosim.results.jobs import Job
@@ -76,25 +76,24 @@ def _walk(top: Path) -> Iterator[Path]:
 
 
 def seen_while_checking(job: Job, fmus: dict[str, str]) -> Inputs:
-    """What this process has looked up since it was last asked."""
+    """What has been looked up through the job's scenario."""
     folders, models, namesakes = job.scenario.folders, set(), set()
     # An agent may look a file up by itself, and only once it runs.
     for text in map(os.path.expanduser, filter(str.isprintable, _texts(job.scenario.document))):
         if Path(text).suffix and any(os.path.isfile(folder / text) for folder in (*folders, Path.cwd())):  # noqa: PTH113 (it takes any text)
-            kinds.locate(text, folders)
-    for scenario in (job.scenario, *(job.stage_setting(stage)[0] for stage in job.controller.stages)):
+            folders.find(text)
+    for scenario in job.scenarios():
         for plant in scenario.plants.values():
-            paths = [kinds.locate(name, scenario.folders) for name in (plant.model, *plant.libraries)]
+            paths = [scenario.folders.find(name) for name in (plant.model, *plant.libraries)]
             models.update(paths[1:])
             if isinstance(model := model_of(scenario, plant), str):
                 namesakes.add(paths[0])  # of a bundled plant, such as the folder given to --out
             elif model.suffix.lower() != ".toml":
                 models.add(model)
-    found = {path for path in kinds.located - namesakes if path.exists()}
-    kinds.located.clear()
+    found = {path for path in folders.files - namesakes if path.exists()}
     models = {path for path in found if path in models or (path.is_dir() and is_source(path))}
-    modules = _modules_in((*folders, Path.cwd()))
-    named = {file for name in kinds.named_modules if (file := _users_file(name))}
+    modules = _modules_in((*folders, Path.cwd())) if folders.modules else {}
+    named = {file for name in folders.modules if (file := _users_file(name))}
     return Inputs(found - models, models, modules, named - modules.keys(), fmus)
 
 
@@ -108,13 +107,11 @@ def _texts(value: Any) -> Iterator[str]:
 def _users_file(module: str) -> Path | None:
     """None for the product's own modules, for which its version stands."""
     file = vars(sys.modules[module]).get("__file__") if hasattr(sys.modules[module], "__dict__") else None
-    return Path(file) if isinstance(file, str) and module.partition(".")[0] not in kinds.PRODUCT else None
+    return Path(file) if isinstance(file, str) and module.partition(".")[0] not in PRODUCT else None
 
 
 def _modules_in(folders: Sequence[Path]) -> dict[Path, Path]:
     """The loaded modules that were imported from these folders."""
-    if not kinds.named_modules:
-        return {}
     modules: dict[Path, Path] = {}
     for folder in folders:
         for entry in folder.glob("*"):

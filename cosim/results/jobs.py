@@ -35,6 +35,15 @@ class Job:
     def controller(self) -> Controller:
         return self.scenario.controllers[self.name]
 
+    @property
+    def variant(self) -> tuple[str, str, int]:
+        """Equal for jobs that differ only in their seeds."""
+        return self.name, self.fidelity, self.point_number
+
+    def scenarios(self) -> list[Scenario]:
+        """Its own, and that of each stage."""
+        return [self.scenario, *(self.stage_setting(stage)[0] for stage in self.controller.stages)]
+
     def stage_setting(self, stage: Stage) -> tuple[Scenario, Controller]:
         """The scenario and the controller as they are during a stage."""
         scenario = at_fidelity(load_scenario(self.scenario, stage.set), stage.fidelity)

@@ -16,6 +16,7 @@ from cosim.base.errors import InputError, within
 from cosim.base.files import replacing
 from cosim.environment.protocols import State
 from cosim.isolation.events import emit
+from cosim.runs.events import Checkpointed
 
 FORMAT = 1
 INTERVAL = "60s"
@@ -52,7 +53,7 @@ class Checkpoints:
                     save_file(arrays, draft, header)
                 except SafetensorError as error:
                     raise OSError(error) from None
-            emit(self._path)
+            emit(Checkpointed(self._path))
         now = time.monotonic()
         self._due = now + max(self._interval, (now - began) / _MAX_TIME_SHARE)
 

@@ -4,19 +4,19 @@ import logging
 import os
 import socket
 import threading
-from collections.abc import Iterator
-from contextlib import contextmanager, suppress
+from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from cosim.base.errors import InputError, SimulationError
+from cosim.base.errors import InputError, ModelWarning, SimulationError
 from cosim.base.files import replacing
 from cosim.base.kinds import locate
+from cosim.isolation.events import Event, Listener
 from cosim.results.folder import RunFolder, versions
 from cosim.results.inputs import Inputs, files_at
 from cosim.results.jobs import Job
-from cosim.runs.executors import Listener, LocalExecutor
-from cosim.runs.node import Files, FileWanted, ModelWanted, Node, read_files, write_files
+from cosim.runs.executors import JobResult, LocalExecutor
+from cosim.runs.node import CheckpointCopy, Files, FileWanted, Finished, ModelWanted, Node, read_files, write_files
 
 _RAY_SETTINGS = {
     "RAY_USAGE_STATS_ENABLED": "0",
@@ -95,8 +95,12 @@ def _rootless(path: Path) -> str:
     return os.path.normpath(path).lstrip("/")
 
 
+def _last_line(error: Exception) -> str:
+    return str(error).strip().splitlines()[-1]
+
+
 class NodeExecutor:
-    """A node on whichever node has a core free. If that node is lost, the next job gets another."""
+    """An actor on whichever node has a core free. If that node is lost, the next job gets another."""
 
     def __init__(self, ray: Any, supplier: _Supplier) -> None:
         self._ray, self._supplier = ray, supplier
@@ -119,54 +123,45 @@ class NodeExecutor:
         try:
             theirs = self._ray.get(self._versions)
         except self._ray.exceptions.RayError as error:
-            raise InputError(f"A node cannot start a worker: {str(error).strip().splitlines()[-1]}. {cure}") from None
+            raise InputError(f"A node cannot start a worker: {_last_line(error)}. {cure}") from None
         for package, version in versions().items():
             if theirs.get(package) != version:
                 raise InputError(f"A node has {package} {theirs.get(package)}, and this machine {version}. {cure}")
 
-    def run(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_event: Listener) -> Any:
-        kind, content = self._follow(job, folder, on_event, threads, checkpoint_seconds)
-        if kind == "error":
-            raise content
-        return content
+    def run(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_event: Listener) -> JobResult:
+        node, checkpoint = self._node, read_files(folder, files_at(RunFolder(folder).checkpoint(job.key)))
+        try:
+            self._ray.get(node.begin.remote(job, checkpoint, threads, checkpoint_seconds))
+            outcome = self._serve(node, folder, on_event)
+        except Exception as error:
+            self._release()  # the node may be gone, or still at the job
+            if isinstance(error, self._ray.exceptions.RayError):
+                raise SimulationError("A node of the cluster", _last_line(error).rstrip(".")) from None
+            raise
+        if isinstance(outcome, Exception):
+            raise outcome
+        return outcome
 
-    def _follow(self, job: Job, folder: Path, on_event: Listener, *options: Any) -> tuple[str, Any]:
-        """Serves the node until its last message, the result or the error."""
-        get, node = self._ray.get, self._node
-        checkpoint = read_files(folder, files_at(RunFolder(folder).checkpoint(job.key)))
-        with self._releasing_on_failure():
-            get(node.begin.remote(job, checkpoint, *options))
-            while True:
-                for kind, content in get(node.messages.remote()):
-                    if kind == "news":
-                        on_event(content)
-                    elif kind == "files":
-                        write_files(folder, content)
-                    elif kind == "written":
-                        for name in content:
-                            self._fetch(node, name, folder)
-                    elif kind == "question":
-                        get(node.answer.remote(*self._supplier.answer(content)))
-                    else:
-                        return kind, content
+    def _serve(self, node: Any, folder: Path, on_event: Listener) -> JobResult | Exception:
+        while True:
+            for event in self._ray.get(node.events.remote()):
+                if isinstance(event, CheckpointCopy):
+                    write_files(folder, event.files)
+                elif isinstance(event, FileWanted | ModelWanted):
+                    self._ray.get(node.answer.remote(*self._supplier.answer(event)))
+                elif isinstance(event, Finished):
+                    for name in event.written:
+                        self._fetch(node, name, folder)
+                    return event.result
+                elif isinstance(event, Event | ModelWarning):
+                    on_event(event)
+                else:
+                    return event
 
     def _fetch(self, node: Any, name: Path, folder: Path) -> None:
         with replacing(folder / name) as draft, draft.open("wb") as file:
             while part := self._ray.get(node.read.remote(name, file.tell())):
                 file.write(part)
-
-    @contextmanager
-    def _releasing_on_failure(self) -> Iterator[None]:
-        """The node may be gone, or still at the job."""
-        try:
-            yield
-        except Exception as error:
-            self._release()
-            if isinstance(error, self._ray.exceptions.RayError):
-                raise SimulationError(
-                    "A node of the cluster", str(error).strip().splitlines()[-1].rstrip(".")
-                ) from None
-            raise
 
     def _release(self) -> None:
         with self._lock:

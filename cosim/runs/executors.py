@@ -8,7 +8,9 @@ from importlib import import_module
 from pathlib import Path
 from typing import Any, Protocol, Self, TypeVar
 
+from cosim.base.cores import core_limit
 from cosim.base.errors import SimulationError
+from cosim.isolation.events import Listener
 from cosim.isolation.worker import Worker
 from cosim.results.edits import noting_files
 from cosim.results.folder import RunFolder
@@ -17,7 +19,7 @@ from cosim.results.jobs import Job
 from cosim.runs.failures import explained
 
 WORK = "cosim.runs.work"
-Listener = Callable[[Any], None]
+JobResult = tuple[dict[str, float], dict[str, str], dict[str, Any]]  # figures, their units, and the tuner's changes
 
 
 class Executor(Protocol):
@@ -26,7 +28,7 @@ class Executor(Protocol):
     def is_ready(self) -> bool:
         """May wait a moment for it."""
 
-    def run(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_event: Listener) -> Any: ...
+    def run(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_event: Listener) -> JobResult: ...
 
     def close(self) -> None:
         """For good, from any thread."""
@@ -57,8 +59,9 @@ class LocalExecutor:
     def check(self, name: str, job: Job) -> Inputs:
         return self.worker().call(_check, name, job)
 
-    def run(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_event: Listener) -> Any:
-        return self.worker().call(_run, job, folder, threads, checkpoint_seconds, on_event=on_event)
+    def run(self, job: Job, folder: Path, threads: int, checkpoint_seconds: float, on_event: Listener) -> JobResult:
+        with core_limit(threads):  # for the systems that agents and analyses make themselves
+            return self.worker().call(_run, job, folder, threads, checkpoint_seconds, on_event=on_event)
 
     def close(self) -> None:
         with self._lock:

@@ -13,10 +13,9 @@ from cosim.scenario.schema import LEARNED
 
 def models_of(job: Job) -> list[tuple[str, Model]]:
     """Each learned plant of the job and of its stages."""
-    scenarios = [job.scenario, *(job.stage_setting(stage)[0] for stage in job.controller.stages)]
     return [
         (name, learned_model(scenario, name))
-        for scenario in scenarios
+        for scenario in job.scenarios()
         for name, plant in scenario.plants.items()
         if plant.fidelity == LEARNED
     ]

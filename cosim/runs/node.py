@@ -1,4 +1,4 @@
-"""What runs on a cluster's node: a node, and its worker, which asks for every file and FMU that it needs."""
+"""What runs on a cluster's node: an actor, and its worker, which asks for every file and FMU that it needs."""
 
 import json
 import queue
@@ -9,19 +9,21 @@ import threading
 import time
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
 
-from cosim.base import kinds
-from cosim.base.errors import InputError
+from cosim.base.cores import core_limit
+from cosim.base.errors import InputError, ModelWarning
 from cosim.base.files import write_whole
-from cosim.isolation.events import emit
+from cosim.base.kinds import SearchPath
+from cosim.isolation.events import Event, emit
 from cosim.models import ResolvedModel
 from cosim.results.folder import RunFolder, versions
 from cosim.results.inputs import files_at
 from cosim.results.jobs import Job
-from cosim.runs.executors import LocalExecutor, work
+from cosim.runs.events import Checkpointed
+from cosim.runs.executors import JobResult, LocalExecutor, work
 from cosim.scenario.schema import PlantSpec, Scenario
 
 Files = Mapping[str, bytes]  # by their paths within some folder
@@ -34,15 +36,28 @@ _answers: dict[str, dict[str, Any]] = {}
 
 
 @dataclass(frozen=True)
-class FileWanted:
+class FileWanted(Event):
     path: str | Path
     folders: Sequence[Path]
 
 
 @dataclass(frozen=True)
-class ModelWanted:
+class ModelWanted(Event):
     scenario: Scenario
     plant: PlantSpec
+
+
+@dataclass(frozen=True)
+class CheckpointCopy(Event):
+    """A checkpoint must outlive its node."""
+
+    files: Files
+
+
+@dataclass(frozen=True)
+class Finished(Event):
+    result: JobResult
+    written: list[Path]  # within the run's folder
 
 
 def write_files(folder: Path, files: Files) -> None:
@@ -59,7 +74,7 @@ class Node:
 
     def __init__(self, modules: Files) -> None:
         self._modules, self._executor = modules, LocalExecutor()
-        self._messages: queue.SimpleQueue[tuple[str, Any]] = queue.SimpleQueue()
+        self._events: queue.SimpleQueue[Event | Exception] = queue.SimpleQueue()
 
     def versions(self) -> dict[str, str]:
         return versions()
@@ -73,29 +88,28 @@ class Node:
         write_files(self._worker.folder / _MODULES, self._modules)
         threading.Thread(target=self._run, args=(job, threads, checkpoint_seconds), daemon=True).start()
 
-    def _run(self, job: Job, *options: Any) -> None:
+    def _run(self, job: Job, threads: int, checkpoint_seconds: float) -> None:
         try:
-            result = self._worker.call(_work_supplied, job, *options, on_event=self._on_event)
+            with core_limit(threads):
+                result = self._worker.call(_run_supplied, job, threads, checkpoint_seconds, on_event=self._on_event)
             RunFolder(self._results).checkpoint(job.key).unlink(missing_ok=True)
-            self._messages.put(("written", [file.relative_to(self._results) for file in files_at(self._results)]))
-            self._messages.put(("result", result))
+            self._events.put(Finished(result, [file.relative_to(self._results) for file in files_at(self._results)]))
         except Exception as error:
-            self._messages.put(("error", error))
+            self._events.put(error)
 
-    def _on_event(self, news: Any) -> None:
-        if isinstance(news, Path):  # a checkpoint, which must outlive this node
-            self._messages.put(("files", read_files(self._results, [news])))
-        else:
-            self._messages.put(("question" if isinstance(news, FileWanted | ModelWanted) else "news", news))
+    def _on_event(self, event: Event | ModelWarning) -> None:
+        if isinstance(event, Checkpointed):
+            event = CheckpointCopy(read_files(self._results, [event.path]))
+        self._events.put(event)
 
-    def messages(self) -> list[tuple[str, Any]]:
-        """Waits a moment for the first."""
-        messages = []
+    def events(self) -> list[Event | Exception]:
+        """Waits a moment for the first. A job's last is `Finished`, or its error."""
+        events = []
         with suppress(queue.Empty):
-            messages.append(self._messages.get(timeout=_WAIT_SECONDS))
+            events.append(self._events.get(timeout=_WAIT_SECONDS))
             while True:
-                messages.append(self._messages.get_nowait())
-        return messages
+                events.append(self._events.get_nowait())
+        return events
 
     def read(self, name: Path, offset: int) -> bytes:
         """Part of a file that the job has written, since a trajectory may not fit in memory."""
@@ -115,14 +129,11 @@ def _home() -> Path:
     return Path(tempfile.gettempdir())
 
 
-def _work_supplied(job: Job, *options: Any) -> Any:
-    from cosim.scenario.assembly import model_suppliers
-
-    if not model_suppliers:
-        model_suppliers.append(_supplied_model)
-        kinds.file_suppliers.append(_supplied_file)
-        sys.path.insert(0, str(_home() / _MODULES))
-    return work("run_job", job, _home() / _RESULTS, *options)
+def _run_supplied(job: Job, *options: Any) -> JobResult:
+    if (modules := str(_home() / _MODULES)) not in sys.path:
+        sys.path.insert(0, modules)
+    scenario = job.scenario.model_copy(update={"folders": _Supplied(job.scenario.folders)})
+    return work("run_job", replace(job, scenario=scenario), _home() / _RESULTS, *options)
 
 
 def _ask(question: FileWanted | ModelWanted, key: str) -> dict[str, Any]:
@@ -138,14 +149,16 @@ def _ask(question: FileWanted | ModelWanted, key: str) -> dict[str, Any]:
     return answer | {"path": _home() / _COPIES / answer["path"]}
 
 
-def _supplied_file(path: str | Path, folders: Sequence[Path]) -> Path:
-    if Path(path).is_relative_to(_home()):
-        return Path(path)
-    answer = _ask(FileWanted(path, folders), repr([path, folders]))
-    (answer["path"] if answer["is_folder"] else answer["path"].parent).mkdir(parents=True, exist_ok=True)
-    return answer["path"]
+class _Supplied(SearchPath):
+    """Fetches files and FMUs from the command's machine, in place of looking for them."""
 
+    def find(self, path: str | Path) -> Path:
+        if Path(path).is_relative_to(_home()):
+            return Path(path)
+        answer = _ask(FileWanted(path, self), repr([path, self]))
+        (answer["path"] if answer["is_folder"] else answer["path"].parent).mkdir(parents=True, exist_ok=True)
+        return answer["path"]
 
-def _supplied_model(scenario: Scenario, plant: PlantSpec) -> ResolvedModel:
-    source = plant.model_dump(exclude={"inputs", "period", "tolerance", "max_step", "interface", "backend", "learned"})
-    return ResolvedModel(**_ask(ModelWanted(scenario, plant), repr([source, scenario.folders])))
+    def model(self, scenario: Scenario, plant: PlantSpec) -> ResolvedModel:
+        stepping = {"inputs", "period", "tolerance", "max_step", "interface", "backend", "learned"}
+        return ResolvedModel(**_ask(ModelWanted(scenario, plant), repr([plant.model_dump(exclude=stepping), self])))

@@ -22,7 +22,7 @@ def try_parameters(jobs: Sequence[Job], executor: LocalExecutor) -> dict[str, li
     tried: dict[tuple[Parameter, str], set[str]] = defaultdict(set)
     idle: dict[_Setting, ModelWarning] = {}
     by_variant: dict[tuple[str, str, int], list[ModelWarning]] = {}
-    for variant, job in {(job.name, job.fidelity, job.point_number): job for job in jobs}.items():
+    for variant, job in {job.variant: job for job in jobs}.items():
         stages = [stage for stage in job.controller.stages if stage.set or stage.fidelity]
         by_variant[variant] = []
         for scenario in (job.scenario, *(job.stage_setting(stage)[0] for stage in stages)):
@@ -37,7 +37,7 @@ def try_parameters(jobs: Sequence[Job], executor: LocalExecutor) -> dict[str, li
                     found = executor.worker().call(_idle_among, scenario, list(new), on_event=lambda _: None)
                     idle |= {new[parameter]: warning for parameter, warning in found.items()}
             by_variant[variant] += [idle[setting] for setting in settings if setting in idle]
-    return {job.key: by_variant[job.name, job.fidelity, job.point_number] for job in jobs}
+    return {job.key: by_variant[job.variant] for job in jobs}
 
 
 def _settings(scenario: Scenario) -> Iterator[_Setting]:

@@ -15,6 +15,7 @@ from cosim.base.cores import usable_cores
 from cosim.base.errors import InputError, ModelWarning, SimulationError
 from cosim.base.kinds import forget_folders
 from cosim.base.model_warnings import WarningLog, stored_in
+from cosim.isolation.events import Event
 from cosim.results.edits import Watch
 from cosim.results.folder import RunFolder, claim_folder, fingerprint_of, refuse_if_taken, saved_copy
 from cosim.results.inputs import Inputs
@@ -22,6 +23,7 @@ from cosim.results.jobs import Job, plan
 from cosim.runs.checking import check
 from cosim.runs.checkpoints import checkpoint_interval
 from cosim.runs.cluster import Cluster
+from cosim.runs.events import CurvePoint, Trained
 from cosim.runs.executors import Executor, LocalExecutor, dispatch
 from cosim.runs.failures import Failures
 from cosim.runs.parameter_trials import try_parameters
@@ -143,8 +145,8 @@ class _Dispatcher:
             return
         met = WarningLog(self._warned.add)
         try:
-            hear = partial(self._on_event, job, met)
-            figures, units, tuned = executor.run(job, self._folder.path, threads, self._interval, hear)
+            on_event = partial(self._on_event, job, met)
+            figures, units, tuned = executor.run(job, self._folder.path, threads, self._interval, on_event)
             for warning in (*self._idle[job.key], *self._watch.changes()):
                 met.add(warning)
             if self._logs:
@@ -157,13 +159,13 @@ class _Dispatcher:
             self._failures.note_success(job)
             self._progress.update(job, 1.0)
 
-    def _on_event(self, job: Job, met: WarningLog, news: Any) -> None:
-        if isinstance(news, ModelWarning):
-            met.add(news)
-        elif isinstance(news, float):
-            self._progress.update(job, news)
-        elif isinstance(news, dict) and self._logs:
-            self._logs.add_point(self._folder.tensorboard(job.key), news)
+    def _on_event(self, job: Job, met: WarningLog, event: Event | ModelWarning) -> None:
+        if isinstance(event, ModelWarning):
+            met.add(event)
+        elif isinstance(event, Trained):
+            self._progress.update(job, event.share)
+        elif isinstance(event, CurvePoint) and self._logs:
+            self._logs.add_point(self._folder.tensorboard(job.key), event.values)
 
 
 def _conclude(folder: RunFolder, jobs: Sequence[Job], failures: Failures) -> None:

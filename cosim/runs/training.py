@@ -18,6 +18,7 @@ from cosim.environment.protocols import State, Step
 from cosim.isolation.events import emit, emit_warning, warned
 from cosim.results.jobs import Job
 from cosim.runs.checkpoints import Checkpoints
+from cosim.runs.events import CurvePoint, Trained
 from cosim.scenario.schema import Stage
 
 _CURVE_POINTS = 200  # for each stage
@@ -63,7 +64,7 @@ class _Monitor(LaneWrapper):
             self.flush()
         if (now := time.perf_counter()) > self._emitted + _PROGRESS_SECONDS:
             self._emitted = now
-            emit(min(self._training.steps / self._budget, 0.99))
+            emit(Trained(min(self._training.steps / self._budget, 0.99)))
         return result
 
     def stretch_so_far(self) -> State:
@@ -91,7 +92,7 @@ class _Monitor(LaneWrapper):
             | dict(zip(self.term_names, terms, strict=True))
             | {key: sums.mean() / self._count for key, sums in self._sums.items() if sums.ndim == 1}
         )
-        emit(training.curve[-1])
+        emit(CurvePoint(training.curve[-1]))
         for term, total in zip(self.term_names, totals, strict=True) if self._online else ():
             training.online[term] = training.online.get(term, 0.0) + total
         self._sums, self._count = {}, 0
@@ -116,7 +117,7 @@ def train(job: Job, threads: int | None, checkpoints: Checkpoints | None = None)
     position = saved.get("position", {"stage": 1, "done": 0, "finished": False})
     training = Training(**saved.get("training", {}))
     for point in training.curve:
-        emit(point)
+        emit(CurvePoint(point))
     for warning in stored_in(saved.get("met", {})):
         emit_warning(warning)
     for number, stage in list(enumerate(job.controller.stages, 1))[position["stage"] - 1 :]:

@@ -1,7 +1,6 @@
 """What a worker does: checking a job before the run starts, and running one."""
 
 import json
-import os
 from collections.abc import Iterable
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
@@ -82,7 +81,6 @@ def check_systems(job: Job) -> dict[str, str]:
 
 def run_job(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> tuple[Any, ...]:
     """Trains, evaluates, and stores the tables and the policy. Returns what `RunFolder.finish_job` takes."""
-    os.environ["COSIM_THREADS"] = str(threads)  # for the systems that agents and analyses make themselves
     folder = RunFolder(path)
     changes, tuned_figures, tuned_tables = {}, {}, {}
     if job.controller.tuner:

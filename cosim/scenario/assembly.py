@@ -1,10 +1,10 @@
 """From a scenario and one of its controllers to a network of components."""
 
 import math
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import Any, Protocol, runtime_checkable
 
 from cosim.base.durations import parse_duration
 from cosim.base.errors import InputError, suggest, within
@@ -23,8 +23,6 @@ from cosim.scenario.schema import LEARNED, Action, Controller, Part, PlantSpec, 
 REWARD = "reward"
 SENSORS = "sensors"  # among observations, stands for the sensors of the plants' parameter sets
 MAX_TRACED_OUTPUTS = 200
-# On a cluster's node, one of these provides the FMUs in place of the compiler.
-model_suppliers: list[Callable[[Scenario, PlantSpec], ResolvedModel]] = []
 
 
 class Assembly:
@@ -82,9 +80,16 @@ def _sensors(scenario: Scenario) -> list[str]:
     return sensors or [SENSORS]
 
 
+@runtime_checkable
+class ModelSupplier(Protocol):
+    """A search path that provides FMUs too, in place of the compiler, as on a cluster's node."""
+
+    def model(self, scenario: Scenario, plant: PlantSpec) -> ResolvedModel: ...
+
+
 def resolved(scenario: Scenario, plant: PlantSpec) -> ResolvedModel:
-    if model_suppliers:
-        return model_suppliers[-1](scenario, plant)
+    if isinstance(scenario.folders, ModelSupplier):
+        return scenario.folders.model(scenario, plant)
     libraries = [path if (path := locate(name, scenario.folders)).exists() else name for name in plant.libraries]
     return resolve_model(
         model_of(scenario, plant),

@@ -141,7 +141,10 @@ def _validated(document: dict[str, Any], changes: Mapping[str, Any], name: str, 
 def load_scenario(scenario: str | Path | Scenario, changes: Mapping[str, Any] | None = None) -> Scenario:
     """A bundled scenario, a file or a loaded scenario, with `changes` made to its keys."""
     if isinstance(scenario, Scenario):
-        return _validated(scenario.document, changes, scenario.name, scenario.place) if changes else scenario
+        if not changes:
+            return scenario
+        changed = _validated(scenario.document, changes, scenario.name, scenario.place)
+        return changed.model_copy(update={"folders": scenario.folders.derived(changed.folders)})
     path = _find(scenario, Path.cwd())
     return _validated(_read(path), changes or {}, path.stem, path.name if path.parent == SCENARIOS else str(scenario))
 

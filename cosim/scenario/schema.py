@@ -4,10 +4,20 @@ import re
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
-from pydantic import AfterValidator, BeforeValidator, ConfigDict, Field, FiniteFloat, PrivateAttr, model_validator
+from pydantic import (
+    AfterValidator,
+    BeforeValidator,
+    ConfigDict,
+    Field,
+    FiniteFloat,
+    GetPydanticSchema,
+    PrivateAttr,
+    model_validator,
+)
 
 from cosim.base.cores import MAX_LANES
 from cosim.base.errors import InputError, suggest
+from cosim.base.kinds import SearchPath
 from cosim.base.settings import Duration, Settings
 from cosim.scenario.timing import Timing
 
@@ -23,6 +33,9 @@ def _file_name(name: str) -> str:
 
 
 Name = Annotated[str, AfterValidator(_file_name)]
+Folders = Annotated[
+    SearchPath, GetPydanticSchema(lambda _, schema_of: schema_of(list[Path])), AfterValidator(SearchPath)
+]
 Weights = dict[str, FiniteFloat]
 
 
@@ -141,7 +154,9 @@ class Report(Settings):
 class Scenario(Settings):
     format: Literal[1] = Field(description="The version of this format")
     description: str = Field("", description="Shown by `cosim list` and in the report")
-    folders: list[Path] = Field([], description="Where files and modules are looked for, after the scenario's folder")
+    folders: Folders = Field(
+        SearchPath(), description="Where files and modules are looked for, after the scenario's folder"
+    )
     variables: dict[Name, Any] = Field({}, description='Values to use in several places, each as "$name"')
     seed: int = Field(0, ge=0, description="The first seed")
     seeds: int = Field(1, ge=1, le=MAX_SEEDS, description="How many seeds to run")

@@ -11,6 +11,7 @@ from pathlib import Path
 import numpy as np
 from study_constants import START
 
+from cosim.base.cores import usable_cores
 from cosim.base.errors import ModelWarning
 
 
@@ -62,7 +63,7 @@ class Climber:
 
     def summary(self):
         note(f"from {__file__} {self.offsets} {os.environ.get('NODE')}")
-        return {"first_airflow": self.airflow[0], "threads": int(os.environ["COSIM_THREADS"])}
+        return {"first_airflow": self.airflow[0], "threads": usable_cores()}
 
 
 class Broken:
