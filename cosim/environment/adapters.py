@@ -38,8 +38,9 @@ class AutoReset(LaneWrapper):
 
     def __init__(self, env: Lanes) -> None:
         super().__init__(env)
-        self.metadata = {**env.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}
+        self.metadata = {**self.env.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}
         self._ended: np.ndarray | None = None
+        self._last_actions = np.zeros(0)
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         mask = (options or {}).get("reset_mask")
@@ -47,15 +48,20 @@ class AutoReset(LaneWrapper):
         return self.env.reset(seed=seed, options=options)
 
     def step(self, actions: np.ndarray) -> Step:
-        ended = self._ended
+        ended, actions = self._ended, np.asarray(actions)
         if ended is not None and ended.all():
             observations, info = self.env.reset()
             rewards, terminated, truncated = np.zeros(self.num_envs), ~ended, ~ended
             info = {**info, "terms": np.zeros((self.num_envs, len(self.term_names)))}
         else:
+            if ended is not None and actions.shape == self._last_actions.shape:
+                # Lanes step together, so an ended one repeats its last action, whose result is thrown away.
+                actions = np.where(ended[:, None], self._last_actions, actions)
             observations, rewards, terminated, truncated, info = self.env.step(actions)
             if ended is not None:
                 observations, _ = self.env.reset(options={"reset_mask": ended})
                 rewards[ended] = terminated[ended] = truncated[ended] = info["terms"][ended] = 0
-        self._ended = terminated | truncated if np.count_nonzero(truncated) or np.count_nonzero(terminated) else None
+        self._ended = None
+        if np.count_nonzero(truncated) or np.count_nonzero(terminated):
+            self._ended, self._last_actions = terminated | truncated, actions.copy()
         return observations, rewards, terminated, truncated, info

@@ -24,6 +24,11 @@ def box(ports: Sequence[Port]) -> Box:
     return Box(limits[:, 0], limits[:, 1], dtype=np.float32)
 
 
+def _generators(seed: int | None, lanes: int) -> list[np.random.Generator]:
+    """Spawned, so that no two seeds share a lane, and a lane does not depend on how many there are."""
+    return [np.random.default_rng(child) for child in np.random.SeedSequence(seed).spawn(lanes)]
+
+
 class LaneEnv(VectorEnv):
     """Resets only the lanes that it is told to. Actions and observations are in the signals' own units.
 
@@ -77,25 +82,35 @@ class LaneEnv(VectorEnv):
         self._steps, self._last_steps, self._first_end = 0, np.zeros(lanes, dtype=int), 0
         self._generators: list[np.random.Generator] = []
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         options = options or {}
-        for key in options.keys() - _RESET_OPTIONS:
-            raise InputError(f"reset() has no option '{key}'. {suggest(key, _RESET_OPTIONS)}")
+        if unknown := sorted(options.keys() - _RESET_OPTIONS):
+            raise InputError(f"reset() has no option '{unknown[0]}'. {suggest(unknown[0], _RESET_OPTIONS)}")
+        lanes = self.system.lane_numbers(options.get("reset_mask"))
+        seed, each = (None, seed) if np.ndim(seed) else (seed, None)
         super().reset(seed=seed)
         if seed is not None or not self._generators:
-            # Spawned, so that no two seeds share a lane, and a lane does not depend on how many there are.
-            self._generators = [
-                np.random.default_rng(child) for child in np.random.SeedSequence(seed).spawn(self.num_envs)
-            ]
-        lanes = self.system.lane_numbers(options.get("reset_mask"))
+            self._generators = _generators(seed, self.num_envs)
+        if each is not None:
+            self._seed_each(lanes, each)
         shares = np.array([self._generators[lane].random(2) for lane in lanes]).reshape(-1, 2)
         start = options["start"] if "start" in options else self.scenario.time.random_starts(self.split, shares[:, 0])
         self.system.reset(lanes, start, options.get("seeds", shares[:, 1] * 2**53), options.get("parameters"))
         self._last_steps[lanes] = self._steps + self.scenario.time.steps
         self._first_end = int(self._last_steps.min())
         return self._observations.astype(np.float32), {}
+
+    def _seed_each(self, lanes: np.ndarray, seeds: Sequence[int | None]) -> None:
+        """A lane then runs as a single environment with its seed would. With None it keeps its stream."""
+        if len(seeds) != self.num_envs or not all(
+            s is None or (isinstance(s, int | np.integer) and s >= 0) for s in seeds
+        ):
+            raise InputError(
+                f"reset() needs one seed, or {self.num_envs}: for each lane a whole number from 0 up, or None."
+            )
+        for lane in lanes:
+            if seeds[lane] is not None:
+                self._generators[lane] = _generators(seeds[lane], 1)[0]
 
     def step(self, actions: np.ndarray) -> Step:
         if getattr(actions, "shape", None) != self._drive.shape and np.shape(actions) != self._drive.shape:

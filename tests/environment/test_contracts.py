@@ -61,6 +61,30 @@ def test_a_lane_reset_by_hand_ends_at_its_own_time():
     assert ends == [[False, False], [False, False], [True, False], [False, True], [False, False]]
 
 
+def test_an_ended_lanes_action_is_ignored():
+    def after_the_end(action):
+        with closing(cosim.make_vec("demo", 2, **SHORT)) as envs:
+            envs.reset(seed=0)
+            envs.step(np.ones((2, 5)))
+            envs.reset(options={"reset_mask": np.array([False, True])})
+            assert [envs.step(np.ones((2, 5)))[3].tolist() for _ in range(3)][-1] == [True, False]
+            return envs.step([[action] * 5, [0.5] * 5])
+
+    np.testing.assert_equal(after_the_end(np.nan), after_the_end(0.0))
+
+
+def test_a_list_of_seeds_does_what_it_does_in_gymnasiums_own_vector():
+    theirs = gymnasium.vector.SyncVectorEnv([lambda: cosim.make("demo", **SHORT)] * 3)
+    with closing(cosim.make_vec("demo", 3, **SHORT)) as ours, closing(theirs):
+        for seeds, options in [([7, 3, 7], {}), ([1, None, 2], {"reset_mask": np.array([True, True, False])})]:
+            np.testing.assert_array_equal(*(envs.reset(seed=seeds, options={**options})[0] for envs in (ours, theirs)))
+        for _ in range(7):
+            np.testing.assert_equal(*(envs.step(np.full((3, 5), 0.3))[:4] for envs in (ours, theirs)))
+        for seeds in ([1, 2], [1, 2, -3], [1, 2, 0.5]):
+            with pytest.raises(cosim.InputError, match="one seed, or 3"):
+                ours.reset(seed=seeds)
+
+
 def test_a_seed_fixes_each_lane_and_no_two_seeds_share_one():
     def observations(lanes, seed):
         with closing(cosim.make_vec("demo", lanes, **SHORT)) as envs:
