@@ -5,7 +5,9 @@ import sys
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
+from importlib.machinery import PathFinder
 from importlib.metadata import EntryPoint, entry_points
+from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any, Self
 
@@ -25,6 +27,7 @@ _MARKS = {
     "sections": ("render",),
 }
 PRODUCT = ("cosim", "agents")  # its own packages
+PRODUCT_FOLDER = Path(__file__).parents[2]
 _SUPPLIED = ("env", "seed", "random")
 
 _searched: set[str] = set()  # the folders that were added to the import path
@@ -62,26 +65,49 @@ def is_bundled(group: str, name: str) -> bool:
     return name in _installed(group) and _installed(group)[name].module.partition(".")[0] in PRODUCT
 
 
+def load_entry_point(point: EntryPoint) -> Any:
+    """A bundled one comes from our `agents`, even if a namesake of the user's is earlier on the import path."""
+    if point.module.partition(".")[0] == "agents" and (ours := PathFinder.find_spec("agents", [str(PRODUCT_FOLDER)])):
+        loaded = sys.modules.setdefault("agents", module_from_spec(ours))  # its __init__.py holds no code
+        if (file := getattr(loaded, "__file__", None)) != ours.origin:
+            raise _name_taken(file or "your folder agents")
+    return point.load()
+
+
+def _name_taken(place: str | Path) -> InputError:
+    return InputError(
+        f"'agents' is a package of building-cosim, so {place} cannot be imported under that name. "
+        "Rename agents to my_agents, say, and write my_agents wherever you name it."
+    )
+
+
 def find_kind(group: str, name: str, folders: Sequence[Path] = ()) -> type:
     """An installed kind, or `module:Class`, where the module may lie in one of `folders`."""
     if ":" not in name:
         if name not in _installed(group):
             raise InputError(f"There is no kind '{name}' among the {group}. {suggest(name, _installed(group))}")
-        return _installed(group)[name].load()
+        return load_entry_point(_installed(group)[name])
     if not all(part.isidentifier() for part in name.replace(":", ".", 1).split(".")):
         raise InputError(f"'{name}' is not a kind. Write module:Class, with no folder or .py.")
-    for folder in map(str, (*folders, Path.cwd())):
-        if folder not in sys.path:
-            sys.path.append(folder)
-            _searched.add(folder)
+    point = EntryPoint(name, name, group)
+    for folder in (*folders, Path.cwd()):
+        if (
+            point.module.partition(".")[0] == "agents" and not (folder / "cosim" / "__init__.py").exists()
+        ):  # no checkout
+            place = folder.joinpath(*point.module.split("."))
+            if own := next(filter(Path.exists, (place.with_suffix(".py"), place)), None):
+                raise _name_taken(own)
+        if str(folder) not in sys.path:
+            sys.path.append(str(folder))
+            _searched.add(str(folder))
     try:
-        kind = EntryPoint(name, name, group).load()
+        kind = load_entry_point(point)
     except (ImportError, AttributeError, SyntaxError) as error:
         raise InputError(f"Cannot load '{name}': {error}. Put its module beside the scenario, or install it.") from None
     if not (isinstance(kind, type) and any(hasattr(kind, mark) for mark in _MARKS[group])):
         raise InputError(f"'{name}' is not one of the {group}: it must be a class with a method '{_MARKS[group][-1]}'.")
     if isinstance(folders, SearchPath):
-        folders.modules.add(name.partition(":")[0])
+        folders.modules.add(point.module)
     return kind
 
 

@@ -8,6 +8,7 @@ from typing import Any
 import typer
 
 from cosim.base.errors import InputError, SimulationError
+from cosim.base.kinds import load_entry_point
 from cosim.base.model_warnings import printing_warnings
 from cosim.cli import diagnostics, models, reports, runs, simulate
 
@@ -38,7 +39,7 @@ def application() -> typer.Typer:
         "check": diagnostics.check,
         "report": reports.report,
         "install": models.install,
-    } | {point.name: point.load() for point in entry_points(group="cosim.commands")}
+    } | {point.name: load_entry_point(point) for point in entry_points(group="cosim.commands")}
     for name, command in commands.items():
         if isinstance(command, typer.Typer):
             app.add_typer(command, name=name)

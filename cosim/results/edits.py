@@ -5,17 +5,18 @@ import os
 import sys
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager, suppress
+from functools import cache
 from importlib.util import source_from_cache
 from pathlib import Path
 from typing import Any
 
 from cosim.base.errors import ModelWarning
-from cosim.base.kinds import PRODUCT
+from cosim.base.kinds import PRODUCT, PRODUCT_FOLDER
 from cosim.base.paths import MODELICA, SCENARIOS, fmu_cache, user_cache
 from cosim.build.digests import file_digest
 
 _journals: list["_Journal"] = []  # that of the job under way
-_hooks: list[object] = []
+_add_audit_hook = cache(sys.addaudithook)  # once, since a hook cannot be removed
 
 
 class Watch:
@@ -42,18 +43,10 @@ class _Journal:
     """A line for each of the user's files that a job opens: its path, and its hash unless the job writes to it."""
 
     def __init__(self, path: Path, folders: Iterable[Path], run: Path) -> None:
-        product = [Path(__file__).parents[2] / package for package in PRODUCT]
-        others: list[str | Path] = [
-            sys.prefix,
-            sys.base_prefix,
-            "/proc",
-            "/sys",
-            os.environ.get("TMPDIR", "/dev"),
-            run,
-            *product,
-        ]
+        system = sys.prefix, sys.base_prefix, "/proc", "/sys", os.environ.get("TMPDIR", "/dev")
+        product = [*(PRODUCT_FOLDER / package for package in PRODUCT), MODELICA, SCENARIOS, fmu_cache(), user_cache()]
         self._path, self._folders = path, [folder.absolute() for folder in folders]
-        self._others = [*others, MODELICA, SCENARIOS, fmu_cache(), user_cache()]
+        self._others: list[str | Path] = [*system, *product, run]
         self._seen: set[tuple[str, bool]] = set()
 
     def note(self, name: str, written: bool) -> None:
@@ -81,9 +74,7 @@ def _audit(event: str, arguments: tuple[Any, ...]) -> None:
 @contextmanager
 def noting_files(journal: Path, folders: Iterable[Path], run: Path) -> Iterator[None]:
     """Notes what is opened under `folders`: late imports, and files that no setting names."""
-    if not _hooks:
-        _hooks.append(_audit)
-        sys.addaudithook(_audit)
+    _add_audit_hook(_audit)
     _journals[:] = [_Journal(journal, folders, run)]
     try:
         yield
