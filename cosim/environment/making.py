@@ -7,7 +7,6 @@ from typing import Any
 from gymnasium.vector import VectorEnv
 
 from cosim.base.errors import within
-from cosim.base.kinds import find_kind, prepare
 from cosim.environment.adapters import AutoReset, SingleEnv
 from cosim.environment.lanes import LaneEnv
 from cosim.scenario.loading import at_fidelity, load_scenario
@@ -19,8 +18,7 @@ def wrap(env: VectorEnv, wrappers: Sequence[Part], scenario: Scenario, seed: int
     try:
         for part in wrappers:
             with within(f"{scenario.place}: wrapper '{part.kind}'"):
-                kind = find_kind("wrappers", part.kind, scenario.folders)
-                env = prepare(kind, part.settings, scenario.folders)(env=env, seed=seed)
+                env = part.maker("wrappers", scenario.folders)(env=env, seed=seed)
     except BaseException:
         env.close()
         raise

@@ -1,8 +1,8 @@
 """What agents and wrappers are given, and what they may offer. An agent needs only `act`."""
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, TypeVar, runtime_checkable
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
 
 Step = tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray, dict[str, Any]]
 State = dict[str, Any]  # arrays, and values that JSON can hold
+_P = TypeVar("_P")
 
 
 class Lanes(Protocol):
@@ -101,3 +102,14 @@ class Checkpointing(Protocol):
 
     def checkpoint(self) -> State: ...
     def restore(self, state: Mapping[str, Any]) -> None: ...
+
+
+class Resuming(Protocol):
+    @property
+    def resumes_within_stage(self) -> bool:
+        """False if its checkpoint is whole only at the end of a stage."""
+
+
+def offers(thing: object, protocol: Callable[..., _P]) -> TypeGuard[_P]:
+    """For a class too. Unlike `isinstance` from Python 3.12 on, it sees what `__getattr__` passes on."""
+    return all(hasattr(thing, name) for name in vars(protocol) if not name.startswith("_"))

@@ -11,7 +11,6 @@ from plotly.offline import get_plotlyjs
 
 from cosim.base.errors import InputError
 from cosim.base.files import write_whole
-from cosim.base.kinds import find_kind, prepare
 from cosim.base.model_warnings import WarningLog, stored_in
 from cosim.report.block import Block
 from cosim.report.comparison import Comparison, distinct
@@ -19,6 +18,7 @@ from cosim.report.episodes import TimeCharts
 from cosim.report.fidelities import fidelity_blocks
 from cosim.report.kpis import further_blocks, kpi_blocks, tradeoff_blocks
 from cosim.report.learning import learning_blocks
+from cosim.report.section import SectionKind
 from cosim.report.style import finished
 from cosim.report.sweeps import sweep_blocks
 from cosim.report.tables import frame_table
@@ -79,10 +79,11 @@ def _styled(blocks: list[Block], comparison: Comparison, colours: dict[str, str]
 def _own_blocks(comparison: Comparison, name: str, run: Results, part: Part) -> list[Block]:
     """One of the scenario's own sections. Whatever goes wrong in it, the rest of the page is worth having."""
     colours = {group.controller: comparison.colours[group.label] for group in comparison.groups if group.run is run}
-    prefix, folders = f"{name}: " * (len(comparison.runs) > 1), run.scenario.folders
+    prefix = f"{name}: " if len(comparison.runs) > 1 else ""
     try:
+        kind: SectionKind = part.maker("sections", run.scenario.folders)()
         blocks = []
-        for section in prepare(find_kind("sections", part.kind, folders), part.settings, folders)().render(run):
+        for section in kind.render(run):
             title = prefix + section.title
             file = "-".join(re.findall(r"[^\W_]+", title.lower()))[:50] or "table"
             table = None if section.table is None else frame_table(file, section.table, colours)

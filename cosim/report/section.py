@@ -1,10 +1,13 @@
-"""What a report is made of. A kind of section is a class whose `render(results)` returns a list of these."""
+"""What a scenario's own sections add to the report."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Protocol
 
 import pandas as pd
 from plotly.graph_objects import Figure
+
+from cosim.results.reading import Results
 
 
 @dataclass(frozen=True)
@@ -15,3 +18,7 @@ class Section:
     text: str = ""
     figures: Sequence[Figure] = ()
     table: pd.DataFrame | None = None
+
+
+class SectionKind(Protocol):
+    def render(self, results: Results) -> Sequence[Section]: ...

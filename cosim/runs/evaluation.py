@@ -14,6 +14,8 @@ import pandas as pd
 from cosim.base.errors import InputError, within
 from cosim.environment.lanes import LaneEnv
 from cosim.environment.making import wrap
+from cosim.environment.protocols import Agent, Lanes, Starting, offers
+from cosim.environment.rewards import weighted_reward
 from cosim.results.jobs import Job
 from cosim.runs.recording import VALUES_AT_ONCE, Recording
 from cosim.runs.training import agent_maker
@@ -25,7 +27,7 @@ _TEST_STREAM = 2**31
 
 @dataclass(frozen=True)
 class Evaluation:
-    agent: Any
+    agent: Any  # an analysis knows its class
     kpis: dict[str, float]
     units: dict[str, str]
     episodes: pd.DataFrame  # the KPIs of each episode
@@ -60,7 +62,7 @@ def open_test_lanes(job: Job, lanes: int, threads: int | None = None) -> LaneEnv
     return env
 
 
-def evaluate(job: Job, agent: Any, threads: int | None, folder: Path | None = None) -> Evaluation:
+def evaluate(job: Job, agent: Agent | None, threads: int | None, folder: Path | None = None) -> Evaluation:
     """Every controller meets the same starts and, for one seed, the same random disturbances.
 
     A long trajectory waits in `folder`.
@@ -81,7 +83,7 @@ def evaluate(job: Job, agent: Any, threads: int | None, folder: Path | None = No
 
     totals, simulated = recorder.totals, timing.length * len(starts)
     episodes = pd.DataFrame(totals, columns=lanes.term_names)
-    episodes["reward"] = totals @ np.array([scenario.reward.get(term, 0.0) for term in lanes.term_names])
+    episodes["reward"] = weighted_reward(totals, lanes.term_names, scenario.reward)
     meters = lanes.assembly.meters
     kpis = {name: episodes[name].agg(meters[name].over_episodes if name in meters else "sum") for name in episodes}
     # Compiled controllers cannot be timed apart from the plant, so theirs is an upper bound.
@@ -94,7 +96,7 @@ def evaluate(job: Job, agent: Any, threads: int | None, folder: Path | None = No
 class _Recorder:
     """Runs the episodes, a block of steps at a time. `totals` are the measures' after the warm-up."""
 
-    def __init__(self, env: Any, lanes: LaneEnv, agent: Any, observations: np.ndarray) -> None:
+    def __init__(self, env: Lanes, lanes: LaneEnv, agent: Agent | None, observations: np.ndarray) -> None:
         self._env, self._lanes, self._agent, self._observations = env, lanes, agent, observations
         first_term = len(lanes.observation_names) + 1
         self._terms = slice(first_term, first_term + len(lanes.term_names))
@@ -109,9 +111,9 @@ class _Recorder:
             if self._agent is None:
                 system.run(steps, out=rows[1:])
             else:
-                if not done and hasattr(self._agent, "start"):
+                if not done and offers(self._agent, Starting):
                     self._agent.start(self._env)
-                extras = self._drive(rows[1:])
+                extras = self._drive(self._agent, rows[1:])
             self.seconds += time.perf_counter() - began
             self.totals += rows[1 + max(0, timing.warmup_steps - done) :, :, self._terms].sum(axis=0)
             recording.add(self._columns(rows[:-1], rows[1:], extras), steps)
@@ -122,11 +124,11 @@ class _Recorder:
         recording.attrs = _attributes(self._lanes, list(recording.columns))
         return recording
 
-    def _drive(self, rows: np.ndarray) -> dict[str, np.ndarray]:
+    def _drive(self, agent: Agent, rows: np.ndarray) -> dict[str, np.ndarray]:
         """Fills `rows`, and returns what the wrappers reported at each step."""
         extras: dict[str, np.ndarray] = {}
         for step in range(len(rows)):
-            self._observations, _, _, _, info = self._env.step(np.asarray(self._agent.act(self._observations)))
+            self._observations, _, _, _, info = self._env.step(np.asarray(agent.act(self._observations)))
             rows[step] = self._lanes.system.record
             for key in info.keys() - {"terms"}:
                 if key not in extras:

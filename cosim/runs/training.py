@@ -2,7 +2,7 @@
 
 import time
 from collections.abc import Callable, Iterator
-from contextlib import closing
+from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any
@@ -14,7 +14,8 @@ from cosim.base.kinds import find_kind, prepare
 from cosim.base.model_warnings import as_records, stored_in
 from cosim.environment.lanes import LaneEnv, LaneWrapper
 from cosim.environment.making import wrap
-from cosim.environment.protocols import State, Step
+from cosim.environment.protocols import Agent, Checkpointing, Inheriting, Lanes, Learning, Resuming, State, Step, offers
+from cosim.environment.rewards import weighted_reward
 from cosim.isolation.events import emit, emit_warning, warned
 from cosim.results.jobs import Job
 from cosim.runs.checkpoints import Checkpoints
@@ -27,7 +28,7 @@ _PROGRESS_SECONDS = 0.25
 
 @dataclass
 class Training:
-    agent: Any = None
+    agent: Any = None  # an analysis knows its class
     curve: list[dict[str, Any]] = field(default_factory=list)
     online: dict[str, float] = field(default_factory=dict)  # each measure's total over the stages on the run's plant
     steps: int = 0
@@ -38,7 +39,7 @@ class Training:
 class _Monitor(LaneWrapper):
     """Averages the measures, and whatever wrappers report for each lane, over stretches of training."""
 
-    def __init__(self, env: Any, job: Job, stage: Stage, number: int, training: Training) -> None:
+    def __init__(self, env: Lanes, job: Job, stage: Stage, number: int, training: Training) -> None:
         super().__init__(env)
         self._training, self._label, self._online = training, stage.name or f"stage {number}", stage.fidelity is None
         self._budget = max(1, sum(stage.steps for stage in job.controller.stages))
@@ -48,7 +49,7 @@ class _Monitor(LaneWrapper):
         self._stretch = (
             stretch if stage.steps < 5 * self._episode * stage.lanes else -(-stretch // self._episode) * self._episode
         )
-        self._weights = np.array([job.scenario.reward.get(term, 0.0) for term in env.term_names])
+        self._weights = job.scenario.reward
         self._sums: dict[str, np.ndarray] = {}
         self._count, self._emitted, self._began = 0, 0.0, time.perf_counter() - training.seconds
         self.before_step: Callable[[], None] = lambda: None
@@ -71,7 +72,7 @@ class _Monitor(LaneWrapper):
         self._training.seconds = time.perf_counter() - self._began
         return {f"sum {key}": sums for key, sums in self._sums.items()} | {"count": self._count}
 
-    def take_up_stretch(self, state: State) -> None:
+    def resume_stretch(self, state: State) -> None:
         self._count = state.pop("count")
         self._sums = {key.removeprefix("sum "): sums for key, sums in state.items()}
 
@@ -82,31 +83,26 @@ class _Monitor(LaneWrapper):
             return
         totals = self._sums.pop("terms").sum(axis=0)
         terms = totals * self._episode / (self._count * self.num_envs)
-        training.curve.append(
-            {
-                "stage": self._label,
-                "steps": training.steps,
-                "seconds": training.seconds,
-                "reward": terms @ self._weights,
-            }
-            | dict(zip(self.term_names, terms, strict=True))
-            | {key: sums.mean() / self._count for key, sums in self._sums.items() if sums.ndim == 1}
-        )
-        emit(CurvePoint(training.curve[-1]))
+        point = {"stage": self._label, "steps": training.steps, "seconds": training.seconds}
+        point["reward"] = weighted_reward(terms, self.term_names, self._weights)
+        point |= dict(zip(self.term_names, terms, strict=True))
+        point |= {key: sums.mean() / self._count for key, sums in self._sums.items() if sums.ndim == 1}
+        training.curve.append(point)
+        emit(CurvePoint(point))
         for term, total in zip(self.term_names, totals, strict=True) if self._online else ():
             training.online[term] = training.online.get(term, 0.0) + total
         self._sums, self._count = {}, 0
 
 
-def agent_maker(job: Job, stage: Stage | None = None) -> Callable[..., Any]:
+def agent_maker(job: Job, stage: Stage | None = None) -> Callable[..., Agent]:
     """The agent's constructor, with its settings checked."""
     part = job.controller.agent
     assert part
     with within(f"{job.scenario.place}: controllers.{job.name}.agent"):
         kind = find_kind("agents", part.kind, job.scenario.folders)
-        if stage and not hasattr(kind, "learn"):
+        if stage and not offers(kind, Learning):
             raise InputError(f"'{part.kind}' has no method `learn`. Remove the stages.")
-        if stage and (stage.carry or stage.agent) and not hasattr(kind, "inherit"):
+        if stage and (stage.carry or stage.agent) and not offers(kind, Inheriting):
             raise InputError(f"'{part.kind}' has no method `inherit`, so a stage cannot have `carry` or `agent`.")
         return prepare(kind, part.settings | (stage.agent if stage else {}), job.scenario.folders)
 
@@ -126,29 +122,26 @@ def train(job: Job, threads: int | None, checkpoints: Checkpoints | None = None)
         seed = _seed(job.seed, len(controller.stages) - number)
         done, finished = (position["done"], position["finished"]) if saved else (0, False)
         episodes_seed = _seed(seed, done) if done else seed  # lest a resumed stage meet its first episodes again
-        with closing(LaneEnv(scenario, stage.lanes, controller, threads=threads)) as lanes:
+        with ExitStack() as stack:
+            lanes = stack.enter_context(closing(LaneEnv(scenario, stage.lanes, controller, threads=threads)))
             lanes.reset(seed=episodes_seed)
-            with closing(
-                _Monitor(wrap(lanes, controller.wrappers, scenario, seed), job, stage, number, training)
-            ) as env:
-                previous, checkpointer = (
-                    training.agent,
-                    _Checkpointer(checkpoints, training, env, number, training.steps - done),
-                )
-                with within(f"{scenario.place}: controllers.{job.name}"):
-                    if previous is None or hasattr(previous, "inherit"):
-                        training.agent = agent_maker(job, stage)(env=env, seed=episodes_seed)
-                        if previous is not None:
-                            training.agent.inherit(previous, **stage.carry)
-                    if saved:
-                        checkpointer.restore(saved)
-                        training.resumes += not finished
-                        saved = {}
-                    if not finished:
-                        env.before_step = checkpointer.save_if_due
-                        training.agent.learn(env, max(0, stage.steps - done))
-                        env.flush()
-                        checkpointer.save(finished=True)
+            wrapped = wrap(lanes, controller.wrappers, scenario, seed)
+            env = stack.enter_context(closing(_Monitor(wrapped, job, stage, number, training)))
+            stack.enter_context(within(f"{scenario.place}: controllers.{job.name}"))
+            checkpointer = _Checkpointer(checkpoints, training, env, number, training.steps - done)
+            if (previous := training.agent) is None or offers(previous, Inheriting):
+                training.agent = agent_maker(job, stage)(env=env, seed=episodes_seed)
+                if previous is not None:
+                    training.agent.inherit(previous, **stage.carry)
+            if saved:
+                checkpointer.restore(saved)
+                training.resumes += not finished
+                saved = {}
+            if not finished:
+                env.before_step = checkpointer.save_if_due
+                training.agent.learn(env, max(0, stage.steps - done))
+                env.flush()
+                checkpointer.save(finished=True)
     return training
 
 
@@ -166,12 +159,12 @@ class _Checkpointer:
     stage: int
     earlier_steps: int
 
-    def _holders(self) -> Iterator[tuple[str, Any]]:
+    def _holders(self) -> Iterator[tuple[str, Checkpointing]]:
         yield "agent", self.training.agent
         env: Any = self.env
         depth = 0
         while env := getattr(env, "env", None):
-            if hasattr(type(env), "checkpoint"):  # of the type, since a wrapper passes on what it lacks
+            if offers(type(env), Checkpointing):  # of the type, since a wrapper passes on what it lacks
                 yield f"wrapper{(depth := depth + 1)}", env
 
     def save_if_due(self) -> None:
@@ -184,9 +177,9 @@ class _Checkpointer:
 
     def _states(self, finished: bool) -> dict[str, State] | None:
         agent = self.training.agent
-        if not (hasattr(agent, "checkpoint") and hasattr(agent, "restore")):
+        if not offers(agent, Checkpointing):
             return None
-        if not (finished or getattr(agent, "resumes_within_stage", True)):
+        if not finished and offers(agent, Resuming) and not agent.resumes_within_stage:
             return None
         return {name: holder.checkpoint() for name, holder in self._holders()} | {
             "position": {"stage": self.stage, "done": self.training.steps - self.earlier_steps, "finished": finished},
@@ -196,6 +189,6 @@ class _Checkpointer:
         }
 
     def restore(self, saved: dict[str, State]) -> None:
-        self.env.take_up_stretch(saved["monitor"])
+        self.env.resume_stretch(saved["monitor"])
         for name, holder in self._holders():
             holder.restore(saved[name])

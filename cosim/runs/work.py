@@ -1,11 +1,11 @@
 """What a worker does: checking a job before the run starts, and running one."""
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field, replace
 from pathlib import Path
-from typing import Any
+from typing import Any, Protocol
 
 import pandas as pd
 import pyarrow as pa
@@ -13,14 +13,16 @@ import pyarrow.parquet as pq
 
 from cosim.base.errors import InputError, within
 from cosim.base.files import replacing
-from cosim.base.kinds import find_kind, is_bundled, prepare
+from cosim.base.kinds import is_bundled
 from cosim.environment.lanes import LaneEnv
 from cosim.environment.making import wrap
+from cosim.environment.protocols import Saving, Summarising, Tabulating, offers
 from cosim.results.folder import RunFolder
 from cosim.results.inputs import add_hashes
 from cosim.results.jobs import Job
 from cosim.runs.checkpoints import Checkpoints
 from cosim.runs.evaluation import Evaluation, evaluate, open_test_lanes
+from cosim.runs.executors import JobResult
 from cosim.runs.learned_models import keep_models, models_of
 from cosim.runs.saved import SAVED
 from cosim.runs.training import Training, agent_maker, train
@@ -39,9 +41,18 @@ class Outcome:
     tables: dict[str, pd.DataFrame] = field(default_factory=dict)
 
 
+class Analysis(Protocol):
+    def analyse(self, outcome: Outcome) -> Mapping[str, float]: ...
+
+
+class Tuner(Protocol):
+    def tune(self, job: Job, threads: int) -> tuple[dict[str, Any], dict[str, float], dict[str, pd.DataFrame]]:
+        """Returns changes to the scenario's keys, columns for the summary, and tables."""
+
+
 def _maker(job: Job, group: str, part: Part) -> Any:
     with within(f"{job.scenario.place}: {group}: '{part.kind}'"):
-        return prepare(find_kind(group, part.kind, job.scenario.folders), part.settings, job.scenario.folders)
+        return part.maker(group, job.scenario.folders)
 
 
 def check_settings(job: Job) -> None:
@@ -79,21 +90,23 @@ def check_systems(job: Job) -> dict[str, str]:
     return hashes | {f"{name}-{model.digest[:8]}": model.digest for name, model in models_of(job)}
 
 
-def run_job(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> tuple[Any, ...]:
-    """Trains, evaluates, and stores the tables and the policy. Returns what `RunFolder.finish_job` takes."""
+def run_job(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> JobResult:
+    """Trains, evaluates, and stores the tables and the policy."""
     folder = RunFolder(path)
-    changes, tuned_figures, tuned_tables = {}, {}, {}
+    changes: dict[str, Any] = {}
+    tuned_figures: dict[str, float] = {}
+    tuned_tables: dict[str, pd.DataFrame] = {}
     if job.controller.tuner:
-        changes, tuned_figures, tuned_tables = _maker(job, "tuners", job.controller.tuner)().tune(job, threads)
+        tuner: Tuner = _maker(job, "tuners", job.controller.tuner)()
+        changes, tuned_figures, tuned_tables = tuner.tune(job, threads)
         job = replace(job, scenario=load_scenario(job.scenario, changes))
     training = train(job, threads, Checkpoints(folder.checkpoint(job.key), checkpoint_seconds))
-    if hasattr(training.agent, "save"):
+    if offers(training.agent, Saving):
         _save_policy(training.agent, folder.policy(job.key))
     evaluation = evaluate(job, training.agent, threads, path)
     outcome = Outcome(job, training, evaluation, {"episodes": evaluation.episodes})
-    figures = evaluation.kpis | tuned_figures
     model_figures, model_tables = keep_models(job, path / "models")
-    figures |= model_figures
+    figures = evaluation.kpis | tuned_figures | model_figures
     outcome.tables.update(tuned_tables | model_tables)
     if job.controller.stages:
         outcome.tables["learning"] = pd.DataFrame(training.curve)
@@ -101,10 +114,13 @@ def run_job(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> tu
         figures |= {"train_resumes": training.resumes} if training.resumes else {}
         summed = [term for term in training.online if term in job.scenario.reward | job.controller.reward]
         figures |= {f"online_{term.removesuffix('_tot')}": training.online[term] for term in summed}
-    figures |= getattr(evaluation.agent, "summary", dict)()
-    outcome.tables.update(getattr(evaluation.agent, "tables", dict)())
+    if offers(evaluation.agent, Summarising):
+        figures |= evaluation.agent.summary()
+    if offers(evaluation.agent, Tabulating):
+        outcome.tables.update(evaluation.agent.tables())
     for part in job.scenario.analyses:
-        figures |= _maker(job, "analyses", part)().analyse(outcome)
+        analysis: Analysis = _maker(job, "analyses", part)()
+        figures |= analysis.analyse(outcome)
     tables = {"trajectories": evaluation.trajectory_parts()} | {name: [one] for name, one in outcome.tables.items()}
     with closing(evaluation.recording):
         for name, parts in tables.items():
@@ -123,7 +139,7 @@ def _save_table(parts: Iterable[pd.DataFrame], path: Path) -> None:
             writer.write_table(columns)
 
 
-def _save_policy(agent: Any, folder: Path) -> None:
+def _save_policy(agent: Saving, folder: Path) -> None:
     """The folder appears whole or not at all, however the agent writes."""
     draft = folder.with_name(f".{folder.name}.draft")
     try:

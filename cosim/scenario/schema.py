@@ -1,6 +1,7 @@
 """What a scenario file may hold."""
 
 import re
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated, Any, Literal, Self
 
@@ -17,7 +18,7 @@ from pydantic import (
 
 from cosim.base.cores import MAX_LANES
 from cosim.base.errors import InputError, suggest
-from cosim.base.kinds import SearchPath
+from cosim.base.kinds import SearchPath, find_kind, prepare
 from cosim.base.settings import Duration, Settings
 from cosim.scenario.timing import Timing
 
@@ -49,6 +50,10 @@ class Part(Settings):
     @property
     def settings(self) -> dict[str, Any]:
         return dict(self.model_extra or {})
+
+    def maker(self, group: str, folders: SearchPath) -> Callable[..., Any]:
+        """Its kind's constructor, with the settings checked."""
+        return prepare(find_kind(group, self.kind, folders), self.settings, folders)
 
 
 ShortPart = Annotated[Part, BeforeValidator(lambda part: {"kind": part} if isinstance(part, str) else part)]
