@@ -117,7 +117,7 @@ def forget_folders() -> None:
     _searched.clear()
 
 
-_signature = cache(inspect.signature)
+_signature, _adapter = cache(inspect.signature), cache(TypeAdapter)
 
 
 @cache
@@ -148,11 +148,6 @@ def prepare(kind: type, settings: Mapping[str, Any], folders: Sequence[Path] = (
         if name in parameters and parameters[name].default is inspect.Parameter.empty:
             raise InputError(f"The setting '{name}' is missing. Add it.")
     return partial(_construct, kind, checked, set(parameters))
-
-
-@cache
-def _adapter(annotation: Any) -> TypeAdapter:
-    return TypeAdapter(annotation)
 
 
 def _construct(kind: type, settings: Mapping[str, Any], wanted: set[str], **supplied: Any) -> Any:

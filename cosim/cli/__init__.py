@@ -10,7 +10,7 @@ import typer
 from cosim.base.errors import InputError, SimulationError
 from cosim.base.kinds import load_entry_point
 from cosim.base.model_warnings import printing_warnings
-from cosim.cli import diagnostics, models, reports, runs, simulate
+from cosim.cli import diagnostics, models, runs, simulate
 
 BAD_INPUT, FAILED = 2, 1
 
@@ -37,7 +37,7 @@ def application() -> typer.Typer:
         "evaluate": runs.evaluate,
         "init": diagnostics.init,
         "check": diagnostics.check,
-        "report": reports.report,
+        "report": runs.report,
         "install": models.install,
     } | {point.name: load_entry_point(point) for point in entry_points(group="cosim.commands")}
     for name, command in commands.items():

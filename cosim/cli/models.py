@@ -15,14 +15,9 @@ def list_bundled() -> None:
     from cosim.base.settings import read_toml
     from cosim.plants import list_plants, load_manifest
 
-    plants = [load_manifest(name) for name in list_plants()]
-    print_table(
-        ["Plant", "Fidelities", "Parameter sets", ""],
-        [
-            (plant.name, ", ".join(plant.fidelities), ", ".join(plant.parameter_sets), plant.description)
-            for plant in plants
-        ],
-    )
+    plants = map(load_manifest, list_plants())
+    rows = [(one.name, ", ".join(one.fidelities), ", ".join(one.parameter_sets), one.description) for one in plants]
+    print_table(["Plant", "Fidelities", "Parameter sets", ""], rows)
     print("Within a scenario, any plant also has the fidelity 'learned'.\n")
     scenarios = [(file.stem, read_toml(file)["description"]) for file in SCENARIOS.glob("*.toml")]
     print_table(["Scenario", ""], sorted(scenarios))
@@ -87,17 +82,9 @@ def inspect(
     for variable in description.variables:
         if everything or variable.causality in groups:
             start = resolved.parameters.get(variable.name, variable.start)
-            groups.setdefault(variable.causality, []).append(
-                (
-                    variable.name,
-                    variable.type,
-                    variable.unit,
-                    start,
-                    float(variable.low),
-                    float(variable.high),
-                    variable.description,
-                )
-            )
+            limits = float(variable.low), float(variable.high)
+            row = variable.name, variable.type, variable.unit, start, *limits, variable.description
+            groups.setdefault(variable.causality, []).append(row)
     for causality, rows in groups.items():
         if rows:
             print_table([f"{causality[0].upper()}{causality[1:]}s", "Type", "Unit", "Start", "Min", "Max", ""], rows)

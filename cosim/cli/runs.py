@@ -1,4 +1,4 @@
-"""Commands that run scenarios."""
+"""Commands that run scenarios and report on them."""
 
 from pathlib import Path
 from statistics import fmean
@@ -6,6 +6,7 @@ from typing import TYPE_CHECKING, Annotated, Any
 
 import typer
 
+from cosim.base.errors import InputError
 from cosim.cli import options
 from cosim.cli.tables import print_table
 
@@ -63,21 +64,38 @@ def evaluate(
     from cosim.runs.saved import as_trained
 
     tested = {"time.test": [list(period)]} if period else {}
-    scenario = as_trained(run, jobs)
-    _print_results(
-        run_scenario(
-            scenario, fidelity=fidelity, changes=tested | options.assignments(changes), out=out, workers=workers
-        )
-    )
+    scenario, changed = as_trained(run, jobs), tested | options.assignments(changes)
+    _print_results(run_scenario(scenario, fidelity=fidelity, changes=changed, out=out, workers=workers))
+
+
+def report(
+    runs: Annotated[list[Path], typer.Argument(metavar="RUN...", help="Run folders.")],
+    out: Annotated[
+        Path | None,
+        typer.Option(metavar="FILE.html", help="Default: the run's report.html, or comparison.html for several runs."),
+    ] = None,
+    baseline: Annotated[
+        str | None, typer.Option(metavar="NAME", help="The controller to compare with, or RUN/CONTROLLER.")
+    ] = None,
+) -> None:
+    """Draw a run's report again, or compare several runs in one."""
+    if out and out.suffix.lower() not in (".html", ".htm"):
+        raise InputError(f"--out names the page to write, not {out}. Give a file that ends in .html.")
+    from cosim.report.page import write_report
+    from cosim.results.folder import RunFolder
+
+    folders = [RunFolder(run.expanduser()) for run in runs]
+    path = (out or (folders[0].report if len(folders) == 1 else Path("comparison.html"))).expanduser().absolute()
+    write_report(folders, path, baseline)
+    print(f"Report: {path}")
 
 
 def _print_results(folder: "RunFolder") -> None:
     jobs = folder.finished_jobs()
     groups: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for job in jobs:
-        groups.setdefault((job["controller"], job["fidelity"], *map(str, job["point"].values())), []).append(
-            job["figures"]
-        )
+        key = job["controller"], job["fidelity"], *map(str, job["point"].values())
+        groups.setdefault(key, []).append(job["figures"])
     names = [*jobs[0]["units"], "reward"]
 
     def mean(group: list[dict[str, Any]], name: str) -> float | None:

@@ -1,6 +1,6 @@
 """The vector environment that all others are made from."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any, cast
 
 import numpy as np
@@ -22,6 +22,11 @@ _RESET_OPTIONS = ("reset_mask", "start", "seeds", "parameters")
 def box(ports: Sequence[Port]) -> Box:
     limits = np.array([(port.low, port.high) for port in ports], dtype=np.float32).reshape(-1, 2)
     return Box(limits[:, 0], limits[:, 1], dtype=np.float32)
+
+
+def weighted_reward(terms: np.ndarray, names: Iterable[str], weights: Mapping[str, float]) -> np.ndarray:
+    """Sums the last axis of `terms`, whose entries are `names`. A term with no weight counts for nothing."""
+    return terms @ np.array([weights.get(name, 0.0) for name in names])
 
 
 def _generators(seed: int | None, lanes: int) -> list[np.random.Generator]:
@@ -102,12 +107,9 @@ class LaneEnv(VectorEnv):
 
     def _seed_each(self, lanes: np.ndarray, seeds: Sequence[int | None]) -> None:
         """A lane then runs as a single environment with its seed would. With None it keeps its stream."""
-        if len(seeds) != self.num_envs or not all(
-            s is None or (isinstance(s, int | np.integer) and s >= 0) for s in seeds
-        ):
-            raise InputError(
-                f"reset() needs one seed, or {self.num_envs}: for each lane a whole number from 0 up, or None."
-            )
+        sound = all(seed is None or (isinstance(seed, int | np.integer) and seed >= 0) for seed in seeds)
+        if len(seeds) != self.num_envs or not sound:
+            raise InputError(f"reset() needs one seed, or {self.num_envs}, each a whole number from 0 up or None.")
         for lane in lanes:
             if seeds[lane] is not None:
                 self._generators[lane] = _generators(seeds[lane], 1)[0]

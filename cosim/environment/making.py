@@ -7,7 +7,7 @@ from typing import Any
 from gymnasium.vector import VectorEnv
 
 from cosim.base.errors import within
-from cosim.environment.adapters import AutoReset, SingleEnv
+from cosim.environment.adapters import AutoReset, IsolatedLanes, SingleEnv
 from cosim.environment.lanes import LaneEnv
 from cosim.scenario.loading import at_fidelity, load_scenario
 from cosim.scenario.schema import Part, Scenario
@@ -39,8 +39,6 @@ def make_lanes(
     """The lanes with no adapter. `controller` names the one whose components and wrappers to include."""
     loaded = at_fidelity(load_scenario(scenario, changes), fidelity)
     if isolate:
-        from cosim.environment.isolated import IsolatedLanes
-
         return IsolatedLanes(make_lanes, loaded, lanes, controller=controller, split=split, threads=threads)
     chosen = loaded.controller(controller)
     return wrap(LaneEnv(loaded, lanes, chosen, split, threads=threads), chosen.wrappers, loaded, loaded.seed)

@@ -2,15 +2,15 @@
 
 from collections.abc import Callable
 from functools import partial
-from typing import Any, Self
+from typing import Any
 
 from cosim.base.errors import InputError
-from cosim.isolation.worker import Worker
+from cosim.isolation.worker import Closing, Worker
 
 _hosted: list[Any] = []
 
 
-class Remote:
+class Remote(Closing):
     """Passes on calls and reads of attributes. After a crash, `reset` makes the object anew."""
 
     def __init__(self, make: Callable[..., Any], *arguments: Any, **options: Any) -> None:
@@ -50,12 +50,6 @@ class Remote:
     def close(self) -> None:
         self._make = None
         self._worker.close()
-
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
 
 
 def _resets_all(lanes: Any = None, *_: Any, options: Any = None, **__: Any) -> bool:

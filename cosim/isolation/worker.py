@@ -6,9 +6,9 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 import tempfile
-import time
 import warnings
 from collections.abc import Callable, Sequence
 from multiprocessing.connection import Connection
@@ -30,7 +30,19 @@ _POLL_SECONDS = 0.25
 _GRACE_SECONDS = 3.0
 
 
-class Worker:
+class Closing:
+    """Closed at the end of a `with` block."""
+
+    def close(self) -> None: ...
+
+    def __enter__(self) -> Self:
+        return self
+
+    def __exit__(self, *_: object) -> None:
+        self.close()
+
+
+class Worker(Closing):
     """Its temporary files, and any process that it starts, end with it.
 
     An FMU counts as hung when one call into it takes longer than COSIM_PATIENCE. `preload` names modules to import
@@ -51,13 +63,11 @@ class Worker:
         paths = {"TMPDIR": str(self.folder), "PYTHONPATH": os.pathsep.join(sys.path)}
         with theirs:
             command = [sys.executable, "-P", "-m", "cosim.isolation.child", str(theirs.fileno()), str(self.folder)]
-            self._process = ProcessGroup(
-                [*command, *preload], self.folder, pass_fds=[theirs.fileno()], env=threads | os.environ | paths
-            )
+            options = {"pass_fds": [theirs.fileno()], "env": threads | os.environ | paths}
+            self._process = _Child([*command, *preload], self.folder, **options)
         self._connection = Connection(ours.detach())
-        self._busy = [False]
         self.given_up = False  # it is closed, or its end has been reported
-        self._finalizer = finalizer(self, _stop, self._process, self._board, self.folder, self._busy)
+        self._finalizer = finalizer(self, self._process.stop, self._board, self.folder)
 
     @property
     def alive(self) -> bool:
@@ -79,7 +89,7 @@ class Worker:
     def _exchange(self, function: Callable[..., Any], arguments: Any, on_event: Listener) -> Any:
         if self._process.poll() is not None:
             raise self._death(" between two steps or calls")
-        request, self._busy[0] = (function, arguments, usable_cores()), True
+        request, self._process.busy = (function, arguments, usable_cores()), True
         try:
             self._connection.send(request)
             while (reply := self._receive())[0] == "event":
@@ -89,7 +99,7 @@ class Worker:
         except BaseException:
             self._kill()  # its answer would be taken for that of the next call
             raise
-        self._busy[0] = False
+        self._process.busy = False
         if reply[0] == "error":
             raise reply[1]
         return reply[1]
@@ -134,30 +144,25 @@ class Worker:
 
     def _kill(self) -> None:
         self.given_up = True
-        _end(self._process, self._board, self._busy[0])
+        self._process.end(self._board)
 
     def close(self) -> None:
         self.given_up = True
         self._finalizer()
 
-    def __enter__(self) -> Self:
-        return self
 
-    def __exit__(self, *_: object) -> None:
-        self.close()
+class _Child(ProcessGroup):
+    busy = False  # with a call
 
+    def end(self, board: Board) -> None:
+        if self.busy and self.poll() is None and not board.heartbeats["inside"].any():
+            # It may be running a compiler in a session of its own, which only it knows how to stop.
+            self.send_signal(signal.SIGINT)
+            with contextlib.suppress(subprocess.TimeoutExpired):
+                self.wait(_GRACE_SECONDS)
+        self.kill_all()
 
-def _end(process: ProcessGroup, board: Board, busy: bool) -> None:
-    if busy and process.poll() is None and not board.heartbeats["inside"].any():
-        # It may be running a compiler in a session of its own, which only it knows how to stop.
-        process.send_signal(signal.SIGINT)
-        deadline = time.monotonic() + _GRACE_SECONDS
-        while process.poll() is None and time.monotonic() < deadline:
-            time.sleep(0.01)
-    process.kill_all()
-
-
-def _stop(process: ProcessGroup, board: Board, folder: Path, busy: list[bool]) -> None:
-    _end(process, board, busy[0])
-    shutil.rmtree(folder, ignore_errors=True)
-    process.stop_reaper()
+    def stop(self, board: Board, folder: Path) -> None:
+        self.end(board)
+        shutil.rmtree(folder, ignore_errors=True)
+        self.stop_reaper()

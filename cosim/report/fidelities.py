@@ -5,14 +5,14 @@ from dataclasses import replace
 import numpy as np
 
 from cosim.base.ports import array_name
-from cosim.report.block import Block
 from cosim.report.comparison import Comparison, Group, Pairing, distinct, fidelity_rank
 from cosim.report.intervals import Estimate
 from cosim.report.kpis import difference_table, pairing_text
+from cosim.report.section import Block, Section
 from cosim.report.style import Plot, plot
 from cosim.report.tables import Cell, Column, Table
 from cosim.report.wording import unit_text
-from cosim.results.reading import VALUES_AT_ONCE, spans_of
+from cosim.results.reading import VALUES_AT_ONCE, Results, spans_of
 
 
 def fidelity_blocks(comparison: Comparison) -> list[Block]:
@@ -79,13 +79,8 @@ def _signal_block(comparison: Comparison, pairings: list[Pairing]) -> Block:
         views[fidelity] = [plot(traces, title, "", yaxis=axis, height=height, showlegend=True)]
     text = "Outputs and actions at the control steps of all test episodes, for the first seed"
     text += " and the sweep's first point." if len(firsts) < len(pairings) else "."
-    return Block(
-        "Gap per signal",
-        text + " An array's elements are taken together, and a range spans both fidelities.",
-        table,
-        views,
-        minor=True,
-    )
+    text += " An array's elements are taken together, and a range spans both fidelities."
+    return Block("Gap per signal", text, table, views, minor=True)
 
 
 def _signal_gaps(pairing: Pairing) -> dict[str, tuple[str, float, float, float]]:
@@ -102,10 +97,8 @@ def _signal_gaps(pairing: Pairing) -> dict[str, tuple[str, float, float, float]]
     for cheap, true in zip(*(group.run.pieces(group.key, names, spans) for group in groups), strict=True):
         gap = np.abs(cheap - true)
         squares, largest = squares + (gap**2).sum(0), np.maximum(largest, gap.max(0))
-        lows, highs = (
-            np.minimum(lows, np.minimum(cheap, true).min(0)),
-            np.maximum(highs, np.maximum(cheap, true).max(0)),
-        )
+        lows = np.minimum(lows, np.minimum(cheap, true).min(0))
+        highs = np.maximum(highs, np.maximum(cheap, true).max(0))
     squares /= sum(map(len, spans))
     elements: dict[str, list[int]] = {}
     for index, name in enumerate(names):
@@ -117,3 +110,17 @@ def _signal_gaps(pairing: Pairing) -> dict[str, tuple[str, float, float, float]]
             unit = unit_text(theirs["units"].get(names[own[0]], ""))
             gaps[name] = unit, rms, float(largest[own].max()), 100 * rms / extent
     return gaps
+
+
+class ModelErrors:
+    def render(self, results: Results) -> list[Section]:
+        columns = {"one_step": "error after one step", "free_run": "error running freely", "spread": "spread"}
+        table = results.table("model_errors")
+        if table.empty:
+            return []
+        text = (
+            "Root mean square errors on data that was held out of the fit, beside each output's standard deviation. "
+            "A counter is judged by its gain in a step."
+        )
+        table = table[["model", "output", "unit", *columns]].drop_duplicates().rename(columns=columns)
+        return [Section("Learned models", text, table=table.reset_index(drop=True))]

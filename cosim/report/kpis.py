@@ -2,9 +2,9 @@
 
 import math
 
-from cosim.report.block import Block
 from cosim.report.comparison import Comparison, Group, Pairing, distinct
 from cosim.report.intervals import Estimate
+from cosim.report.section import Block
 from cosim.report.style import SYMBOLS, Plot, error_bars, plot
 from cosim.report.tables import Cell, Column, Table, group_table
 from cosim.report.wording import number

@@ -3,8 +3,8 @@
 import numpy as np
 import pandas as pd
 
-from cosim.report.block import Block
 from cosim.report.comparison import Comparison, Group, distinct
+from cosim.report.section import Block
 from cosim.report.style import Plot, faint, plot
 from cosim.results.reading import IDENTITY
 

@@ -12,13 +12,12 @@ from plotly.offline import get_plotlyjs
 from cosim.base.errors import InputError
 from cosim.base.files import write_whole
 from cosim.base.model_warnings import WarningLog, stored_in
-from cosim.report.block import Block
 from cosim.report.comparison import Comparison, distinct
 from cosim.report.episodes import TimeCharts
 from cosim.report.fidelities import fidelity_blocks
 from cosim.report.kpis import further_blocks, kpi_blocks, tradeoff_blocks
 from cosim.report.learning import learning_blocks
-from cosim.report.section import SectionKind
+from cosim.report.section import Block, SectionKind
 from cosim.report.style import finished
 from cosim.report.sweeps import sweep_blocks
 from cosim.report.tables import frame_table
@@ -27,7 +26,7 @@ from cosim.results.folder import RunFolder
 from cosim.results.reading import UNREADABLE, Results
 from cosim.scenario.schema import Part
 
-_ALWAYS = Part(kind="cosim.report.learned_models:ModelErrors")
+_ALWAYS = Part(kind="cosim.report.fidelities:ModelErrors")
 MAX_ROWS = 500  # of one table on the page; its files hold them all
 
 

@@ -1,12 +1,14 @@
-"""What a scenario's own sections add to the report."""
+"""What a report is made of: a scenario's own sections, and the page's blocks."""
 
 from collections.abc import Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Protocol
 
 import pandas as pd
 from plotly.graph_objects import Figure
 
+from cosim.report.style import Plot
+from cosim.report.tables import Table
 from cosim.results.reading import Results
 
 
@@ -22,3 +24,15 @@ class Section:
 
 class SectionKind(Protocol):
     def render(self, results: Results) -> Sequence[Section]: ...
+
+
+@dataclass(frozen=True)
+class Block:
+    """One headed part of the page."""
+
+    title: str
+    text: str = ""
+    table: Table | None = None
+    views: dict[str, list[Plot]] = field(default_factory=dict)  # the reader chooses among several by their names
+    minor: bool = False  # it belongs to the block before it
+    failed: bool = False

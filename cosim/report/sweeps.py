@@ -2,9 +2,9 @@
 
 import numpy as np
 
-from cosim.report.block import Block
 from cosim.report.comparison import Comparison, Group, distinct
 from cosim.report.intervals import mean_of
+from cosim.report.section import Block
 from cosim.report.style import DASHES, Plot, error_bars, plot
 
 
@@ -42,16 +42,9 @@ def _figures(comparison: Comparison, key: str) -> list[Plot]:
             "line": {"dash": DASHES[fidelities.index(fidelity) % len(DASHES)], "color": comparison.colours[label]},
         }
 
-    return [
-        plot(
-            [trace(*line, kpi) for line in series],
-            comparison.swept[key],
-            comparison.axis(kpi),
-            xaxis=axis,
-            meta="small",
-        )
-        for kpi in comparison.kpis
-    ]
+    title = comparison.swept[key]
+    traces = {kpi: [trace(*line, kpi) for line in series] for kpi in comparison.kpis}
+    return [plot(lines, title, comparison.axis(kpi), xaxis=axis, meta="small") for kpi, lines in traces.items()]
 
 
 def _by_seed(groups: list[Group], kpi: str) -> np.ndarray:

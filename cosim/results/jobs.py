@@ -40,6 +40,10 @@ class Job:
         """Equal for jobs that differ only in their seeds."""
         return self.name, self.fidelity, self.point_number
 
+    @property
+    def steps(self) -> int:
+        return sum(stage.steps for stage in self.controller.stages)
+
     def scenarios(self) -> list[Scenario]:
         """Its own, and that of each stage."""
         return [self.scenario, *(self.stage_setting(stage)[0] for stage in self.controller.stages)]

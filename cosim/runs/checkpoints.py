@@ -15,8 +15,7 @@ from cosim.base.durations import parse_duration
 from cosim.base.errors import InputError, within
 from cosim.base.files import replacing
 from cosim.environment.protocols import State
-from cosim.isolation.events import emit
-from cosim.runs.events import Checkpointed
+from cosim.isolation.events import Checkpointed, emit
 
 FORMAT = 1
 INTERVAL = "60s"

@@ -53,8 +53,9 @@ class Cluster:
         cores = int(self.ray.cluster_resources().get("CPU", 0))
         if not cores:
             raise InputError("The Ray cluster has no cores. Add a node with `ray start --address`.")
-        supplier = _Supplier(inputs, local)
-        self._executors = [NodeExecutor(self.ray, supplier) for _ in range(min(most, cores))]
+        self._data, self.local, self._lock = inputs.data, local, threading.Lock()
+        self.modules = {str(place): file.read_bytes() for file, place in inputs.modules.items()}
+        self._executors = [NodeExecutor(self) for _ in range(min(most, cores))]
         return self._executors
 
     def close(self) -> None:
@@ -62,15 +63,8 @@ class Cluster:
             executor.close()
         self.ray.shutdown()
 
-
-class _Supplier:
-    """Answers the nodes. Of files, it hands out only those that the scenario names."""
-
-    def __init__(self, inputs: Inputs, local: LocalExecutor) -> None:
-        self._data, self.local, self._lock = inputs.data, local, threading.Lock()
-        self.modules = {str(place): file.read_bytes() for file, place in inputs.modules.items()}
-
     def answer(self, question: FileWanted | ModelWanted) -> tuple[dict[str, Any], Files]:
+        """Of files, it hands out only those that the scenario names."""
         try:
             if isinstance(question, FileWanted):
                 path = locate(question.path, question.folders)
@@ -102,8 +96,8 @@ def _last_line(error: Exception) -> str:
 class NodeExecutor:
     """An actor on whichever node has a core free. If that node is lost, the next job gets another."""
 
-    def __init__(self, ray: Any, supplier: _Supplier) -> None:
-        self._ray, self._supplier = ray, supplier
+    def __init__(self, cluster: Cluster) -> None:
+        self._ray, self._cluster = cluster.ray, cluster
         self._node: Any = None
         self._lock, self._closed, self._ready = threading.Lock(), False, False
 
@@ -111,7 +105,7 @@ class NodeExecutor:
         with self._lock:
             if self._node is None and not self._closed:
                 kind = self._ray.remote(num_cpus=1, scheduling_strategy="SPREAD")(Node)
-                self._node = kind.remote(self._supplier.modules)
+                self._node = kind.remote(self._cluster.modules)
                 self._versions = self._node.versions.remote()
         if not (self._ready or self._closed) and self._ray.wait([self._versions], timeout=_WAIT_SECONDS)[0]:
             self._check_versions()
@@ -148,7 +142,7 @@ class NodeExecutor:
                 if isinstance(event, CheckpointCopy):
                     write_files(folder, event.files)
                 elif isinstance(event, FileWanted | ModelWanted):
-                    self._ray.get(node.answer.remote(*self._supplier.answer(event)))
+                    self._ray.get(node.answer.remote(*self._cluster.answer(event)))
                 elif isinstance(event, Finished):
                     for name in event.written:
                         self._fetch(node, name, folder)
@@ -174,5 +168,5 @@ class NodeExecutor:
 
     def close(self) -> None:
         self._closed = True
-        self._supplier.local.close()
+        self._cluster.local.close()
         self._release()

@@ -12,10 +12,9 @@ import numpy as np
 import pandas as pd
 
 from cosim.base.errors import InputError, within
-from cosim.environment.lanes import LaneEnv
+from cosim.environment.lanes import LaneEnv, weighted_reward
 from cosim.environment.making import wrap
 from cosim.environment.protocols import Agent, Lanes, Starting, offers
-from cosim.environment.rewards import weighted_reward
 from cosim.results.jobs import Job
 from cosim.runs.recording import VALUES_AT_ONCE, Recording
 from cosim.runs.training import agent_maker

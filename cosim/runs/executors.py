@@ -2,16 +2,16 @@
 
 import threading
 from collections import deque
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from importlib import import_module
 from pathlib import Path
-from typing import Any, Protocol, Self, TypeVar
+from typing import Any, Protocol, TypeVar
 
 from cosim.base.cores import core_limit
 from cosim.base.errors import SimulationError
 from cosim.isolation.events import Listener
-from cosim.isolation.worker import Worker
+from cosim.isolation.worker import Closing, Worker
 from cosim.results.edits import noting_files
 from cosim.results.folder import RunFolder
 from cosim.results.inputs import Inputs, seen_while_checking
@@ -35,14 +35,15 @@ class Executor(Protocol):
 
 
 AnyExecutor = TypeVar("AnyExecutor", bound=Executor)
+_Result = TypeVar("_Result")
 
 
-class LocalExecutor:
+class LocalExecutor(Closing):
     """A worker, which is replaced when it dies."""
 
-    def __init__(self, preload: Sequence[str] = (WORK,)) -> None:
+    def __init__(self) -> None:
         self._lock, self._closed = threading.Lock(), False
-        self._worker = Worker(preload)
+        self._worker = Worker([WORK])
 
     def is_ready(self) -> bool:
         return True
@@ -68,12 +69,6 @@ class LocalExecutor:
             self._closed = True
             self._worker.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
 
 def work(name: str, job: Job, *arguments: Any) -> Any:
     """Runs in a worker, which spares the supervisor the heavy imports."""
@@ -81,32 +76,32 @@ def work(name: str, job: Job, *arguments: Any) -> Any:
         return getattr(import_module(WORK), name)(job, *arguments)
 
 
-def _run(job: Job, folder: Path, *options: Any) -> Any:
+def _run(job: Job, folder: Path, *options: Any) -> JobResult:
     with noting_files(RunFolder(folder).journal(job.key), (*job.scenario.folders, Path.cwd()), folder):
         return work("run_job", job, folder, *options)
 
 
 def _check(name: str, job: Job) -> Inputs:
-    fmus = work(name, job)
-    return seen_while_checking(job, fmus or {})
+    return seen_while_checking(job, work(name, job) or {})
 
 
 def dispatch(
-    jobs: Iterable[Job],
+    jobs: Sequence[Job],
     executors: Sequence[AnyExecutor],
-    do: Callable[[AnyExecutor, Job], None],
+    do: Callable[[AnyExecutor, Job], _Result],
     meanwhile: Callable[[], object] = lambda: None,
-) -> None:
+) -> list[_Result]:
     """Each executor takes the next job until none is left. An exception, Ctrl-C too, closes them all."""
-    waiting, lock = deque(jobs), threading.Lock()
+    waiting, results = deque(jobs), {}
 
     def serve(executor: AnyExecutor) -> None:
         while waiting:
             if executor.is_ready():
-                with lock:
-                    job = waiting.popleft() if waiting else None
-                if job:
-                    do(executor, job)
+                try:
+                    job = waiting.popleft()
+                except IndexError:
+                    return
+                results[job.key] = do(executor, job)
 
     with ThreadPoolExecutor(len(executors)) as pool:
         try:
@@ -115,9 +110,9 @@ def dispatch(
             for future in as_completed(futures):
                 future.result()
         except BaseException:
-            with lock:
-                waiting.clear()
+            waiting.clear()
             with ThreadPoolExecutor(len(executors)) as closers:  # each may take a few seconds
                 for executor in executors:
                     closers.submit(executor.close)
             raise
+    return [results[job.key] for job in jobs]

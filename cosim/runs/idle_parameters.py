@@ -9,7 +9,7 @@ import numpy as np
 from cosim.base.errors import InputError, ModelWarning, SimulationError
 from cosim.environment.lanes import LaneEnv
 from cosim.fmi.description import describe
-from cosim.runs.parameter_trials import Parameter
+from cosim.runs.checking import Parameter
 from cosim.scenario.assembly import resolved
 from cosim.scenario.schema import Controller, Scenario
 

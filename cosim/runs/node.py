@@ -17,12 +17,11 @@ from cosim.base.cores import core_limit
 from cosim.base.errors import InputError, ModelWarning
 from cosim.base.files import write_whole
 from cosim.base.kinds import SearchPath
-from cosim.isolation.events import Event, emit
+from cosim.isolation.events import Checkpointed, Event, emit
 from cosim.models import ResolvedModel
 from cosim.results.folder import RunFolder, versions
 from cosim.results.inputs import files_at
 from cosim.results.jobs import Job
-from cosim.runs.events import Checkpointed
 from cosim.runs.executors import JobResult, LocalExecutor, work
 from cosim.scenario.schema import PlantSpec, Scenario
 

@@ -1,10 +1,13 @@
 """Running a scenario's jobs, each in a worker process, into a folder that the same command can resume."""
 
+import errno
+import os
+import re
 import sys
-import threading
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import ExitStack, closing, contextmanager
+from dataclasses import dataclass
 from functools import partial
 from importlib import import_module
 from itertools import chain
@@ -15,22 +18,22 @@ from cosim.base.cores import usable_cores
 from cosim.base.errors import InputError, ModelWarning, SimulationError
 from cosim.base.kinds import forget_folders
 from cosim.base.model_warnings import WarningLog, stored_in
-from cosim.isolation.events import Event
+from cosim.base.scratch import DISK_FULL
+from cosim.isolation.events import CurvePoint, Event, Trained
 from cosim.results.edits import Watch
 from cosim.results.folder import RunFolder, claim_folder, fingerprint_of, refuse_if_taken, saved_copy
 from cosim.results.inputs import Inputs
 from cosim.results.jobs import Job, plan
-from cosim.runs.checking import check
+from cosim.runs.checking import check, try_parameters
 from cosim.runs.checkpoints import checkpoint_interval
 from cosim.runs.cluster import Cluster
-from cosim.runs.events import CurvePoint, Trained
 from cosim.runs.executors import Executor, LocalExecutor, dispatch
-from cosim.runs.failures import Failures
-from cosim.runs.parameter_trials import try_parameters
-from cosim.runs.progress import RunProgress
-from cosim.runs.tensorboard import TensorBoardLogs
+from cosim.runs.progress import RunProgress, TensorBoardLogs
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Scenario
+
+ALIKE_BEFORE_GIVING_UP = 3
+_DISK_FULL = [os.strerror(code) for code in (*DISK_FULL, errno.EFBIG)]
 
 Round = tuple[Sequence[Job], Sequence[Executor], int]  # jobs, where they run, and the threads of each
 
@@ -52,9 +55,8 @@ def run(
     If a job fails, the others still finish and are kept; then its error is raised.
     """
     asked = {"seeds": seeds, "fidelities": fidelity.split(",") if fidelity else None}
-    loaded = load_scenario(
-        scenario, {**(changes or {}), **{key: value for key, value in asked.items() if value is not None}}
-    )
+    given = {key: value for key, value in asked.items() if value is not None}
+    loaded = load_scenario(scenario, {**(changes or {}), **given})
     saved_copy(loaded, {})
     jobs, interval = plan(loaded, [*loaded.fidelities] or [None]), checkpoint_interval()
     if out is not None:
@@ -72,21 +74,17 @@ def run(
         folder = stack.enter_context(claim_folder(None if out is None else Path(out), loaded.name, fingerprint))
         stack.enter_context(_explaining_resume(folder, jobs, quiet))
         # The longest first, so that no core waits at the end.
-        waiting = sorted((job for job in jobs if not folder.has_finished(job)), key=_training_steps, reverse=True)
+        waiting = sorted((job for job in jobs if not folder.has_finished(job)), key=lambda job: -job.steps)
         folder.discard_leftovers(waiting)
         folder.begin(loaded, jobs, inputs.fmus, fingerprint)
         idle = try_parameters(waiting, executors[0])
         if nodes:
             for executor in executors[1:]:
                 executor.close()
-            rounds: list[Round] = [
-                (waiting, nodes.executors(min(workers or len(jobs), len(waiting)), inputs, executors[0]), 1)
-            ]
-        else:
-            rounds = _local_rounds(waiting, executors)
-        failures = Failures(filter(folder.has_finished, jobs))
+            remote = nodes.executors(min(workers or len(jobs), len(waiting)), inputs, executors[0])
+        rounds: list[Round] = [(waiting, remote, 1)] if nodes else _local_rounds(waiting, executors)
         with RunProgress(jobs, waiting, quiet) as progress:
-            dispatcher = _Dispatcher(folder, interval, failures, progress, logs, idle, watch)
+            dispatcher = _Dispatcher(folder, jobs, interval, progress, logs, idle, watch)
             for chosen, places, threads in filter(all, rounds):
                 # A short run gains a second by loading the report's code early. A long one would only hold its memory.
                 nearly_done = chosen is rounds[-1][0] and len(chosen) <= 2 * len(places)
@@ -94,7 +92,7 @@ def run(
                 dispatch(chosen, places, partial(dispatcher.run, threads), meanwhile)
         for executor in executors:
             executor.close()
-        _conclude(folder, jobs, failures)
+        _conclude(folder, jobs, dispatcher.errors)
     return folder
 
 
@@ -105,87 +103,90 @@ def _self_contained(scenario: Scenario, inputs: Inputs) -> Scenario:
     return load_scenario(scenario, {"folders": [*map(str, scenario.folders), str(Path.cwd())]})
 
 
-def _training_steps(job: Job) -> int:
-    return sum(stage.steps for stage in job.controller.stages)
-
-
 def _local_rounds(jobs: Sequence[Job], executors: Sequence[Executor]) -> list[Round]:
-    """If the long jobs are too few to fill the executors, they get every core once the compiled controllers are done."""
+    """Long jobs that are too few to fill the executors get every core once the compiled controllers are done."""
     long = [job for job in jobs if job.controller.agent or job.controller.tuner]
     short = [job for job in jobs if not (job.controller.agent or job.controller.tuner)]
     groups = [short, long] if 0 < len(long) <= len(executors) // 2 else [long + short]
-    return [
-        (group, executors[: len(group)], max(1, usable_cores() // len(executors[: len(group)])))
-        for group in groups
-        if group
-    ]
+    shares = [(group, executors[: len(group)]) for group in groups if group]
+    return [(group, own, max(1, usable_cores() // len(own))) for group, own in shares]
 
 
+@dataclass
 class _Dispatcher:
     """Sees each job through, and alone marks it as finished."""
 
-    def __init__(
-        self,
-        folder: RunFolder,
-        interval: float,
-        failures: Failures,
-        progress: RunProgress,
-        logs: TensorBoardLogs | None,
-        idle: Mapping[str, Sequence[ModelWarning]],
-        watch: Watch,
-    ) -> None:
-        self._folder, self._interval, self._failures = folder, interval, failures
-        self._progress, self._logs, self._lock = progress, logs, threading.Lock()
-        self._idle, self._watch, self._warned = idle, watch, WarningLog(warnings.warn)
-        for warning in chain(*map(stored_in, folder.finished_jobs()), *idle.values()):
+    folder: RunFolder
+    jobs: Sequence[Job]
+    checkpoint_seconds: float
+    progress: RunProgress
+    logs: TensorBoardLogs | None
+    idle: Mapping[str, Sequence[ModelWarning]]  # each job's parameters that move nothing
+    watch: Watch
+
+    def __post_init__(self) -> None:
+        self.errors: list[tuple[Job, Exception]] = []
+        self._proven = {job.name for job in self.jobs if self.folder.has_finished(job)}
+        self._ways: dict[str, list[str]] = {}  # in which each controller has failed
+        self._warned, self._disk_is_full = WarningLog(warnings.warn), False
+        for warning in chain(*map(stored_in, self.folder.finished_jobs()), *self.idle.values()):
             self._warned.add(warning)
 
     def run(self, threads: int, executor: Executor, job: Job) -> None:
-        if self._failures.is_hopeless(job):
+        if self._is_hopeless(job):
             return
         met = WarningLog(self._warned.add)
         try:
             on_event = partial(self._on_event, job, met)
-            figures, units, tuned = executor.run(job, self._folder.path, threads, self._interval, on_event)
-            for warning in (*self._idle[job.key], *self._watch.changes()):
+            figures, units, tuned = executor.run(job, self.folder.path, threads, self.checkpoint_seconds, on_event)
+            for warning in (*self.idle[job.key], *self.watch.changes()):
                 met.add(warning)
-            if self._logs:
-                self._logs.finish(self._folder.tensorboard(job.key), figures)
-            self._folder.finish_job(job, figures, units, tuned, met)
+            if self.logs:
+                self.logs.finish(self.folder.tensorboard(job.key), figures)
+            self.folder.finish_job(job, figures, units, tuned, met)
         except (InputError, SimulationError) as error:
-            with self._lock:
-                self._failures.note(job, error)
+            self._note_failure(job, error)
         else:
-            self._failures.note_success(job)
-            self._progress.update(job, 1.0)
+            self._proven.add(job.name)
+            self.progress.update(job, 1.0)
+
+    def _note_failure(self, job: Job, error: Exception) -> None:
+        self.errors.append((job, error))
+        way = f"{error.model} {error.cause}" if isinstance(error, SimulationError) else str(error)
+        self._ways.setdefault(job.name, []).append(re.sub(r"\d+", "", way))
+        if any(text in way for text in _DISK_FULL):
+            self._disk_is_full = True
+
+    def _is_hopeless(self, job: Job) -> bool:
+        ways = [] if job.name in self._proven else self._ways.get(job.name, [])
+        return self._disk_is_full or (len(ways) >= ALIKE_BEFORE_GIVING_UP and all(way == ways[0] for way in ways))
 
     def _on_event(self, job: Job, met: WarningLog, event: Event | ModelWarning) -> None:
         if isinstance(event, ModelWarning):
             met.add(event)
         elif isinstance(event, Trained):
-            self._progress.update(job, event.share)
-        elif isinstance(event, CurvePoint) and self._logs:
-            self._logs.add_point(self._folder.tensorboard(job.key), event.values)
+            self.progress.update(job, event.share)
+        elif isinstance(event, CurvePoint) and self.logs:
+            self.logs.add_point(self.folder.tensorboard(job.key), event.values)
 
 
-def _conclude(folder: RunFolder, jobs: Sequence[Job], failures: Failures) -> None:
+def _conclude(folder: RunFolder, jobs: Sequence[Job], errors: Sequence[tuple[Job, Exception]]) -> None:
     from cosim.report.page import write_report
 
+    cause = errors[0][1] if errors else None
     try:
         if any(map(folder.has_finished, jobs)):
             folder.write_summary()
             write_report([folder], folder.report)
-        if not failures.errors:
-            folder.finish()
-            return
-        cause = failures.errors[0][1]
+        if cause is None:
+            return folder.finish()
     except InputError as error:
-        cause = failures.errors[0][1] if failures.errors else error
+        cause = cause or error
     notes = []
-    if failed := [job.key for job, _ in failures.errors]:
+    if failed := [job.key for job, _ in errors]:
         others = f" Also failed: {', '.join(failed[1:6])}{', ...' if failed[6:] else '.'}" if failed[1:] else ""
         skipped = sum(not folder.has_finished(job) for job in jobs) - len(failed)
-        notes = [f"That was job {failed[0]}.{others}" + f" {skipped} more were not tried." * bool(skipped)]
+        notes = [f"That was job {failed[0]}.{others}" + (f" {skipped} more were not tried." if skipped else "")]
     cause.__notes__ = [*notes, _what_is_kept(folder, jobs)]
     raise cause
 

@@ -6,7 +6,8 @@ from pathlib import Path
 from typing import Any
 
 from cosim.base.errors import InputError, suggest
-from cosim.base.kinds import find_kind, is_bundled, prepare
+from cosim.base.kinds import find_kind, is_bundled
+from cosim.environment.protocols import Lanes, Loading, offers
 from cosim.results.folder import RunFolder
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Part, Scenario
@@ -17,14 +18,13 @@ SAVED = "cosim.runs.saved:SavedAgent"
 class SavedAgent:
     """Acts by the one of `policies` that belongs to its seed. The `original` agent loads it, if it can."""
 
-    def __init__(self, env: Any, seed: int, original: Part, seeds: list[int], policies: list[Path]) -> None:
+    def __init__(self, env: Lanes, seed: int, original: Part, seeds: list[int], policies: list[Path]) -> None:
         if seed not in seeds:
             raise InputError(f"no policy was trained with seed {seed}. Choose from the seeds {seeds}.")
         folder, folders = policies[seeds.index(seed)], env.scenario.folders
         # A bundled learner's policy runs on NumPy, which spares the seconds that importing torch takes.
-        kind = None if is_bundled("agents", original.kind) else find_kind("agents", original.kind, folders)
-        if kind and hasattr(kind, "load"):
-            self._agent = prepare(kind, original.settings, folders)(env=env, seed=seed)
+        if not is_bundled("agents", original.kind) and offers(find_kind("agents", original.kind, folders), Loading):
+            self._agent = original.maker("agents", folders)(env=env, seed=seed)
             self._agent.load(folder)
         elif (folder / "policy.json").exists():
             self._agent = find_kind("agents", "policy")(env, folder)

@@ -12,14 +12,12 @@ import numpy as np
 from cosim.base.errors import InputError, within
 from cosim.base.kinds import find_kind, prepare
 from cosim.base.model_warnings import as_records, stored_in
-from cosim.environment.lanes import LaneEnv, LaneWrapper
+from cosim.environment.lanes import LaneEnv, LaneWrapper, weighted_reward
 from cosim.environment.making import wrap
 from cosim.environment.protocols import Agent, Checkpointing, Inheriting, Lanes, Learning, Resuming, State, Step, offers
-from cosim.environment.rewards import weighted_reward
-from cosim.isolation.events import emit, emit_warning, warned
+from cosim.isolation.events import CurvePoint, Trained, emit, emit_warning, warned
 from cosim.results.jobs import Job
 from cosim.runs.checkpoints import Checkpoints
-from cosim.runs.events import CurvePoint, Trained
 from cosim.scenario.schema import Stage
 
 _CURVE_POINTS = 200  # for each stage
@@ -42,7 +40,7 @@ class _Monitor(LaneWrapper):
     def __init__(self, env: Lanes, job: Job, stage: Stage, number: int, training: Training) -> None:
         super().__init__(env)
         self._training, self._label, self._online = training, stage.name or f"stage {number}", stage.fidelity is None
-        self._budget = max(1, sum(stage.steps for stage in job.controller.stages))
+        self._budget = max(1, job.steps)
         self._episode = env.scenario.time.steps
         # Whole episodes where the budget allows, so that the time of day does not show in the curve.
         stretch = max(1, stage.steps // stage.lanes // _CURVE_POINTS)

@@ -10,6 +10,7 @@ from typing import Any, Protocol
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
+from filelock import FileLock
 
 from cosim.base.errors import InputError, within
 from cosim.base.files import replacing
@@ -17,18 +18,19 @@ from cosim.base.kinds import is_bundled
 from cosim.environment.lanes import LaneEnv
 from cosim.environment.making import wrap
 from cosim.environment.protocols import Saving, Summarising, Tabulating, offers
+from cosim.learned.fidelity import learned_model
+from cosim.learned.model import DESCRIPTION, Model
 from cosim.results.folder import RunFolder
 from cosim.results.inputs import add_hashes
 from cosim.results.jobs import Job
 from cosim.runs.checkpoints import Checkpoints
 from cosim.runs.evaluation import Evaluation, evaluate, open_test_lanes
 from cosim.runs.executors import JobResult
-from cosim.runs.learned_models import keep_models, models_of
 from cosim.runs.saved import SAVED
 from cosim.runs.training import Training, agent_maker, train
 from cosim.scenario.assembly import component_nodes
 from cosim.scenario.loading import load_scenario
-from cosim.scenario.schema import Part
+from cosim.scenario.schema import LEARNED, Part
 
 
 @dataclass(frozen=True)
@@ -87,7 +89,7 @@ def check_systems(job: Job) -> dict[str, str]:
         lanes = LaneEnv(setting[0], 1, setting[1]) if setting else open_test_lanes(job, 1)
         with closing(wrap(lanes, lanes.controller.wrappers, lanes.scenario, job.seed)):
             add_hashes(hashes, [file for plant in lanes.system.plants.values() for file in plant.files.items()])
-    return hashes | {f"{name}-{model.digest[:8]}": model.digest for name, model in models_of(job)}
+    return hashes | {f"{name}-{model.digest[:8]}": model.digest for name, model in _models_of(job)}
 
 
 def run_job(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> JobResult:
@@ -105,7 +107,7 @@ def run_job(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> Jo
         _save_policy(training.agent, folder.policy(job.key))
     evaluation = evaluate(job, training.agent, threads, path)
     outcome = Outcome(job, training, evaluation, {"episodes": evaluation.episodes})
-    model_figures, model_tables = keep_models(job, path / "models")
+    model_figures, model_tables = _keep_models(job, path / "models")
     figures = evaluation.kpis | tuned_figures | model_figures
     outcome.tables.update(tuned_tables | model_tables)
     if job.controller.stages:
@@ -148,3 +150,32 @@ def _save_policy(agent: Saving, folder: Path) -> None:
         draft.rename(folder)
     except OSError as error:
         raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from None
+
+
+def _models_of(job: Job) -> list[tuple[str, Model]]:
+    """Each learned plant of the job and of its stages."""
+    return [
+        (name, learned_model(scenario, name))
+        for scenario in job.scenarios()
+        for name, plant in scenario.plants.items()
+        if plant.fidelity == LEARNED
+    ]
+
+
+def _keep_models(job: Job, folder: Path) -> tuple[dict[str, float], dict[str, pd.DataFrame]]:
+    """Saves the job's models under `folder`. Returns a summary column and a table of errors."""
+    rows = []
+    for name, model in _models_of(job):
+        place = folder / f"{name}-{model.digest[:8]}"
+        with FileLock(folder / ".lock"):
+            if not (place / DESCRIPTION).exists():
+                model.save(place)
+        units = {port.name: port.unit for port in model.signals.outputs}
+        rows += [
+            {"model": place.name, "output": output, "unit": units[output], **errors}
+            for output, errors in model.errors.items()
+        ]
+    if not rows:
+        return {}, {}
+    table = pd.DataFrame(rows).drop_duplicates()
+    return {"model_error": (table["free_run"] / table["spread"]).mean()}, {"model_errors": table}

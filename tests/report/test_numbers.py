@@ -5,9 +5,9 @@ from hypothesis import given
 from hypothesis import strategies as st
 from scipy import stats
 
+from cosim.report.episodes import Thinning
 from cosim.report.intervals import mean_of
 from cosim.report.page import write_report
-from cosim.report.thinning import Thinning
 from cosim.report.wording import number
 from cosim.results.reading import Results
 

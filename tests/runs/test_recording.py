@@ -31,7 +31,6 @@ class Marker:
 
 
 def run_one(folder, name, monkeypatch, **changes):
-    monkeypatch.setenv("COSIM_THREADS", "1")
     monkeypatch.setattr(evaluation, "wrap", lambda lanes, *_: Remarks(lanes))
     time = {"step": "15min", "warmup": "1h", "episode": "5h", "test": [["170d", "171.25d"]]}
     scenario = load_scenario("multizone", {"time": time, "controllers.random": {"agent": "random"}} | changes)
