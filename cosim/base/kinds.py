@@ -5,15 +5,14 @@ import sys
 import typing
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from functools import cache, partial
-from importlib.machinery import PathFinder
 from importlib.metadata import EntryPoint, entry_points
-from importlib.util import module_from_spec
 from pathlib import Path
 from typing import Any, Self
 
 from pydantic import TypeAdapter, ValidationError
 
 from cosim.base.errors import InputError, suggest
+from cosim.base.packages import PRODUCT, load_entry_point, name_taken
 from cosim.base.settings import first_fault
 
 # What marks a class as one of a group, so that a scenario cannot call just anything.
@@ -26,8 +25,6 @@ _MARKS = {
     "analyses": ("analyse",),
     "sections": ("render",),
 }
-PRODUCT = ("cosim", "agents")  # its own packages
-PRODUCT_FOLDER = Path(__file__).parents[2]
 _SUPPLIED = ("env", "seed", "random")
 
 _searched: set[str] = set()  # the folders that were added to the import path
@@ -65,22 +62,6 @@ def is_bundled(group: str, name: str) -> bool:
     return name in _installed(group) and _installed(group)[name].module.partition(".")[0] in PRODUCT
 
 
-def load_entry_point(point: EntryPoint) -> Any:
-    """A bundled one comes from our `agents`, even if a namesake of the user's is earlier on the import path."""
-    if point.module.partition(".")[0] == "agents" and (ours := PathFinder.find_spec("agents", [str(PRODUCT_FOLDER)])):
-        loaded = sys.modules.setdefault("agents", module_from_spec(ours))  # its __init__.py holds no code
-        if (file := getattr(loaded, "__file__", None)) != ours.origin:
-            raise _name_taken(file or "your folder agents")
-    return point.load()
-
-
-def _name_taken(place: str | Path) -> InputError:
-    return InputError(
-        f"'agents' is a package of building-cosim, so {place} cannot be imported under that name. "
-        "Rename agents to my_agents, say, and write my_agents wherever you name it."
-    )
-
-
 def find_kind(group: str, name: str, folders: Sequence[Path] = ()) -> type:
     """An installed kind, or `module:Class`, where the module may lie in one of `folders`."""
     if ":" not in name:
@@ -96,7 +77,7 @@ def find_kind(group: str, name: str, folders: Sequence[Path] = ()) -> type:
         ):  # no checkout
             place = folder.joinpath(*point.module.split("."))
             if own := next(filter(Path.exists, (place.with_suffix(".py"), place)), None):
-                raise _name_taken(own)
+                raise name_taken(own)
         if str(folder) not in sys.path:
             sys.path.append(str(folder))
             _searched.add(str(folder))

@@ -8,8 +8,8 @@ from typing import Any
 import typer
 
 from cosim.base.errors import InputError, SimulationError
-from cosim.base.kinds import load_entry_point
 from cosim.base.model_warnings import printing_warnings
+from cosim.base.packages import load_entry_point
 from cosim.cli import diagnostics, models, runs, simulate
 
 BAD_INPUT, FAILED = 2, 1

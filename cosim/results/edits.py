@@ -11,7 +11,7 @@ from pathlib import Path
 from typing import Any
 
 from cosim.base.errors import ModelWarning
-from cosim.base.kinds import PRODUCT, PRODUCT_FOLDER
+from cosim.base.packages import PRODUCT, PRODUCT_FOLDER
 from cosim.base.paths import MODELICA, SCENARIOS, fmu_cache, user_cache
 from cosim.build.digests import file_digest
 

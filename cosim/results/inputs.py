@@ -9,7 +9,7 @@ from pathlib import Path
 from typing import Any
 
 from cosim.base.errors import InputError
-from cosim.base.kinds import PRODUCT
+from cosim.base.packages import PRODUCT
 from cosim.build.digests import file_digest
 from cosim.build.libraries import is_source
 from cosim.results.jobs import Job
