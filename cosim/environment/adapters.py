@@ -12,7 +12,7 @@ from cosim.environment.protocols import Lanes, Step
 from cosim.isolation.remote import Remote
 
 _COPIED = """num_envs metadata single_action_space single_observation_space action_space observation_space
-    action_names observation_names term_names"""
+    action_names observation_names term_names reset step signal set_weights"""
 
 
 class SingleEnv(gymnasium.Env):
@@ -22,9 +22,7 @@ class SingleEnv(gymnasium.Env):
         self.action_names, self.observation_names = lanes.action_names, lanes.observation_names
         self.term_names = lanes.term_names
 
-    def reset(
-        self, *, seed: int | None = None, options: dict[str, Any] | None = None
-    ) -> tuple[np.ndarray, dict[str, Any]]:
+    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         super().reset(seed=seed)
         observations, info = self.lanes.reset(seed=seed, options=options)
         return observations[0], {key: value[0] for key, value in info.items()}
@@ -79,13 +77,6 @@ class IsolatedLanes(VectorEnv):
         self._remote = Remote(make, *arguments, **options)
         for name in _COPIED.split():
             setattr(self, name, getattr(self._remote, name))
-        self.signal, self.set_weights = self._remote.signal, self._remote.set_weights
-
-    def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
-        return self._remote.reset(seed=seed, options=options)
-
-    def step(self, actions: np.ndarray) -> Step:
-        return self._remote.step(actions)
 
     def close_extras(self, **_: Any) -> None:
         if hasattr(self, "_remote"):

@@ -1,22 +1,25 @@
 """Dispatching jobs to worker processes."""
 
+import tempfile
 import threading
+import traceback
 from collections import deque
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor, as_completed
 from importlib import import_module
+from itertools import dropwhile
 from pathlib import Path
 from typing import Any, Protocol, TypeVar
 
 from cosim.base.cores import core_limit
-from cosim.base.errors import SimulationError
+from cosim.base.errors import InputError, SimulationError
+from cosim.base.scratch import explaining_full_disk
 from cosim.isolation.events import Listener
 from cosim.isolation.worker import Closing, Worker
 from cosim.results.edits import noting_files
 from cosim.results.folder import RunFolder
 from cosim.results.inputs import Inputs, seen_while_checking
 from cosim.results.jobs import Job
-from cosim.runs.failures import explained
 
 WORK = "cosim.runs.work"
 JobResult = tuple[dict[str, float], dict[str, str], dict[str, Any]]  # figures, their units, and the tuner's changes
@@ -70,10 +73,33 @@ class LocalExecutor(Closing):
             self._worker.close()
 
 
+class CodeError(SimulationError):
+    """An exception from an agent, a wrapper or the like. Its `log` is the traceback."""
+
+    def __str__(self) -> str:
+        return f"{self.model} raised an exception.\n{self.log}"
+
+
 def work(name: str, job: Job, *arguments: Any) -> Any:
-    """Runs in a worker, which spares the supervisor the heavy imports."""
-    with explained(job):
-        return getattr(import_module(WORK), name)(job, *arguments)
+    """Runs in a worker, which spares the supervisor the heavy imports.
+
+    An unforeseen exception shows its traceback from the first line outside this package.
+    """
+    try:
+        with explaining_full_disk(tempfile.gettempdir()):
+            return getattr(import_module(WORK), name)(job, *arguments)
+    except (InputError, SimulationError):
+        raise
+    except (Exception, SystemExit) as error:
+        story = traceback.TracebackException.from_exception(error)
+        frames = zip(story.stack, traceback.walk_tb(error.__traceback__), strict=False)
+        foreign = dropwhile(lambda pair: _is_plumbing(pair[1][0].f_globals.get("__name__", "")), frames)
+        story.stack[:] = [summary for summary, _ in foreign] or story.stack
+        raise CodeError(f"The controller '{job.name}'", repr(error), log="".join(story.format()).rstrip()) from None
+
+
+def _is_plumbing(module: str) -> bool:
+    return module.partition(".")[0] in ("cosim", "contextlib", "importlib")
 
 
 def _run(job: Job, folder: Path, *options: Any) -> JobResult:

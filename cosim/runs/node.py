@@ -8,7 +8,6 @@ import tempfile
 import threading
 import time
 from collections.abc import Mapping, Sequence
-from contextlib import suppress
 from dataclasses import dataclass, replace
 from pathlib import Path
 from typing import Any
@@ -103,12 +102,11 @@ class Node:
 
     def events(self) -> list[Event | Exception]:
         """Waits a moment for the first. A job's last is `Finished`, or its error."""
-        events = []
-        with suppress(queue.Empty):
-            events.append(self._events.get(timeout=_WAIT_SECONDS))
-            while True:
-                events.append(self._events.get_nowait())
-        return events
+        try:
+            first = self._events.get(timeout=_WAIT_SECONDS)
+        except queue.Empty:
+            return []
+        return [first, *(self._events.get() for _ in range(self._events.qsize()))]
 
     def read(self, name: Path, offset: int) -> bytes:
         """Part of a file that the job has written, since a trajectory may not fit in memory."""

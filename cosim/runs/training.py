@@ -35,10 +35,15 @@ class Training:
 
 
 class _Monitor(LaneWrapper):
-    """Averages the measures, and whatever wrappers report for each lane, over stretches of training."""
+    """Averages the measures, and whatever wrappers report for each lane, over stretches of training.
 
-    def __init__(self, env: Lanes, job: Job, stage: Stage, number: int, training: Training) -> None:
+    It also takes the stage's checkpoints: the agent's state, that of any wrapper which has one, and the record so far.
+    """
+
+    def __init__(self, env: Lanes, job: Job, number: int, training: Training, checkpoints: Checkpoints | None) -> None:
         super().__init__(env)
+        stage, self._checkpoints = job.controller.stages[number - 1], checkpoints
+        self._number, self._earlier_steps = number, training.steps
         self._training, self._label, self._online = training, stage.name or f"stage {number}", stage.fidelity is None
         self._budget = max(1, job.steps)
         self._episode = env.scenario.time.steps
@@ -50,10 +55,11 @@ class _Monitor(LaneWrapper):
         self._weights = job.scenario.reward
         self._sums: dict[str, np.ndarray] = {}
         self._count, self._emitted, self._began = 0, 0.0, time.perf_counter() - training.seconds
-        self.before_step: Callable[[], None] = lambda: None
+        self.is_learning = False
 
     def step(self, actions: np.ndarray) -> Step:
-        self.before_step()
+        if self.is_learning and self._checkpoints and self._checkpoints.is_due():
+            self.write_checkpoint(finished=False)
         result = self.env.step(actions)
         for key, value in result[4].items():
             self._sums[key] = self._sums.get(key, 0.0) + value
@@ -65,14 +71,6 @@ class _Monitor(LaneWrapper):
             self._emitted = now
             emit(Trained(min(self._training.steps / self._budget, 0.99)))
         return result
-
-    def stretch_so_far(self) -> State:
-        self._training.seconds = time.perf_counter() - self._began
-        return {f"sum {key}": sums for key, sums in self._sums.items()} | {"count": self._count}
-
-    def resume_stretch(self, state: State) -> None:
-        self._count = state.pop("count")
-        self._sums = {key.removeprefix("sum "): sums for key, sums in state.items()}
 
     def flush(self) -> None:
         training = self._training
@@ -90,6 +88,40 @@ class _Monitor(LaneWrapper):
         for term, total in zip(self.term_names, totals, strict=True) if self._online else ():
             training.online[term] = training.online.get(term, 0.0) + total
         self._sums, self._count = {}, 0
+
+    def _holders(self) -> Iterator[tuple[str, Checkpointing]]:
+        yield "agent", self._training.agent
+        env: Any = self
+        depth = 0
+        while env := getattr(env, "env", None):
+            if offers(type(env), Checkpointing):  # of the type, since a wrapper passes on what it lacks
+                yield f"wrapper{(depth := depth + 1)}", env
+
+    def write_checkpoint(self, finished: bool) -> None:
+        if self._checkpoints:
+            self._checkpoints.write(partial(self._states, finished))
+
+    def _states(self, finished: bool) -> dict[str, State] | None:
+        training, agent = self._training, self._training.agent
+        if not offers(agent, Checkpointing):
+            return None
+        if not finished and offers(agent, Resuming) and not agent.resumes_within_stage:
+            return None
+        states = {name: holder.checkpoint() for name, holder in self._holders()}
+        training.seconds = time.perf_counter() - self._began
+        return states | {
+            "position": {"stage": self._number, "done": training.steps - self._earlier_steps, "finished": finished},
+            "met": {"warnings": as_records(warned)},
+            "monitor": {f"sum {key}": sums for key, sums in self._sums.items()} | {"count": self._count},
+            "training": {name: value for name, value in vars(training).items() if name != "agent"},
+        }
+
+    def resume_from(self, saved: dict[str, State]) -> None:
+        self._earlier_steps -= saved["position"]["done"]
+        self._count = saved["monitor"].pop("count")
+        self._sums = {key.removeprefix("sum "): sums for key, sums in saved["monitor"].items()}
+        for name, holder in self._holders():
+            holder.restore(saved[name])
 
 
 def agent_maker(job: Job, stage: Stage | None = None) -> Callable[..., Agent]:
@@ -124,69 +156,23 @@ def train(job: Job, threads: int | None, checkpoints: Checkpoints | None = None)
             lanes = stack.enter_context(closing(LaneEnv(scenario, stage.lanes, controller, threads=threads)))
             lanes.reset(seed=episodes_seed)
             wrapped = wrap(lanes, controller.wrappers, scenario, seed)
-            env = stack.enter_context(closing(_Monitor(wrapped, job, stage, number, training)))
+            env = stack.enter_context(closing(_Monitor(wrapped, job, number, training, checkpoints)))
             stack.enter_context(within(f"{scenario.place}: controllers.{job.name}"))
-            checkpointer = _Checkpointer(checkpoints, training, env, number, training.steps - done)
             if (previous := training.agent) is None or offers(previous, Inheriting):
                 training.agent = agent_maker(job, stage)(env=env, seed=episodes_seed)
                 if previous is not None:
                     training.agent.inherit(previous, **stage.carry)
             if saved:
-                checkpointer.restore(saved)
+                env.resume_from(saved)
                 training.resumes += not finished
                 saved = {}
             if not finished:
-                env.before_step = checkpointer.save_if_due
+                env.is_learning = True
                 training.agent.learn(env, max(0, stage.steps - done))
                 env.flush()
-                checkpointer.save(finished=True)
+                env.write_checkpoint(finished=True)
     return training
 
 
 def _seed(*sources: int) -> int:
     return int(np.random.SeedSequence(sources).generate_state(1)[0]) // 2
-
-
-@dataclass(frozen=True)
-class _Checkpointer:
-    """Takes a stage's checkpoints: the agent's state, that of any wrapper which has one, and the record so far."""
-
-    checkpoints: Checkpoints | None
-    training: Training
-    env: _Monitor
-    stage: int
-    earlier_steps: int
-
-    def _holders(self) -> Iterator[tuple[str, Checkpointing]]:
-        yield "agent", self.training.agent
-        env: Any = self.env
-        depth = 0
-        while env := getattr(env, "env", None):
-            if offers(type(env), Checkpointing):  # of the type, since a wrapper passes on what it lacks
-                yield f"wrapper{(depth := depth + 1)}", env
-
-    def save_if_due(self) -> None:
-        if self.checkpoints and self.checkpoints.is_due():
-            self.save(finished=False)
-
-    def save(self, finished: bool) -> None:
-        if self.checkpoints:
-            self.checkpoints.write(partial(self._states, finished))
-
-    def _states(self, finished: bool) -> dict[str, State] | None:
-        agent = self.training.agent
-        if not offers(agent, Checkpointing):
-            return None
-        if not finished and offers(agent, Resuming) and not agent.resumes_within_stage:
-            return None
-        return {name: holder.checkpoint() for name, holder in self._holders()} | {
-            "position": {"stage": self.stage, "done": self.training.steps - self.earlier_steps, "finished": finished},
-            "met": {"warnings": as_records(warned)},
-            "monitor": self.env.stretch_so_far(),
-            "training": {name: value for name, value in vars(self.training).items() if name != "agent"},
-        }
-
-    def restore(self, saved: dict[str, State]) -> None:
-        self.env.resume_stretch(saved["monitor"])
-        for name, holder in self._holders():
-            holder.restore(saved[name])

@@ -95,13 +95,9 @@ def check_systems(job: Job) -> dict[str, str]:
 def run_job(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> JobResult:
     """Trains, evaluates, and stores the tables and the policy."""
     folder = RunFolder(path)
-    changes: dict[str, Any] = {}
-    tuned_figures: dict[str, float] = {}
-    tuned_tables: dict[str, pd.DataFrame] = {}
-    if job.controller.tuner:
-        tuner: Tuner = _maker(job, "tuners", job.controller.tuner)()
-        changes, tuned_figures, tuned_tables = tuner.tune(job, threads)
-        job = replace(job, scenario=load_scenario(job.scenario, changes))
+    tuner: Tuner | None = _maker(job, "tuners", job.controller.tuner)() if job.controller.tuner else None
+    changes, tuned_figures, tuned_tables = tuner.tune(job, threads) if tuner is not None else ({}, {}, {})
+    job = replace(job, scenario=load_scenario(job.scenario, changes))
     training = train(job, threads, Checkpoints(folder.checkpoint(job.key), checkpoint_seconds))
     if offers(training.agent, Saving):
         _save_policy(training.agent, folder.policy(job.key))
