@@ -51,7 +51,8 @@ def test_one_run_comes_through_every_kind_of_interruption_unchanged(study, finis
     interrupt(study, signal.SIGKILL)
     assert stages(study) == [100]  # the first stage is not repeated
 
-    output = study.cosim(*COMMAND, MISHAP="full disk", status=2)
+    # With a thread for each lane, the trial for C statics would be the first to meet the full disk.
+    output = study.cosim(*COMMAND, MISHAP="full disk", status=2, COSIM_THREADS="1")
     assert "Cannot write" in output
     assert "3 more were not tried" in output
     assert not list(run.glob("jobs/*"))
