@@ -49,8 +49,8 @@ def test_warnings_show_once_with_their_earliest_time_and_older_jobs_have_none(ma
 
 
 def test_a_report_is_the_same_however_little_it_reads_at_once(study, tmp_path, monkeypatch):
-    for module in ("results", "episodes", "fidelities"):
-        monkeypatch.setattr(f"cosim.report.{module}.VALUES_AT_ONCE", 500)
+    for module in ("results.reading", "report.episodes", "report.fidelities"):
+        monkeypatch.setattr(f"cosim.{module}.VALUES_AT_ONCE", 500)
     report(study.path, "--out", tmp_path / "report.html")
     charts = [
         path.read_text(encoding="utf-8").partition('<section id="episodes">')[2].partition("</section>")[0]
