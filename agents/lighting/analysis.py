@@ -11,13 +11,13 @@ from agents.lighting.dimmer import SLOPES, Dimmer
 from agents.lighting.reference import best_fixed_slopes
 from cosim.base.durations import HOUR
 from cosim.base.errors import InputError
-from cosim.runs.work import Outcome
+from cosim.runs.work import Analysis, Outcome
 from cosim.scenario.assembly import Assembly
 
 BINS, PROBABILITIES = "lighting_bins", "lighting_probabilities"
 
 
-class LightingAnalysis:
+class LightingAnalysis(Analysis):
     """Judges the component `dimmer` against the best fixed slope. A controller without it is left out.
 
     A run that has not converged counts its whole length in `steps_to_converge`, and 0 in `converged`. With

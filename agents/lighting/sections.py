@@ -13,7 +13,7 @@ from agents.lighting.analysis import BINS, PROBABILITIES
 from agents.lighting.convergence import THRESHOLDS, Threshold
 from agents.lighting.study import comparison, convergence, labelled, ranking
 from cosim.base.errors import InputError, suggest
-from cosim.report.section import Section
+from cosim.report.section import Section, SectionKind
 from cosim.results.reading import Results
 
 _MAPS_IN_A_ROW = 5
@@ -51,7 +51,7 @@ def _heat_maps(rows: pd.DataFrame) -> Figure:
     return figure.update_layout(coloraxis={"colorscale": "Blues", "cmin": 0, "cmax": 1})
 
 
-class LightingSections:
+class LightingSections(SectionKind):
     """Convergence and regret, the curves of reward, energy and sensitivity, and the final probabilities."""
 
     def __init__(self, threshold: Threshold = 0.9) -> None:
@@ -88,7 +88,7 @@ class LightingSections:
         return Section("Time to converge, and regret", text, figures, table)
 
 
-class SearchSection:
+class SearchSection(SectionKind):
     """Ranks the controllers; with `key`, one of the sweep's, it ranks each controller's values of that key."""
 
     def __init__(self, key: str | None = None, threshold: Threshold = 0.95) -> None:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from agents.mpc.model import Model
+from cosim.environment.lanes import weighted_reward
 from cosim.master.plant import PlantComponent
 from cosim.master.system import System
 
@@ -89,7 +90,7 @@ class Predictor:
 
     def cost(self, readings: np.ndarray) -> np.ndarray:
         """What the smooth measures have cost since the start."""
-        return readings[..., self.costs] @ np.array([-self.model.env.weights[name] for name in self.model.costs])
+        return -weighted_reward(readings[..., self.costs], self.model.costs, self.model.env.weights)
 
     def penalties(self, readings: np.ndarray) -> np.ndarray:
         """What it costs to spend one step one unit outside each band."""

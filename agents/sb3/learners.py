@@ -24,7 +24,17 @@ from agents.sb3.vec_env import LaneVecEnv
 from agents.transfer import Carry, transfer
 from cosim.base.errors import InputError
 from cosim.base.kinds import prepare
-from cosim.environment.protocols import Agent, Checkpointing, Inheriting, Lanes, Learning, Saving, State, Summarising
+from cosim.environment.protocols import (
+    Agent,
+    Checkpointing,
+    Inheriting,
+    Lanes,
+    Learning,
+    Logging,
+    Saving,
+    State,
+    Summarising,
+)
 
 _SETTLED = 1e15  # so many samples that no more move a running mean
 # From what SB3 logs for A2C and DQN, to our names and signs.
@@ -32,7 +42,7 @@ _LOGGED = {"loss": ("value_loss", 1), "value_loss": ("value_loss", 1), "policy_l
 _LOGGED["entropy_loss"] = ("policy_entropy", -1)
 
 
-class Learner(Agent, Learning, Inheriting, Saving, Summarising, Checkpointing):
+class Learner(Agent, Learning, Inheriting, Logging, Saving, Summarising, Checkpointing):
     """Scales observations and rewards as it learns. Of further settings, it takes only the `accepted`.
 
     With `decay`, the learning rate falls evenly to zero over each stage. `start_from` is a saved policy's folder,

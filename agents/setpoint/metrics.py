@@ -12,7 +12,7 @@ from cosim.base.durations import DAY
 from cosim.base.errors import InputError
 from cosim.base.settings import Duration
 from cosim.environment.lanes import LaneEnv
-from cosim.runs.work import Outcome
+from cosim.runs.work import Analysis, Outcome
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Scenario
 
@@ -23,7 +23,7 @@ _WEEK = 7 * DAY
 _fixed_runs: dict[str, tuple[np.ndarray, np.ndarray]] = {}  # a run's jobs share them
 
 
-class WarmUp:
+class WarmUp(Analysis):
     """The paper's measures, the time to catch up with the best fixed set point, and the `early` weeks' comfort."""
 
     def __init__(self, window: PositiveInt = WINDOW, early: Duration = 21 * DAY) -> None:

@@ -9,7 +9,7 @@ from plotly.graph_objects import Bar, Figure, Scatter
 from agents.setpoint.learner import ACTIONS
 from agents.setpoint.warmup import VARIANCES, WINDOW, warm_up
 from cosim.report.intervals import mean_of
-from cosim.report.section import Section
+from cosim.report.section import Section, SectionKind
 from cosim.results.reading import Results
 
 _MEASURES = {
@@ -54,7 +54,7 @@ def _measures(results: Results, jobs: pd.DataFrame, choices: pd.DataFrame) -> pd
     return pd.DataFrame(rows).join(jobs, on="job")
 
 
-class TransferSections:
+class TransferSections(SectionKind):
     """Compares every learner with `baseline`; `controller` is the one shown pair by pair."""
 
     def __init__(self, baseline: str = "scratch", controller: str = "transfer") -> None:

@@ -5,7 +5,7 @@ import pandas as pd
 from plotly.graph_objects import Figure, Scatter
 
 from agents.figures import figure, traces
-from cosim.report.section import Section
+from cosim.report.section import Section, SectionKind
 from cosim.report.style import colour
 from cosim.results.reading import Results
 
@@ -13,7 +13,7 @@ _GAINS = ["kp", "ki", "kd", "gain", "integral_time", "derivative_time", "sample_
 _DASHES = {"train": "solid", "test": "dash", "distant": "dot"}
 
 
-class TuningSections:
+class TuningSections(SectionKind):
     def render(self, results: Results) -> list[Section]:
         """Seeds share their search, and controllers their first stages, so each is shown once."""
         gains = results.table("tuning_gains")

@@ -2,7 +2,7 @@
 
 import json
 from collections.abc import Sequence
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import pandas as pd
 
@@ -54,3 +54,9 @@ def _tables(stages: Sequence[Stage], sample_time: float) -> dict[str, pd.DataFra
                 parts.setdefault(f"tuning_{name}", []).append(table.assign(stage=stage.name))
     gains = pd.DataFrame([stage.row(sample_time) for stage in stages])
     return {"tuning_gains": gains} | {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
+
+
+if TYPE_CHECKING:  # a pydantic model cannot also derive from a protocol
+    from cosim.runs.work import Tuner
+
+    _: type[Tuner] = PidTuner

@@ -14,6 +14,7 @@ from agents.wrappers.terms import BASELINE, AddedTerm, require_unprotected
 from cosim.base.errors import InputError
 from cosim.base.ports import array_name
 from cosim.base.settings import Share
+from cosim.environment.lanes import weighted_reward
 from cosim.environment.protocols import Checkpointing, Lanes, State, Step
 
 
@@ -76,7 +77,7 @@ class Guidance(AddedTerm, Checkpointing):
 
     def _fit_weight(self, terms: np.ndarray) -> None:
         weights, shadow = self.env.weights, self._filter.observer.shadow
-        real = terms @ [-weights[term] * (term in self._model.costs) for term in self.term_names]
+        real = -weighted_reward(terms, self.term_names, {term: weights[term] for term in self._model.costs})
         modelled = shadow.cost(shadow.readings)
         self._steps += 1
         self._squares += float(modelled @ modelled)

@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, TypeVar, runtime_checkable
+from typing import TYPE_CHECKING, Any, Protocol, TypeGuard, TypeVar
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -22,29 +22,19 @@ _P = TypeVar("_P")
 class Lanes(Protocol):
     """An environment that resets only the lanes that it is told to. A wrapper is given one, and is one."""
 
+    scenario: Scenario
+    controller: Controller
+    assembly: Assembly
+    system: System
+    action_names: list[str]
+    observation_names: list[str]
+    term_names: list[str]
+    weights: dict[str, float]
+    single_action_space: Box
+    single_observation_space: Box
+
     @property
     def num_envs(self) -> int: ...
-    @property
-    def scenario(self) -> Scenario: ...
-    @property
-    def controller(self) -> Controller: ...
-    @property
-    def assembly(self) -> Assembly: ...
-    @property
-    def system(self) -> System: ...
-    @property
-    def action_names(self) -> list[str]: ...
-    @property
-    def observation_names(self) -> list[str]: ...
-    @property
-    def term_names(self) -> list[str]: ...
-    @property
-    def weights(self) -> dict[str, float]: ...
-    @property
-    def single_action_space(self) -> Box: ...
-    @property
-    def single_observation_space(self) -> Box: ...
-
     def reset(
         self, *, seed: int | None = None, options: dict[str, Any] | None = None
     ) -> tuple[np.ndarray, dict[str, Any]]: ...
@@ -54,49 +44,44 @@ class Lanes(Protocol):
     def close(self) -> None: ...
 
 
-@runtime_checkable
 class Agent(Protocol):
     def act(self, observations: np.ndarray) -> np.ndarray: ...
 
 
-@runtime_checkable
 class Learning(Protocol):
     def learn(self, env: Lanes, steps: int) -> None: ...
 
 
-@runtime_checkable
 class Inheriting(Protocol):
     """Made anew for each stage, it takes over from the agent of the last."""
 
     def inherit(self, previous: Any, **carry: Any) -> None: ...
 
 
-@runtime_checkable
 class Starting(Protocol):
     def start(self, env: Lanes) -> None: ...
 
 
-@runtime_checkable
 class Saving(Protocol):
     def save(self, folder: Path) -> None: ...
 
 
-@runtime_checkable
 class Loading(Protocol):
     def load(self, folder: Path) -> None: ...
 
 
-@runtime_checkable
+class Logging(Protocol):
+    def losses(self) -> dict[str, float]: ...
+
+
 class Summarising(Protocol):
     def summary(self) -> dict[str, float]: ...
 
 
-@runtime_checkable
 class Tabulating(Protocol):
     def tables(self) -> dict[str, "pd.DataFrame"]: ...
 
 
-@runtime_checkable
 class Checkpointing(Protocol):
     """An agent or a wrapper whose training can be resumed."""
 

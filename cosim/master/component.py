@@ -26,7 +26,6 @@ class Placement:
         return len(self.frames)
 
 
-@runtime_checkable
 class Block(Protocol):
     """A component as a plain Python class. Its `inputs` and `outputs`, if it has them, are names or `Port`s."""
 

@@ -64,21 +64,17 @@ integers8 = _viewer(numba.types.CPointer(numba.int8))
 address_of = _operation(numba.int64, lambda builder, pointer, word: builder.ptrtoint(pointer, word))
 
 
-def _caller(result: Any) -> Any:
+@intrinsic
+def call(_: Any, function: Any, arguments: Any) -> Any:
+    """call(address, (arguments...)). Integers go as 64 bits, which every 64-bit C convention reads as narrower ones."""
+
     def generate(context: Any, builder: Any, signature: Any, values: Any) -> Any:
-        arguments = [builder.extract_value(values[1], index) for index in range(len(signature.args[1]))]
-        prototype = ir.FunctionType(context.get_value_type(result), [argument.type for argument in arguments])
-        return builder.call(builder.inttoptr(values[0], prototype.as_pointer()), arguments)
+        given = [builder.extract_value(values[1], index) for index in range(len(arguments))]
+        prototype = ir.FunctionType(ir.IntType(32), [argument.type for argument in given])
+        return builder.call(builder.inttoptr(values[0], prototype.as_pointer()), given)
 
-    def caller(_: Any, function: Any, arguments: Any) -> Any:
-        return result(function, arguments), generate
+    return numba.int32(function, arguments), generate
 
-    return intrinsic(caller)
-
-
-# call(address, (arguments...)): integers go as 64 bits, which every 64-bit C convention reads as narrower ones.
-call = _caller(numba.int32)
-call_for_address = _caller(numba.int64)
 
 _GUARDED_CALL = "cosim_guarded_call"
 _JUMP_BUFFER = ir.ArrayType(_WORD, 32)

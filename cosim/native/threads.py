@@ -32,9 +32,9 @@ def _try_shard(worker: Record) -> bool:
 
 
 @compiled
-def _announce(worker: Record, news: int) -> None:
-    while not atomic_replace(address_of(worker), IDLE, news):
-        if atomic_replace(address_of(worker), ASLEEP, news):
+def _announce(worker: Record, state: int) -> None:
+    while not atomic_replace(address_of(worker), IDLE, state):
+        if atomic_replace(address_of(worker), ASLEEP, state):
             call(worker.release, (worker.alarm,))
             return
 

@@ -7,6 +7,7 @@ from typing import Any
 
 from cosim.base.errors import InputError, suggest
 from cosim.base.kinds import find_kind, is_bundled
+from cosim.environment.protocols import Lanes
 from cosim.results.folder import RunFolder
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Part, Scenario
@@ -17,7 +18,7 @@ SAVED = "cosim.runs.saved:SavedAgent"
 class SavedAgent:
     """Acts by the one of `policies` that belongs to its seed. The `original` agent loads it, if it can."""
 
-    def __init__(self, env: Any, seed: int, original: Part, seeds: list[int], policies: list[Path]) -> None:
+    def __init__(self, env: Lanes, seed: int, original: Part, seeds: list[int], policies: list[Path]) -> None:
         from cosim.environment.protocols import Loading, offers  # with the engine, which `as_trained` does not need
 
         if seed not in seeds:

@@ -14,7 +14,18 @@ from cosim.base.kinds import find_kind, prepare
 from cosim.base.model_warnings import as_records, stored_in
 from cosim.environment.lanes import LaneEnv, LaneWrapper, weighted_reward
 from cosim.environment.making import wrap
-from cosim.environment.protocols import Agent, Checkpointing, Inheriting, Lanes, Learning, Resuming, State, Step, offers
+from cosim.environment.protocols import (
+    Agent,
+    Checkpointing,
+    Inheriting,
+    Lanes,
+    Learning,
+    Logging,
+    Resuming,
+    State,
+    Step,
+    offers,
+)
 from cosim.isolation.events import CurvePoint, Trained, emit, emit_warning, warned
 from cosim.results.jobs import Job
 from cosim.runs.checkpoints import Checkpoints
@@ -82,6 +93,7 @@ class _Monitor(LaneWrapper):
         point = {"stage": self._label, "steps": training.steps, "seconds": training.seconds}
         point["reward"] = weighted_reward(terms, self.term_names, self._weights)
         point |= dict(zip(self.term_names, terms, strict=True))
+        point |= training.agent.losses() if offers(training.agent, Logging) else {}
         point |= {key: sums.mean() / self._count for key, sums in self._sums.items() if sums.ndim == 1}
         training.curve.append(point)
         emit(CurvePoint(point))

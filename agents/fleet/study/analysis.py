@@ -18,7 +18,7 @@ from agents.fleet.study.hindsight import DISCOMFORT, ENERGY, Hindsight
 from cosim.base.durations import DAY
 from cosim.base.errors import InputError
 from cosim.environment.lanes import LaneEnv
-from cosim.runs.work import Outcome
+from cosim.runs.work import Analysis, Outcome
 
 MAX_JUDGED = 500  # lanes that are replayed
 FIRST_DAYS = 7
@@ -26,7 +26,7 @@ FIRST_DAYS = 7
 _bests: dict[str, np.ndarray] = {}  # the same for every controller of a seed
 
 
-class FleetLearning:
+class FleetLearning(Analysis):
     """A home has learned once `window` days in a row, taken together, use at most `margin` more energy than its best
     and are at most `comfort` K·h a day less comfortable. One that never does counts with all the days it had."""
 

@@ -6,7 +6,7 @@ from plotly.graph_objects import Scatter
 
 from agents.figures import figure, traces
 from agents.fleet.study.curves import crossover, mean_curve
-from cosim.report.section import Section
+from cosim.report.section import Section, SectionKind
 from cosim.results.reading import Results
 
 _MAX_POINTS = 2000
@@ -17,7 +17,7 @@ _BY_DAY = {
 }
 
 
-class FleetSections:
+class FleetSections(SectionKind):
     def render(self, results: Results) -> list[Section]:
         tables = {"homes": _clusters, "joiners": _learning, "strategy_errors": _errors}
         return [section(table) for name, section in tables.items() if not (table := results.table(name)).empty]
