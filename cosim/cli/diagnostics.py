@@ -3,7 +3,7 @@
 import shlex
 import sys
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
@@ -14,19 +14,35 @@ from cosim.cli import options
 Step = Annotated[
     str | None, typer.Option(metavar="SECONDS", help="The control step, such as 15min. Default: found from the model.")
 ]
+Tolerance = Annotated[float | None, typer.Option(help="The solver's relative tolerance.")]
 
 
-def _seconds(step: str | None) -> float | None:
-    with within("--step"):
-        if step is not None and not parse_duration(step):
+def _seconds(option: str, text: str | None) -> float | None:
+    with within(option):
+        if text is not None and not parse_duration(text):
             raise InputError("it must be longer than zero.")
-        return None if step is None else parse_duration(step)
+        return None if text is None else parse_duration(text)
+
+
+def _solving(max_step: str | None, **others: Any) -> dict[str, Any]:
+    given = {"max_step": _seconds("--max-step", max_step), **others}
+    return {key: value for key, value in given.items() if value is not None}
+
+
+def _show_progress(text: str) -> None:
+    """On a terminal each text replaces the last."""
+    if sys.stderr.isatty():
+        print(f"\x1b[K{text}", end="\r", file=sys.stderr, flush=True)
+    elif text:
+        print(text, file=sys.stderr, flush=True)
 
 
 def init(
     model: options.Model,
     out: Annotated[Path, typer.Option(metavar="FILE.toml", help="Where to write the scenario.")],
     step: Step = None,
+    max_step: options.MaxStep = None,
+    tolerance: Tolerance = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
     model_name: options.ModelName = None,
     fidelity: options.Fidelity = None,
@@ -38,7 +54,8 @@ def init(
     from cosim.diagnostics.commands import write_scenario
 
     source = options.source(model_name, fidelity, settings, libraries, omc_flags)
-    for warning in write_scenario(model, source, out, _seconds(step), force):
+    solving = _solving(max_step, tolerance=tolerance)
+    for warning in write_scenario(model, source, solving, out, _seconds("--step", step), force, _show_progress):
         print(f"Warning: {warning}", file=sys.stderr)
     print(f"Wrote {out}. Read it, then: cosim run {shlex.quote(str(out))}")
 
@@ -46,6 +63,8 @@ def init(
 def check(
     model: options.Model,
     step: Step = None,
+    max_step: options.MaxStep = None,
+    tolerance: Tolerance = None,
     interface: options.Interface = None,
     model_name: options.ModelName = None,
     fidelity: options.Fidelity = None,
@@ -57,7 +76,8 @@ def check(
     from cosim.diagnostics.commands import findings
 
     source, fit = options.source(model_name, fidelity, settings, libraries, omc_flags), True
-    for name, passed, seen in findings(model, source, {"interface": interface}, _seconds(step)):
+    solving = _solving(max_step, tolerance=tolerance, interface=interface)
+    for name, passed, seen in findings(model, source, solving, _seconds("--step", step), _show_progress):
         print(f"{'ok' if passed else 'FAILED':6}  {name}: {seen}", flush=True)
         fit &= passed
     print(f"\n{model} is {'fit' if fit else 'not fit'} to train on.")

@@ -1,6 +1,5 @@
 """A scenario of one's own for a bundled plant: it extends the plant's, and shows what there is to change."""
 
-import time
 from collections.abc import Mapping
 from contextlib import closing
 from typing import Any
@@ -8,7 +7,9 @@ from typing import Any
 from cosim.base.paths import SCENARIOS
 from cosim.diagnostics.rounding import as_duration
 from cosim.diagnostics.starter import learner, toml
+from cosim.diagnostics.work import work_done
 from cosim.environment.making import make_lanes
+from cosim.fmi.component import Fmu
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import FORMAT, Scenario
 
@@ -21,11 +22,11 @@ def extension_of(plant: Mapping[str, Any], step: float | None) -> str:
     changes = {f"plants.{node}.{key}": value for key, value in plant.items() if key != "model"}
     changes |= {"time.step": as_duration(step)} if step else {}
     scenario = load_scenario(name, changes)
-    seconds_per_step = _try_out(scenario)
+    step_work = _try_out(scenario)
     lines = [f"format = {FORMAT}", f"extends = {toml(name)}"]
     lines += [f"{key} = {toml(value)}" for key, value in changes.items()]
     if not any(controller.stages for controller in scenario.controllers.values()):
-        lines += ["", *learner(seconds_per_step)]
+        lines += ["", *learner(step_work)]
     inherited = (SCENARIOS / f"{name}.toml").read_text(encoding="utf-8").splitlines()
     lines += [
         "",
@@ -36,12 +37,11 @@ def extension_of(plant: Mapping[str, Any], step: float | None) -> str:
 
 
 def _try_out(scenario: Scenario) -> float:
-    """Seconds for a step with random actions. A wrong fidelity or setting shows here."""
+    """The work of a step with random actions. A wrong fidelity or setting shows here."""
     with closing(make_lanes(scenario, 1)) as env:
         env.reset(seed=0)
         env.action_space.seed(0)
-        actions = [env.action_space.sample() for _ in range(_TRIAL_STEPS)]
-        began = time.process_time()
-        for action in actions:
-            env.step(action)
-        return (time.process_time() - began) / _TRIAL_STEPS
+        for _ in range(_TRIAL_STEPS):
+            env.step(env.action_space.sample())
+        components = [node.component for node in env.unwrapped.system.network.nodes.values()]
+        return sum(work_done(fmu) for fmu in components if isinstance(fmu, Fmu)) / _TRIAL_STEPS

@@ -1,21 +1,52 @@
 """`cosim init` and `cosim check`, from the supervisor's side. All that loads an FMU happens in a worker."""
 
 import os
-from collections.abc import Iterator, Mapping
+import warnings
+from collections.abc import Callable, Iterator, Mapping
 from importlib import import_module
 from pathlib import Path
 from typing import Any
 
-from cosim.base.errors import InputError, SimulationError
+from cosim.base.errors import InputError, ModelWarning, SimulationError
 from cosim.base.files import write_whole
 from cosim.base.paths import SCENARIOS
+from cosim.diagnostics.rounding import as_duration
+from cosim.isolation.events import Event, Status
 from cosim.isolation.worker import Worker
 from cosim.plants import list_plants
 
+Show = Callable[[str], None]  # what is under way; empty once it is over
 _surveys: list[Any] = []  # in the worker
 
 
-def write_scenario(model: str, source: Mapping[str, Any], out: Path, step: float | None, force: bool) -> list[str]:
+def _call(worker: Worker, show: Show, function: Callable[..., Any], *arguments: Any) -> Any:
+    def receive(event: Event | ModelWarning) -> None:
+        if isinstance(event, ModelWarning):
+            warned.append(event)
+        elif isinstance(event, Status):
+            show(event.text)
+
+    warned: list[ModelWarning] = []
+    try:
+        return worker.call(function, *arguments, on_event=receive)
+    except SimulationError as error:
+        error.lane = None
+        raise
+    finally:
+        show("")
+        for warning in warned:
+            warnings.warn(warning, stacklevel=1)
+
+
+def write_scenario(
+    model: str,
+    source: Mapping[str, Any],
+    solving: Mapping[str, Any],
+    out: Path,
+    step: float | None,
+    force: bool,
+    show: Show,
+) -> list[str]:
     """Returns what the user should be warned of."""
     if out.suffix.lower() != ".toml" or out.is_dir() or (out.exists() and Path(model).exists() and out.samefile(model)):
         raise InputError(f"--out {out} must name a .toml file of its own.")
@@ -25,14 +56,12 @@ def write_scenario(model: str, source: Mapping[str, Any], out: Path, step: float
     plant |= {key: value for key, value in source.items() if value}
     if source["libraries"]:
         plant["libraries"] = [_seen_from(out, library) for library in source["libraries"]]
+    plant |= {key: as_duration(value) if key == "max_step" else value for key, value in solving.items()}
     with Worker() as worker:
-        try:
-            text, warnings = worker.call(_compose, model, source, plant, step)
-        except SimulationError as error:
-            error.lane = None
-            raise
+        show(f"Loading {model}")
+        text, cautions = _call(worker, show, _compose, model, source, solving, plant, step)
     write_whole(out, text)
-    return warnings
+    return cautions
 
 
 def _seen_from(scenario: Path, name: str) -> str:
@@ -42,7 +71,9 @@ def _seen_from(scenario: Path, name: str) -> str:
     return os.path.relpath(path, folder) if near else str(path)
 
 
-def _compose(model: str, source: Mapping[str, Any], plant: dict[str, Any], step: float | None) -> tuple[str, list[str]]:
+def _compose(
+    model: str, source: Mapping[str, Any], solving: Mapping[str, Any], plant: dict[str, Any], step: float | None
+) -> tuple[str, list[str]]:
     if model in list_plants() and (SCENARIOS / f"{model}.toml").exists():
         from cosim.diagnostics.bundled import extension_of
 
@@ -50,23 +81,24 @@ def _compose(model: str, source: Mapping[str, Any], plant: dict[str, Any], step:
     from cosim.diagnostics.starter import Starter
     from cosim.diagnostics.survey import survey
 
-    starter = Starter(survey(model, source, {}, step), plant)
+    starter = Starter(survey(model, source, solving, step), plant)
     return starter.text(), starter.warnings
 
 
 def findings(
-    model: str, source: Mapping[str, Any], solving: Mapping[str, Any], step: float | None
+    model: str, source: Mapping[str, Any], solving: Mapping[str, Any], step: float | None, show: Show
 ) -> Iterator[tuple[str, bool, str]]:
     """Each check's name, whether it passed, and what was seen. They end with the first that the model fails in."""
     with Worker(["cosim.diagnostics.checks"]) as worker:
+        show(f"Loading {model}")
         names = worker.call(_check_names)
         name = names[0]
         try:
-            worker.call(_survey, model, source, solving, step)
-            for name in names:
-                yield name, *worker.call(_check, name)
+            _call(worker, show, _survey, model, source, solving, step)
+            for number, name in enumerate(names, 1):
+                show(f"Check {number} of {len(names)}")
+                yield name, *_call(worker, show, _check, name)
         except SimulationError as error:
-            error.lane = None
             yield name, False, str(error)
 
 

@@ -1,24 +1,27 @@
 """Step responses: the model at rest, and with each lever at either limit."""
 
-import time
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
 from cosim.diagnostics.rig import Rig
+from cosim.diagnostics.work import fmu_of, work_done
+from cosim.isolation.events import Status, emit
 
 NOISE = 1e-6  # of an output's size; the solver is held to a hundredth of it
-_CPU_SECONDS = 4.0
+MAX_LANE_WORK, MIN_RESPONSE_WORK, MAX_RESPONSE_WORK = 0.6, 5.0, 25.0
+_SETTLED_SAMPLES = 20
 
 
 @dataclass(frozen=True)
 class Response:
     times: np.ndarray  # since the start
-    rest: np.ndarray  # (times, outputs)
+    rest: np.ndarray  # (times, outputs); of another lane, if the model does not last at rest
     low: np.ndarray  # (times, levers, outputs); NaN from where that lane failed
     high: np.ndarray
-    failed_at: float | None  # when even the model at rest failed
+    failed_at: float | None  # when the last lane failed
+    costly: bool  # the work allowed ran out before the last time
 
     @cached_property
     def change(self) -> np.ndarray:
@@ -31,34 +34,64 @@ class Response:
         """The largest change, with its sign: (levers, outputs)."""
         return np.take_along_axis(self.change, np.abs(self.change).argmax(axis=0)[None], axis=0)[0]
 
+    @property
+    def failures(self) -> int:
+        """Of the lanes that hold a lever at a limit."""
+        return sum(int(np.isnan(lanes[-1]).any(axis=1).sum()) for lanes in (self.low, self.high))
+
+    def fatal_limits(self, lever: int) -> tuple[bool, bool]:
+        """Whether the model fails with the lever held low and held high, where it lasts with the other."""
+        low, high = (bool(np.isnan(lanes[-1, lever]).any()) for lanes in (self.low, self.high))
+        return low and not high, high and not low
+
     def until(self, end: float) -> "Response":
         count = max(2, np.searchsorted(self.times, end) + 1)
-        return Response(self.times[:count], self.rest[:count], self.low[:count], self.high[:count], self.failed_at)
+        return replace(
+            self, times=self.times[:count], rest=self.rest[:count], low=self.low[:count], high=self.high[:count]
+        )
 
 
 def respond(rig: Rig, start: float, times: np.ndarray, even: bool) -> Response:
-    """`times` count from 0. A slow model does not reach the last of them."""
+    """`times` count from 0. A costly model does not reach the last of them."""
     levers = rig.inputs.levers
     rows = np.tile(rig.at_rest(), (1, 1 + 2 * len(levers), 1))
     for number, lever in enumerate(levers):
         rows[0, 1:, rig.columns(lever)] = lever.working
         rows[0, 1 + 2 * number : 3 + 2 * number, rig.columns(lever)] = lever.low, lever.high
-    failed_at = None
-    with rig.open(rows.shape[1], times[1], tolerance=NOISE / 100, keep_going=True) as plant:
-        seen = [plant.reset(start=start, inputs=rows[0])]
-        deadline = time.process_time() + _CPU_SECONDS
+    failed_at, costly, shown = None, False, 0
+    allowed = np.clip(MAX_LANE_WORK * rows.shape[1], MIN_RESPONSE_WORK, MAX_RESPONSE_WORK)
+    emit(Status("Trying each input at its limits"))
+    with rig.open(rows.shape[1], times[1], tolerance=fine_tolerance(rig), keep_going=True) as plant:
+        seen = [rig.reset(plant, start)]
         for end in times[1:]:
             outputs = plant.run(rows, None if even else np.array([start + end]))[0]
-            if plant.failed[0]:
+            if plant.failed.all():
                 if len(seen) == 1:
-                    raise plant.component.failure(0)
+                    raise fmu_of(plant).failure(0)
                 failed_at = times[len(seen) - 1]
                 break
             seen.append(outputs)
-            if time.process_time() > deadline:
+            spent = work_done(fmu_of(plant)) / allowed
+            costly = bool(spent > 1)
+            # A co-simulation FMU's work within ever longer steps is not counted, so it gets no more than it needs.
+            if costly or (fmu_of(plant).interface == "cs" and not even and _has_settled(seen)):
                 break
+            if int(5 * spent) > shown:
+                shown = int(5 * spent)
+                emit(Status(f"Trying each input at its limits: {20 * shown} %"))
     table = np.array(seen)
-    return Response(times[: len(table)], table[:, 0], table[:, 1::2], table[:, 2::2], failed_at)
+    rest = table[:, np.isfinite(table[-1]).all(axis=1).argmax()]
+    return Response(times[: len(table)], rest, table[:, 1::2], table[:, 2::2], failed_at, costly)
+
+
+def fine_tolerance(rig: Rig) -> float:
+    return min(NOISE / 100, rig.options.get("tolerance") or NOISE)
+
+
+def _has_settled(seen: list[np.ndarray]) -> bool:
+    """The outputs have moved, beyond their first jump, and have long been still."""
+    moved = (np.abs(np.array(seen[1:]) - seen[-1]) > NOISE * np.abs(seen[-1])).any(axis=(1, 2))
+    return moved.any() and not moved[-_SETTLED_SAMPLES:].any()
 
 
 def time_constant(times: np.ndarray, change: np.ndarray) -> float:
@@ -72,6 +105,8 @@ def pi_gains(times: np.ndarray, change: np.ndarray, step: float) -> tuple[float,
     sign = np.sign(change[np.abs(change).argmax()])
     rise = np.interp(grid, times, sign * change)
     rise[0] = 0
+    if rise.max() <= 0:  # all that was seen is over within a step
+        rise[1:] = np.abs(change).max()
     steepest = int(np.diff(rise).argmax())
     slope = (rise[steepest + 1] - rise[steepest]) / step
     lag = max(0.0, grid[steepest] - rise[steepest] / slope) + step

@@ -1,14 +1,18 @@
 """A model on the bench: its levers can be moved, while its other inputs rest."""
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Any
 
 import numpy as np
 
 from cosim.diagnostics.roles import Inputs, Lever, resting
+from cosim.diagnostics.work import fmu_of, work_done
+from cosim.fmi.component import Fmu
 from cosim.fmi.description import Variable
 from cosim.simulation.plant import Plant
+
+MIN_STEPS = 8  # however costly
 
 
 @dataclass(frozen=True)
@@ -20,7 +24,15 @@ class Rig:
 
     def open(self, lanes: int, step: float, **options: Any) -> Plant:
         outputs = [port.name for port in self.outputs]
-        return Plant(lanes=lanes, step=step, outputs=outputs, **{**options, **self.options})
+        return Plant(lanes=lanes, step=step, outputs=outputs, **{**self.options, **options})
+
+    def with_levers(self, levers: list[Lever]) -> "Rig":
+        return replace(self, inputs=replace(self.inputs, levers=levers))
+
+    def fmu(self) -> Fmu:
+        """Closed: it tells the interface and the solver's settings."""
+        with self.open(1, 1.0) as plant:
+            return fmu_of(plant)
 
     def columns(self, lever: Lever) -> list[int]:
         names = {port.name for port in lever.ports}
@@ -43,9 +55,24 @@ class Rig:
     def episode(self, step: float, rows: np.ndarray, start: float = 0.0, **options: Any) -> np.ndarray:
         """On a new instance."""
         with self.open(rows.shape[1], step, **options) as plant:
-            return play(plant, rows, start)
+            return self.play(plant, rows, start)
 
+    def reset(self, plant: Plant, start: float) -> np.ndarray:
+        """As in training, the levers rest until the first step: a model may not initialise with them elsewhere."""
+        row = self.at_rest()
+        for lever in self.inputs.levers:
+            row[self.columns(lever)] = row[self.columns(lever)].clip(lever.low, lever.high)
+        return plant.reset(start=start, inputs=row)
 
-def play(plant: Plant, rows: np.ndarray, start: float = 0.0) -> np.ndarray:
-    """The outputs from the start on: (steps + 1, lanes, outputs)."""
-    return np.concatenate([plant.reset(start=start, inputs=rows[0])[None], plant.run(rows)])
+    def play(self, plant: Plant, rows: np.ndarray, start: float) -> np.ndarray:
+        """The outputs from the start on: (steps + 1, lanes, outputs)."""
+        return np.concatenate([self.reset(plant, start)[None], plant.run(rows)])
+
+    def play_within(self, plant: Plant, rows: np.ndarray, start: float, max_work: float) -> np.ndarray:
+        """As `play`, but it ends early once the work is spent."""
+        seen = [self.reset(plant, start)]
+        for row in rows:
+            seen.append(plant.step(row))
+            if len(seen) > MIN_STEPS and work_done(fmu_of(plant)) > max_work:
+                break
+        return np.array(seen)

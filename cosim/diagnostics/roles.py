@@ -40,6 +40,7 @@ class Lever:
     low: float
     high: float
     guessed: bool  # the limits are not both the model's
+    masks: bool = False  # it undoes what the other levers do, unless it rests
 
     @property
     def is_temperature(self) -> bool:
@@ -49,6 +50,8 @@ class Lever:
     def working(self) -> float:
         """A value at which it does not shut off what the other levers do."""
         start = resting(self.ports[0])
+        if self.masks:
+            return start
         if self.ports[0].type == "Boolean":
             return self.high
         if self.low < start <= self.high:
@@ -118,7 +121,7 @@ def _is_boundary_condition(lever: Lever) -> bool:
     """A temperature, or a quantity with an operating point, that is no set point."""
     port = lever.ports[0]
     physical = lever.is_temperature or (port.unit not in ("", "1", "%") and bool(port.default))
-    return physical and "set" not in lever.name.lower()
+    return physical and "set" not in lever.name.lower() and not re.search("set.?point", port.description, re.I)
 
 
 def _as_weather(port: Variable) -> WeatherInput | None:

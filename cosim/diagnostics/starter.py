@@ -2,7 +2,6 @@
 
 import json
 import re
-import time
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import Any
@@ -14,18 +13,20 @@ from cosim.base.errors import SimulationError
 from cosim.base.ports import Port, array_name
 from cosim.data import read_weather
 from cosim.diagnostics.response import pi_gains
-from cosim.diagnostics.rig import play
 from cosim.diagnostics.roles import Lever, factor, from_celsius, resting
 from cosim.diagnostics.rounding import as_duration, digits, round_down
 from cosim.diagnostics.survey import Survey
+from cosim.diagnostics.work import fmu_of, reset_work, work_done
+from cosim.isolation.events import Status, emit
 from cosim.scenario.schema import FORMAT
 
 _TRAINING_STEPS, _LANES = 100_000, 32
 MAX_OBSERVATIONS = 64
 _TRAIN_EPISODES, _TEST_EPISODES = 10, 4
-_SIMULATING_SECONDS = 15.0
+MAX_TRAINING_WORK, MAX_TEST_WORK, MAX_RANDOM_WORK = 15.0, 15.0, 3.0
 _SUMMER = 170 * DAY
 _COMFORT, _HEAT_TO, _COOL_TO = (20, 24), 21, 23  # °C
+_BOUGHT = re.compile("total|electr|consum|fuel|gas", re.I)
 _FULL_EFFORT = 0.5  # K: the discomfort that costs as much as the most energy that the model was seen to use
 
 
@@ -51,15 +52,17 @@ def _about(port: Port) -> str:
     return f"{port.description} [{port.unit}]".strip() if port.unit not in ("", "1") else port.description
 
 
-def learner(seconds_per_step: float, *notes: str) -> list[str]:
-    """Trains for as long as the model's speed allows within a first run's minute."""
-    steps = int(round_down(np.clip(_SIMULATING_SECONDS / max(seconds_per_step, 1e-9), 100, _TRAINING_STEPS)))
+def learner(step_work: float, *notes: str) -> list[str]:
+    """Trains for as long as the model's cost allows within a first run's minute."""
+    steps = int(round_down(np.clip(MAX_TRAINING_WORK / max(step_work, 1e-9), 100, _TRAINING_STEPS)))
     lanes = max(1, min(_LANES, steps // 2000))
+    # PPO finishes each rollout, so its usual one would make a short training longer, and leave it few updates.
+    rollout = f", n_steps = {steps // lanes // 5}" if steps <= 5000 else ""
     return [
         "[controllers.ppo]",
         'description = "A PPO agent"',
         'agent = { kind = "ppo", gamma = 0.95, gae_lambda = 0.7, learning_rate = 2e-3, n_epochs = 10, '
-        'activation = "relu", exploration = 0.4, decay = true }',
+        f'activation = "relu", exploration = 0.4, decay = true{rollout} }}',
         noted(f"stages = [{{ steps = {steps:_}, lanes = {lanes} }}]", *notes, "A first look: more steps learn more"),
     ]
 
@@ -73,17 +76,34 @@ class Starter:
         self._effects = survey.response.effects[:, survey.target.places]
         self._levers = {lever: number for number, lever in enumerate(rig.inputs.levers) if self._effects[number].any()}
         self._idle = [lever for lever in rig.inputs.levers if lever not in self._levers]
-        self._rig = replace(rig, inputs=replace(rig.inputs, levers=list(self._levers)))
+        self._rig = rig.with_levers(list(self._levers))
         self._taken = {array_name(port.name) for port in (*rig.ports, *rig.outputs)}
         self._node, self._weather, self._clock = map(self._unused, ("plant", "weather", "clock"))
         if (end := survey.response.failed_at) is not None:
             steps = max(1, int(end / survey.step / (_TRAIN_EPISODES + _TEST_EPISODES)))
-            why = f"Cut short, since the model at rest fails after {end:g} s"
+            why = f"Cut short, since the model fails after {end:g} s"
             survey = replace(survey, steps=min(steps, survey.steps), timing_source=why)
         self._survey = survey
         self.warnings = (
             [] if end is None else [f"{survey.label} fails after {end:g} s, so the episodes end before that."]
         )
+        for lever, number in self._levers.items():
+            for limit in np.compress(self._response.fatal_limits(number), (lever.low, lever.high)):
+                self.warnings.append(f"{survey.label} fails if {lever.name} stays at {limit:g}. Narrow its limits.")
+        self._step_work, self._failure = self._try_at_random()
+
+    def _try_at_random(self) -> tuple[float, str]:
+        """The work of a step, as an untrained agent takes it, and a warning if the model cannot bear that."""
+        emit(Status("Trying random actions"))
+        survey, failure = self._survey, ""
+        with self._rig.open(1, survey.step) as plant:
+            try:
+                self._rig.play_within(plant, self._rig.at_random(survey.steps), survey.start, MAX_RANDOM_WORK)
+            except SimulationError as error:
+                error.lane = None
+                failure = f"Narrow the actions' limits, or training will fail. With random ones, {error}"
+            steps = max(1, (plant.time[0] - survey.start) / survey.step)
+            return work_done(fmu_of(plant)) / steps + reset_work(fmu_of(plant)) / survey.steps, failure
 
     def _unused(self, name: str) -> str:
         return self._unused(f"{name}_2") if name in self._taken else name
@@ -125,7 +145,8 @@ class Starter:
         if self._rig.inputs.weather and self._target.room_scale and self._levers and not first:
             cools = self._effects[self._strongest()] < 0 and self._response.failed_at is None
             first, season = (_SUMMER, "GUESS: summer, as it cools") if cools else (0.0, "GUESS: winter, as it heats")
-        edges = [first + count * survey.episode for count in (0, _TRAIN_EPISODES, _TRAIN_EPISODES + _TEST_EPISODES)]
+        tests = int(np.clip(MAX_TEST_WORK / max(self._step_work * survey.steps, 1e-9), 1, _TEST_EPISODES))
+        edges = [first + count * survey.episode for count in (0, _TRAIN_EPISODES, _TRAIN_EPISODES + tests)]
         ends = [as_duration(digits(edge, 14)) for edge in edges]
         step = toml(as_duration(survey.step))
         return [
@@ -180,7 +201,11 @@ class Starter:
         lines += ["]", "observations = ["]
         moving = np.ptp(self._response.rest, axis=0).astype(bool) | self._response.effects.any(axis=0)
         # A counter only tells the time, and a constant tells nothing.
-        others = [place for place, port in enumerate(self._rig.outputs) if moving[place] and not factor(port.unit, "J")]
+        in_seconds = np.array([bool(factor(port.unit, "s")) for port in self._rig.outputs])
+        telling = moving & (self._response.effects.any(axis=0) | ~in_seconds)
+        others = [
+            place for place, port in enumerate(self._rig.outputs) if telling[place] and not factor(port.unit, "J")
+        ]
         for place in list(dict.fromkeys([*self._target.places, *others]))[:MAX_OBSERVATIONS]:
             port = self._rig.outputs[place]
             lines.append(noted(f"    {toml(self._signal(port.name))},", _about(port)))
@@ -224,13 +249,22 @@ class Starter:
             reward[name] = noted(f"{name} = {weight}", f"GUESS: full power costs as much as {_FULL_EFFORT} K too cold")
         return lines, reward
 
+    def _likely_costs(self, unit: str) -> list[tuple[int, float]]:
+        """Outputs' places, and their factors to `unit`. What is said to be bought is first, then what moves most."""
+        ranked = []
+        for place, port in enumerate(self._rig.outputs):
+            if (scale := factor(port.unit, unit)) and (
+                effect := np.abs(self._response.effects[:, place]).max(initial=0)
+            ):
+                ranked.append((not _BOUGHT.search(f"{port.name} {port.description}"), -scale * effect, place, scale))
+        return [(place, scale) for *_, place, scale in sorted(ranked)]
+
     def _cost(self) -> tuple[str, dict[str, Any], float] | None:
         """A measure's name, its meter, and the most that it gains in an hour."""
         response, name = self._response, self._unused("energy_use")
         for unit in ("kW.h", "kW"):
-            for place, port in enumerate(self._rig.outputs):
-                if not (response.effects[:, place].any() and (scale := factor(port.unit, unit))):
-                    continue
+            for place, scale in self._likely_costs(unit):
+                port = self._rig.outputs[place]
                 seen = scale * np.concatenate([response.low[..., place], response.high[..., place]], axis=1)
                 signal = self._signal(port.name)
                 if unit == "kW.h" and (gain := np.nanmax(seen - seen[0])) > 0:
@@ -241,7 +275,7 @@ class Starter:
         if not self._levers:
             return None
         lever = self._survey.rig.inputs.levers[self._strongest()[0]]
-        if lever.low != 0 or lever.is_temperature:
+        if lever.low < 0 or (lever.low and not lever.guessed) or lever.is_temperature:
             return None
         scale = digits(1 / (HOUR * lever.high * len(lever.ports)), 6)
         return self._unused("effort"), {"kind": "integral", "signal": lever.name, "scale": scale, "unit": "h"}, 1.0
@@ -277,15 +311,8 @@ class Starter:
         if not self._levers:
             self.warnings.append(f"No input of {survey.label} moves an output, so there is nothing to learn.")
             return [noted("", self.warnings[-1])]
-        with self._rig.open(1, survey.step) as plant:
-            began = time.process_time()
-            try:
-                play(plant, self._rig.at_random(survey.steps), survey.start)
-            except SimulationError as error:
-                error.lane = None
-                self.warnings.append(f"Narrow the actions' limits, or training will fail. With random ones, {error}")
-                return learner(0, self.warnings[-1])
-            return learner((time.process_time() - began) / survey.steps)
+        self.warnings += [self._failure] if self._failure else []
+        return learner(self._step_work, self._failure)
 
     def _report(self, measures: list[str]) -> list[str]:
         chart: dict[str, Any] = {"title": self._target.name, "signals": [self._signal(self._target.name)]}

@@ -2,8 +2,9 @@
 
 import math
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from dataclasses import dataclass, replace
+from functools import cached_property, partial
 from typing import Any
 
 import numpy as np
@@ -16,9 +17,14 @@ from cosim.diagnostics.response import Response, respond, time_constant
 from cosim.diagnostics.rig import Rig
 from cosim.diagnostics.roles import Lever, factor, from_celsius, sort_inputs, temperature_scale
 from cosim.diagnostics.rounding import digits, round_down, round_step
+from cosim.diagnostics.work import fmu_of, reset_work, work_done
 from cosim.fmi.description import Description, Variable, describe
 from cosim.models import resolve_model
+from cosim.simulation.plant import Plant
 
+Finding = tuple[bool, str]  # whether a check passes, and what was seen
+MAX_TRIAL_WORK = 0.8  # for one episode of a check
+MAX_REPEATED_WORK = 2.5  # for all those of a check that repeats them
 MAX_LEVERS = 32
 MAX_OUTPUTS = 200
 BUILDING_STEP = 900.0
@@ -27,6 +33,8 @@ _LONGEST_EPISODE = 20 * DAY
 _GROWING_TIMES = np.append(0, np.geomspace(1e-3, 30 * DAY, 95))
 _ROOM = re.compile("zon|room|roo|indoor|inside|air|house|operative", re.I)
 _NOT_ROOM = re.compile("sup|ret|mix|wal|mass|wat|rad|out|amb|set|inlet|tank|coil", re.I)
+_NARROWINGS = (0.1, 0.5, 0.5, 0.5)  # shares of the range, cut off in turn
+_NOTICEABLE = 0.5  # K
 _AUTHORITY = 30.0  # K: what a heater or cooler of unknown size is sized to achieve
 
 
@@ -55,6 +63,24 @@ class Survey:
     def episode(self) -> float:
         return digits(self.step * self.steps, 12)
 
+    @cached_property
+    def usual_outputs(self) -> np.ndarray:
+        """Of the first random episode on a new instance, which is cut short if the model is costly."""
+        with self.rig.open(1, self.step) as plant:
+            return self.rig.play_within(plant, self.random_episode(steps=self.steps), self.start, MAX_TRIAL_WORK)
+
+    @property
+    def trial_steps(self) -> int:
+        return len(self.usual_outputs) - 1
+
+    def random_episode(self, seed: int = 0, lanes: int = 1, steps: int | None = None) -> np.ndarray:
+        return self.rig.at_random(self.steps, lanes, seed, hold=4)[: steps or self.trial_steps]
+
+    def affordable_episodes(self, plant: Plant, most: int) -> int:
+        """How often to repeat the episode that `plant` has just played."""
+        work = work_done(fmu_of(plant)) + plant.lanes * reset_work(fmu_of(plant))
+        return int(np.clip(MAX_REPEATED_WORK / work, 1, most))
+
 
 def survey(model: str, source: Mapping[str, Any], solving: Mapping[str, Any], step: float | None = None) -> Survey:
     """`source` holds options of `resolve_model`, and `solving` further ones of `Plant`."""
@@ -68,17 +94,16 @@ def survey(model: str, source: Mapping[str, Any], solving: Mapping[str, Any], st
     inputs = replace(
         inputs, levers=inputs.levers[:MAX_LEVERS], disturbances=inputs.disturbances + inputs.levers[MAX_LEVERS:]
     )
-    rig = Rig({"model": model, **source, **solving}, ports, inputs, outputs[:MAX_OUTPUTS])
+    rig = Rig({"model": model, **source, **solving}, ports, inputs, _watched(outputs))
 
     even = description.needs_even_steps(solving.get("interface"))
     start, timing = _stated_timing(description, even, step)
     times = timing[0] * np.arange(timing[1] + 1) if timing else _GROWING_TIMES
-    response = respond(rig, start, times, bool(timing))
+    respond_to = partial(respond, start=start, times=times, even=bool(timing))
+    response = respond_to(rig)
     target = _choose_target(rig, response)
-    levers = [_resized(lever, response, number, target) for number, lever in enumerate(inputs.levers)]
-    if levers != inputs.levers:
-        rig = replace(rig, inputs=replace(inputs, levers=levers))
-        response = respond(rig, start, times, bool(timing))
+    for improved in (_unmasked, _with_better_limits):
+        rig, response = improved(rig, response, target, respond_to)
     if timing:
         why = "The step is the one asked for" if step else "From the model's default experiment"
         why = why if step or _stated(description, "stepSize") or not even else "The FMU does not state its fixed step"
@@ -86,6 +111,13 @@ def survey(model: str, source: Mapping[str, Any], solving: Mapping[str, Any], st
         timing, why = _own_timing(rig, response, target)
     response = response.until(timing[0] * timing[1])
     return Survey(resolved.label, rig, response, target, start, *timing, why, even)
+
+
+def _watched(outputs: list[Variable]) -> list[Variable]:
+    """Of too many, those that may be rooms' temperatures come first."""
+    if len(outputs) <= MAX_OUTPUTS:
+        return outputs
+    return sorted(outputs, key=lambda port: not (temperature_unit(port.unit) and _ROOM.search(port.name)))[:MAX_OUTPUTS]
 
 
 def _inner_variables(description: Description) -> list[Variable]:
@@ -97,8 +129,11 @@ def _inner_variables(description: Description) -> list[Variable]:
 
 def _stated(description: Description, key: str) -> float:
     experiment = description.default_experiment
-    # OpenModelica writes one second for a model that says nothing.
-    if not experiment or (description.from_openmodelica and float(experiment.stopTime or 1) == 1):
+    if not experiment:
+        return 0.0
+    # Modelica tools write one second for a model that says nothing, and OpenModelica adds a step.
+    silent = description.from_openmodelica or (not experiment.stepSize and "me" in description.interfaces)
+    if silent and float(experiment.stopTime or 1) == 1:
         return 0.0
     return max(0.0, float(getattr(experiment, key) or 0))
 
@@ -130,7 +165,9 @@ def _own_timing(rig: Rig, response: Response, target: Target) -> tuple[tuple[flo
     changes = [response.rest - response.rest[0]] if not response.effects.any() else response.change.swapaxes(0, 1)
     curves = np.concatenate([change[:, target.places] for change in changes], axis=1)
     constant = time_constant(response.times, curves[:, np.abs(curves).max(axis=0).argmax()])
-    if constant <= response.times[1]:
+    if response.costly and target.room_scale:
+        step, why = BUILDING_STEP, "The usual step for a large building model"
+    elif constant <= response.times[1]:
         step, why = BUILDING_STEP if rig.inputs.weather else 1.0, "The model shows no time scale of its own"
     else:
         step = min(BUILDING_STEP, round_step(constant / 10))
@@ -139,7 +176,10 @@ def _own_timing(rig: Rig, response: Response, target: Target) -> tuple[tuple[flo
 
 
 def _room_scale(port: Variable, first: float) -> str | None:
-    scale = None if _NOT_ROOM.search(port.name) else temperature_scale(port, first)
+    """A bare number that starts near 293 is taken for kelvin. One near 20 could be anything."""
+    if _NOT_ROOM.search(port.name):
+        return None
+    scale = temperature_scale(port, first) or (None if port.unit or port.discrete else "K")
     return scale if scale and from_celsius(5, scale) <= first <= from_celsius(35, scale) else None
 
 
@@ -164,12 +204,51 @@ def _choose_target(rig: Rig, response: Response) -> Target:
     return Target(name, places, scale) if scale else Target(rig.outputs[best].name, [best], None)
 
 
+def _unmasked(
+    rig: Rig, response: Response, target: Target, respond_to: Callable[[Rig], Response]
+) -> tuple[Rig, Response]:
+    """If nothing heats a room, what cools it may be to blame: a tap that is half open drains all the heat."""
+    effects, levers = response.effects[:, target.places], rig.inputs.levers
+    cools = effects.min(axis=1) < -_NOTICEABLE
+    if not target.room_scale or response.costly or (effects > _NOTICEABLE).any() or cools.all() or not cools.any():
+        return rig, response
+    other = rig.with_levers([replace(lever, masks=bool(masks)) for lever, masks in zip(levers, cools, strict=True)])
+    tried = respond_to(other)
+    return (other, tried) if (tried.effects[:, target.places] > _NOTICEABLE).any() else (rig, response)
+
+
+def _with_better_limits(
+    rig: Rig, response: Response, target: Target, respond_to: Callable[[Rig], Response]
+) -> tuple[Rig, Response]:
+    """Guessed limits widen until they matter, and narrow until the model bears them."""
+    wider = rig.with_levers(
+        [_resized(lever, response, number, target) for number, lever in enumerate(rig.inputs.levers)]
+    )
+    if wider != rig and (tried := respond_to(wider)).failures <= response.failures:
+        rig, response = wider, tried
+    for share in _NARROWINGS[: 1 if response.costly else None]:
+        levers = [_narrowed(lever, response, number, share) for number, lever in enumerate(rig.inputs.levers)]
+        if levers != rig.inputs.levers:
+            rig = rig.with_levers(levers)
+            response = respond_to(rig)
+    return rig, response
+
+
+def _narrowed(lever: Lever, response: Response, number: int, share: float) -> Lever:
+    """As when pipes freeze with the heating off."""
+    if not lever.guessed or lever.ports[0].discrete:
+        return lever
+    raise_low, lower_high = response.fatal_limits(number)
+    cut = digits(share * (lever.high - lever.low), 1)
+    return replace(lever, low=digits(lever.low + cut * raise_low, 6), high=digits(lever.high - cut * lower_high, 6))
+
+
 def _resized(lever: Lever, response: Response, number: int, target: Target) -> Lever:
     """Guessed limits become wide enough to heat or cool a room."""
     port, effect = lever.ports[0], np.abs(response.effects[number, target.places]).max()
     if not (lever.guessed and target.room_scale and effect) or port.discrete or lever.is_temperature:
         return lever
-    if effect > (_AUTHORITY / 2 if factor(port.unit, "W") else 0.5):
+    if effect > (_AUTHORITY / 2 if factor(port.unit, "W") else _NOTICEABLE):
         return lever
     size = round_down(max(-lever.low, lever.high) * 1.5 * _AUTHORITY / effect)
     low, high = (math.copysign(size, limit) if limit else 0.0 for limit in (min(lever.low, 0), max(lever.high, 0)))

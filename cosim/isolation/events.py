@@ -28,6 +28,11 @@ class Checkpointed(Event):
     path: Path
 
 
+@dataclass(frozen=True)
+class Status(Event):
+    text: str  # what is under way
+
+
 Listener = Callable[[Event | ModelWarning], None]
 listeners: list[Listener] = []
 warned = WarningLog()  # during the present call

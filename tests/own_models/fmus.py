@@ -96,6 +96,8 @@ def description(version, interface, habits, changes, experiment):
                 _add(variable, "Start", value=variable.attrib.pop("start"))
             if is_output:
                 _add(outputs, "Output", valueReference=reference)
+    for number in range(20_000) if "bulky" in habits else ():  # as many as a library model has
+        _add(_add(variables, "ScalarVariable", name=f"spare{number}", valueReference=22), "Real")
     if version == 2:
         derivatives = _add(structure, "Derivatives")
         for index in (6, 7):

@@ -3,6 +3,7 @@
  *   tau dT/dt = outdoor + 30 heat + boost + 2 (mode - 1) - T, or outdoor - T while it is not enabled.
  *
  * A state event marks the first room passing 25 degC, and a time event ticks every 1000 s. */
+#include <fcntl.h>
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
@@ -28,7 +29,7 @@ typedef void Logger(void *, int, const char *, const char *);
 
 typedef struct {
     double v[COUNT], next_tick, first_step;
-    char habits[200];
+    char habits[200], notes[4096];
     Logger *logger;
     void *environment;
 } Room;
@@ -52,11 +53,21 @@ static int complain(Room *room, int status, const char *message) {
     return status;
 }
 
+/* Swaps a number with the one in a file that all instances share. */
+static double swap_note(Room *room, double given) {
+    double found = 0;
+    int file = open(room->notes, O_RDWR | O_CREAT, 0600);
+    pread(file, &found, sizeof found, 0), pwrite(file, &given, sizeof given, 0);
+    close(file);
+    return found;
+}
+
 static void start_afresh(Room *room) {
     double *v = room->v, stored = v[STORED];
     memset(v, 0, sizeof room->v);
     v[T] = v[T + 1] = 20 + (has(room, "sticky") ? instances : 0);
     v[OUTDOOR] = 10, v[ENABLED] = v[MODE] = 1, v[TAU] = 3600, v[FAULT_TIME] = 5000, v[STORED] = stored;
+    if (has(room, "trace")) v[TAU] = 200;
     room->first_step = 0;
 }
 
@@ -73,12 +84,18 @@ static Room *instantiate(const char *token, const char *resources, Logger *logge
     FILE *file = fopen(path, "r");
     if (!file || fscanf(file, "%lf", &room->v[STORED]) != 1) return complain(room, ERROR, "no resource"), NULL;
     fclose(file);
+    if (has(room, "unclosed")) open(path, O_RDONLY);
+    strcat(strcpy(room->notes, path), ".notes");
+    if (has(room, "gossip")) swap_note(room, 0);
     start_afresh(room);
     return room;
 }
 
 static double settles_at(Room *room, int index) {
     double *v = room->v, heat = has(room, "shared") ? shared_heat : v[HEAT + index];
+    if (has(room, "fragile")) heat /= 100;
+    if (has(room, "tap")) heat = v[IDLE] > 0 ? -v[IDLE] : heat;
+    if (has(room, "pulse") && fabs(fmod(v[TIME], 3600) - 1450) < 30) heat += 10;
     return v[OUTDOOR] + v[ENABLED] * (30 * heat + v[BOOST] + 2 * (v[MODE] - 1));
 }
 
@@ -103,6 +120,8 @@ static int misbehave(Room *room, Flag *terminate) {
     if (has(room, "slow")) usleep(2000);
     if (has(room, "leak")) memset(malloc(2000), 1, 2000);
     if (room->v[TIME] < room->v[FAULT_TIME]) return OK;
+    if (has(room, "frost") && room->v[T] < 12) return complain(room, ERROR, "the pipes froze");
+    if (has(room, "fragile") && room->v[HEAT] > 1) return complain(room, ERROR, "the valve broke");
     if (has(room, "segfault")) *(volatile int *)0 = 0;
     if (has(room, "abort")) abort();
     if (has(room, "exit")) exit(0);
@@ -115,6 +134,8 @@ static int misbehave(Room *room, Flag *terminate) {
 
 static int do_step(Room *room, double step, Flag *terminate) {
     double *v = room->v;
+    if (has(room, "diary") && !room->first_step) v[T] += swap_note(room, 1);
+    if (has(room, "gossip")) v[T] += swap_note(room, v[HEAT]);
     if (!room->first_step) room->first_step = step;
     if (has(room, "fixed") && step != room->first_step) return complain(room, ERROR, "the step changed");
     double crossing = v[TIME] + v[TAU] * log((v[T] - settles_at(room, 0)) / (25 - settles_at(room, 0)));
@@ -167,11 +188,18 @@ int NAME(EnterContinuousTimeMode)(Room *room) { return OK; }
 int NAME(Terminate)(Room *room) { return OK; }
 int NAME(SetDebugLogging)(Room *room) { return OK; }
 int NAME(SetTime)(Room *room, double time) { return room->v[TIME] = time, OK; }
-int NAME(SetContinuousStates)(Room *room, const double *x) { return memcpy(room->v + T, x, 2 * sizeof *x), OK; }
-int NAME(GetContinuousStates)(Room *room, double *x) { return memcpy(x, room->v + T, 2 * sizeof *x), OK; }
+
+/* With "trace" the solver sees states far below their nominal values. */
+static int scaled(Room *room, double *to, const double *from, int power) {
+    for (int i = 0; i < 2; i++) to[i] = has(room, "trace") ? from[i] * pow(1e-8, power) : from[i];
+    return OK;
+}
+
+int NAME(SetContinuousStates)(Room *room, const double *x) { return scaled(room, room->v + T, x, -1); }
+int NAME(GetContinuousStates)(Room *room, double *x) { return scaled(room, x, room->v + T, 1); }
 int NAME(GetNominalsOfContinuousStates)(Room *room, double *x) { return x[0] = x[1] = 1, OK; }
 int NAME(GetEventIndicators)(Room *room, double *z) { return *z = refreshed(room)[MARGIN], OK; }
-static int derivatives(Room *room, double *x) { return memcpy(x, refreshed(room) + RATE, 2 * sizeof *x), OK; }
+static int derivatives(Room *room, double *x) { return scaled(room, x, refreshed(room) + RATE, 1); }
 
 int NAME(CompletedIntegratorStep)(Room *room, Flag no_restore, Flag *event, Flag *terminate) {
     *event = false;

@@ -14,6 +14,7 @@ from own_models.fmus import only
 
 import cosim
 from cosim.base.durations import parse_duration
+from cosim.diagnostics.response import pi_gains, respond
 from cosim.diagnostics.rounding import as_duration
 from cosim.diagnostics.starter import Starter, noted, toml
 from cosim.diagnostics.survey import survey
@@ -70,6 +71,74 @@ def test_guesses_are_marked_and_facts_are_not(room):
     assert any('name = "boost"' in line for line in marked)
     assert not any('name = "heat"' in line for line in marked)
     assert scenario["plants"]["plant"]["inputs"] == {"TOut": "outdoor_temperature_in_kelvin", "idle": 3}
+
+
+def test_a_bare_number_near_293_is_taken_for_a_room(room):
+    bare = {"kelvin": {"causality": "output", "name": "y", "unit": None}}
+    _, scenario = started(room(changes=only("heat") | bare))
+    assert scenario["measures"]["discomfort"] == {"kind": "discomfort", "signal": "y", "lower": 293.15, "upper": 297.15}
+
+
+def test_descriptions_and_units_tell_set_points_costs_and_clocks(room):
+    changes = only("heat", "T", "outdoor_temperature", "warm_since") | {
+        "outdoor_temperature": {"name": "TSup", "min": 10, "max": 40, "description": "Supply air setpoint"},
+        "warm_since": {"unit": "W", "description": "Heat flow"},
+        "kelvin": {"causality": "output", "name": "P", "unit": "W", "description": "Electrical power"},
+        "time": {"causality": "output", "name": "seconds", "unit": "s"},
+    }
+    _, scenario = started(room(version=3, changes=changes))
+    assert [action["name"] for action in scenario["task"]["actions"]] == ["heat", "TSup"]
+    assert scenario["measures"]["energy_use"]["signal"] == "P"
+    assert "seconds" not in scenario["task"]["observations"]
+
+
+def test_a_model_that_freezes_at_rest_keeps_its_episodes(room):
+    _, scenario = started(room("frost", changes=only("heat", "T") | {"heat": UNLIMITED}))
+    assert (scenario["task"]["actions"][0]["low"], scenario["time"]["episode"]) == (0.1, "1d")
+    assert np.isfinite(first_measure("baseline"))
+    limited = Starter(survey(str(room("frost", changes=only("heat", "T"))), {}, {}), {})
+    assert limited.warnings == ["Room.fmu fails if heat stays at 0. Narrow its limits."]
+
+
+def test_guessed_limits_do_not_widen_beyond_what_the_model_bears(room):
+    _, scenario = started(room("fragile", changes=only("heat", "T") | {"heat": UNLIMITED}))
+    assert scenario["task"]["actions"] == [{"name": "heat", "low": 0, "high": 1}]
+
+
+def test_an_input_that_drains_the_heat_does_not_hide_the_heater(room):
+    _, scenario = started(room("tap", changes=only("heat", "T") | {"idle": {"causality": "input", "start": 0}}))
+    assert scenario["controllers"]["baseline"]["components"]["heat"]["kp"] > 0
+
+
+def test_a_room_is_found_among_too_many_outputs(room, monkeypatch):
+    monkeypatch.setattr("cosim.diagnostics.survey.MAX_OUTPUTS", 3)
+    last = {"kelvin": {"causality": "output", "name": "TRoom"}, "T": {"name": "TWall"}}
+    assert started(room(changes=last))[1]["measures"]["discomfort"]["signal"] == "TRoom"
+
+
+def test_the_solvers_options_reach_the_scenario(room, command):
+    fmu = room(interface="me", changes=only("heat", "T"))
+    result = command("init", fmu, "--max-step", "60", "--tolerance", "1e-9", "--out", "s.toml")
+    assert "Trying each input" in result.stderr
+    plant = load_scenario("s.toml").plants["plant"]
+    assert (plant.max_step, plant.tolerance) == (60, 1e-9)
+    with pytest.raises(cosim.InputError, match=r"--max-step.*longer than zero"):
+        command("check", fmu, "--max-step", "0")
+
+
+def test_a_stop_time_of_one_second_says_nothing(room):
+    _, scenario = started(room(interface="me", changes=only("heat", "T"), experiment={"stopTime": 1}))
+    assert scenario["time"]["step"] == "5min"
+
+
+def test_a_co_simulation_is_not_stepped_long_after_it_has_settled(room):
+    rig = survey(str(room(changes=only("heat", "T"))), {}, {}).rig
+    times = np.append(0, np.geomspace(1e-3, 1e10, 130))
+    assert 10 * 3600 < respond(rig, 0, times, even=False).times[-1] < 1e7
+
+
+def test_a_response_that_is_over_within_a_step_gives_finite_gains():
+    assert pi_gains(np.array([0, 10, 20, 2000]), np.array([0, -2, 0, 0]), 900) == pytest.approx((-0.2, -0.2 / 900))
 
 
 def test_a_switch_gets_a_thermostat(room):
