@@ -20,7 +20,7 @@ from cosim.environment.lanes import LaneEnv, LaneWrapper
 from cosim.environment.making import wrap
 from cosim.environment.protocols import Lanes, Step
 from cosim.learned.fidelity import with_model
-from cosim.learned.fitting import FEWEST_TRANSITIONS, fit
+from cosim.learned.fitting import MIN_TRANSITIONS, fit
 from cosim.learned.model import Model
 from cosim.learned.transitions import Recorder
 
@@ -59,7 +59,7 @@ class Rehearser(LaneWrapper):
         return result
 
     def rehearse_if_due(self, algorithm: OffPolicyAlgorithm, export: Callable[[], Policy]) -> None:
-        if self._steps % self.scenario.time.steps or self._steps * self.num_envs < FEWEST_TRANSITIONS:
+        if self._steps % self.scenario.time.steps or self._steps * self.num_envs < MIN_TRANSITIONS:
             return
         with TemporaryDirectory() as folder, closing(self._model_lanes(folder)) as lanes:
             real, algorithm.replay_buffer = algorithm.replay_buffer, self._roll_out(LaneVecEnv(lanes), export())

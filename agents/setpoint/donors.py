@@ -10,7 +10,7 @@ from agents.setpoint.critic import Critic
 from agents.setpoint.experience import LOW_LOAD, Efficiency, load_change
 from cosim.base.errors import InputError
 from cosim.data import Table
-from cosim.learned.fitting import FEWEST_TRANSITIONS
+from cosim.learned.fitting import MIN_TRANSITIONS
 from cosim.learned.logs import even_grids, refuse_still
 
 _UPDATES, _BATCH, _RATE, _DECAY = 2000, 128, 5e-3, 0.2
@@ -55,10 +55,10 @@ def samples_of(log: Table, sensors: Sequence[str], setpoint: str, efficiency: Ef
     # No step spans a gap, and what led to the first row after one is unknown.
     opens = np.isin(times, [grid[0] for grid in grids])
     kept = (loads > LOW_LOAD * log.column(efficiency.load).mean()) & ~opens[:-1] & ~opens[1:]
-    if (count := np.count_nonzero(moves[kept])) < FEWEST_TRANSITIONS:
+    if (count := np.count_nonzero(moves[kept])) < MIN_TRANSITIONS:
         raise InputError(
             f"'{setpoint}' moves only {count} times under load, too seldom to learn from. "
-            f"Log a period with at least {FEWEST_TRANSITIONS} moves."
+            f"Log a period with at least {MIN_TRANSITIONS} moves."
         )
     columns, rows = dict(zip(log.names, log.values.T, strict=True)), rows[:-1][kept]
     readings = np.array([columns[name][rows] if name in columns else 0.0 * rows for name in sensors])

@@ -11,7 +11,7 @@ from cosim.base.units import conversion, is_unit
 from cosim.data import Table
 from cosim.data.names import squeeze
 
-FEWEST_ROWS, MAX_FEATURES = 4, 2000
+MIN_ROWS, MAX_FEATURES = 4, 2000
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def unknown_units(log: Table) -> list[str]:
 
 def features_of(log: Table) -> list[Feature]:
     """Every column but the set points. A unit that cannot be read counts as none."""
-    if len(log.times) < FEWEST_ROWS:
+    if len(log.times) < MIN_ROWS:
         raise InputError(f"{len(log.times)} rows say nothing of a distribution. Log some days.")
     features, readable = [], set(log.units) - set(unknown_units(log))
     for name, unit, values in zip(log.names, log.units, log.values.T, strict=True):

@@ -72,7 +72,7 @@ class Tuning:
     def __init__(self, loop: Loop, options: Options) -> None:
         self.loop, self.options, self.test = loop, options, step_test(loop)
         response = self.test.response
-        gains = response.textbook()
+        gains = response.simc()
         self.box = Box(gains._replace(kd=gains.kp * response.delay / 3 if options.derivative else 0.0), BOX_FACTOR)
         self.limits = options.setpoints or self.test.usual
         note = (

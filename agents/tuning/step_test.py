@@ -10,9 +10,10 @@ from scipy.optimize import brentq
 from agents.tuning.gains import Gains
 from agents.tuning.loop import ADDED, Loop, first_failure, play
 from cosim.base.errors import InputError
+from cosim.base.simc import simc
 
 _LEVELS, _STEP = np.array([0.2, 0.4, 0.6, 0.8]), 0.1  # shares of the PID's range
-_FEWEST_STEPS = 40
+_MIN_STEPS = 40
 
 
 @dataclass(frozen=True)
@@ -23,11 +24,9 @@ class Response:
     lag: float
     delay: float
 
-    def textbook(self) -> Gains:
-        """Skogestad's SIMC rule. The loop's time constant is the delay, or a tenth of the lag if that is longer."""
-        horizon = max(self.delay, self.lag / 10) + self.delay
-        kp = self.lag / (self.gain * horizon)
-        return Gains(kp, kp / min(self.lag, 4 * horizon))
+    def simc(self) -> Gains:
+        """The loop's time constant is the delay, or a tenth of the lag if that is longer."""
+        return Gains(*simc(self.gain / self.lag, self.lag, max(self.delay, self.lag / 10) + self.delay))
 
     @property
     def cycle(self) -> float:
@@ -45,8 +44,8 @@ class StepTest:
 
 def step_test(loop: Loop) -> StepTest:
     """Each step has a twin that is held, under the same disturbances; their difference is the response."""
-    if loop.steps < _FEWEST_STEPS:
-        raise InputError(f"tuning needs episodes of {_FEWEST_STEPS} steps or more. Lengthen time.episode.")
+    if loop.steps < _MIN_STEPS:
+        raise InputError(f"tuning needs episodes of {_MIN_STEPS} steps or more. Lengthen time.episode.")
     count, span, half = len(_LEVELS), loop.high - loop.low, loop.steps // 2
     levels = loop.low + span * np.concatenate([_LEVELS, _LEVELS, [0, 1]])
     added = np.zeros((loop.steps, len(levels)))
@@ -68,7 +67,7 @@ def step_test(loop: Loop) -> StepTest:
         raise InputError(f"raising '{loop.name}' moves its measurement up or down by turns. Narrow the PID's limits.")
     settled = measured[-half // 2 :].mean(axis=0)
     usual, reach = ((float(np.nanmin(values)), float(np.nanmax(values))) for values in (settled[:-2], settled))
-    return StepTest(min(responses, key=lambda response: abs(response.textbook().kp)), usual, reach)
+    return StepTest(min(responses, key=lambda response: abs(response.simc().kp)), usual, reach)
 
 
 def _fit(times: np.ndarray, change: np.ndarray, sample_time: float) -> Response:

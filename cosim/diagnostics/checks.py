@@ -6,10 +6,10 @@ from collections.abc import Callable
 import numpy as np
 
 from cosim.diagnostics import accuracy, leaks
+from cosim.diagnostics.bench import MIN_STEPS
+from cosim.diagnostics.identification import MAX_REPEATED_WORK, Finding, Identified
 from cosim.diagnostics.response import NOISE, fine_tolerance
-from cosim.diagnostics.rig import MIN_STEPS
 from cosim.diagnostics.rounding import digits
-from cosim.diagnostics.survey import MAX_REPEATED_WORK, Finding, Survey
 from cosim.diagnostics.work import fmu_of, reset_work, work_done
 from cosim.simulation.plant import Plant
 
@@ -19,45 +19,47 @@ MAX_TRIED_INPUTS = 256
 MAX_ACTIONS_WORK = 15.0
 
 
-def _compare(survey: Survey, found: np.ndarray, expected: np.ndarray) -> Finding:
+def _compare(identified: Identified, found: np.ndarray, expected: np.ndarray) -> Finding:
     errors = np.abs(found - expected).max(axis=(0, 1))
     shares = errors / np.maximum(np.abs(expected).max(axis=(0, 1)), 1e-300)
     if shares.max() <= _SAME:
         return True, "identical" if not errors.any() else "equal but for rounding"
-    return False, f"{survey.rig.outputs[shares.argmax()].name} differs by {errors[shares.argmax()]:.3g}"
+    return False, f"{identified.bench.outputs[shares.argmax()].name} differs by {errors[shares.argmax()]:.3g}"
 
 
-def runs(survey: Survey) -> Finding:
-    with survey.rig.open(1, survey.step) as plant:
+def runs(identified: Identified) -> Finding:
+    with identified.bench.open(1, identified.step) as plant:
         for episode in (0, 1, 13):
-            survey.rig.play(plant, survey.random_episode(episode), survey.start + episode * survey.episode)
-    return True, f"3 episodes of {survey.trial_steps} steps of {survey.step:g} s, with random actions"
+            identified.bench.play(
+                plant, identified.random_episode(episode), identified.start + episode * identified.episode
+            )
+    return True, f"3 episodes of {identified.trial_steps} steps of {identified.step:g} s, with random actions"
 
 
-def reset_is_fresh(survey: Survey) -> Finding:
-    rows = survey.random_episode()
-    with survey.rig.open(1, survey.step) as plant:
-        fresh = survey.rig.play(plant, rows, survey.start)
-        survey.rig.play(plant, survey.random_episode(1), survey.start + survey.episode)
-        return _compare(survey, survey.rig.play(plant, rows, survey.start), fresh)
+def reset_is_fresh(identified: Identified) -> Finding:
+    rows = identified.random_episode()
+    with identified.bench.open(1, identified.step) as plant:
+        fresh = identified.bench.play(plant, rows, identified.start)
+        identified.bench.play(plant, identified.random_episode(1), identified.start + identified.episode)
+        return _compare(identified, identified.bench.play(plant, rows, identified.start), fresh)
 
 
-def lanes_are_independent(survey: Survey) -> Finding:
-    rig, rows = survey.rig, survey.random_episode(lanes=_LANES)
-    alone = [rig.episode(survey.step, rows[:, [lane]], survey.start) for lane in range(_LANES)]
+def lanes_are_independent(identified: Identified) -> Finding:
+    bench, rows = identified.bench, identified.random_episode(lanes=_LANES)
+    alone = [bench.episode(identified.step, rows[:, [lane]], identified.start) for lane in range(_LANES)]
     # Two threads of two lanes, a step at a time: lanes take turns in one library, and also run at once.
-    with rig.open(_LANES, survey.step, threads=2) as plant:
-        together = [survey.rig.reset(plant, survey.start), *map(plant.step, rows)]
-    return _compare(survey, np.array(together), np.concatenate(alone, axis=1))
+    with bench.open(_LANES, identified.step, threads=2) as plant:
+        together = [identified.bench.reset(plant, identified.start), *map(plant.step, rows)]
+    return _compare(identified, np.array(together), np.concatenate(alone, axis=1))
 
 
 def _listed(names: list[str]) -> str:
     return ", ".join(names[:6]) + ", ..." * (len(names) > 6)
 
 
-def _moves_an_output(survey: Survey, plant: Plant, rows: np.ndarray, max_work: float) -> bool | None:
+def _moves_an_output(identified: Identified, plant: Plant, rows: np.ndarray, max_work: float) -> bool | None:
     """Whether the two lanes ever differ. None if the work ran out first."""
-    sizes = np.abs(survey.rig.reset(plant, survey.start)[0])
+    sizes = np.abs(identified.bench.reset(plant, identified.start)[0])
     for count, row in enumerate(rows):
         if count >= MIN_STEPS and work_done(fmu_of(plant)) > max_work:
             return None
@@ -68,38 +70,38 @@ def _moves_an_output(survey: Survey, plant: Plant, rows: np.ndarray, max_work: f
     return False
 
 
-def actions_move_outputs(survey: Survey) -> Finding:
+def actions_move_outputs(identified: Identified) -> Finding:
     """Each is tried while the others move at random, since one may matter only when another is on."""
-    rig = survey.rig
-    tried = [(column, lever) for lever in rig.inputs.levers for column in rig.columns(lever)][:MAX_TRIED_INPUTS]
+    bench = identified.bench
+    tried = [(column, action) for action in bench.inputs.actions for column in bench.columns(action)][:MAX_TRIED_INPUTS]
     if not tried:
         return False, "there is no input for an agent to set"
-    moves: dict[str, bool | None] = dict.fromkeys(rig.ports[column].name for column, _ in tried)
+    moves: dict[str, bool | None] = dict.fromkeys(bench.ports[column].name for column, _ in tried)
     work_left = MAX_ACTIONS_WORK
-    with rig.open(2, survey.step, tolerance=fine_tolerance(rig)) as plant:
-        for number, (column, lever) in enumerate(tried):
+    with bench.open(2, identified.step, tolerance=fine_tolerance(bench)) as plant:
+        for number, (column, action) in enumerate(tried):
             if work_left <= 0:
                 break
-            rows = survey.random_episode(steps=survey.steps).repeat(2, axis=1)
-            rows[..., column] = lever.low, lever.high
+            rows = identified.random_episode(steps=identified.steps).repeat(2, axis=1)
+            rows[..., column] = action.low, action.high
             share = work_left / min(len(tried) - number, 4)
-            moves[rig.ports[column].name] = _moves_an_output(survey, plant, rows, share)
+            moves[bench.ports[column].name] = _moves_an_output(identified, plant, rows, share)
             work_left -= work_done(fmu_of(plant)) + 2 * reset_work(fmu_of(plant))
     if idle := [name for name, moved in moves.items() if moved is False]:
         return False, f"no output follows {_listed(idle)}"
     if unknown := [name for name, moved in moves.items() if moved is None]:
         return True, f"{len(moves) - len(unknown)} do; the model is too costly to tell for {_listed(unknown)}"
-    return True, _listed([lever.name for lever in rig.inputs.levers])
+    return True, _listed([action.name for action in bench.inputs.actions])
 
 
-def speed(survey: Survey) -> Finding:
+def speed(identified: Identified) -> Finding:
     """The only figure that comes from a clock."""
-    rows = survey.rig.at_random(survey.steps, _LANES)
-    with survey.rig.open(_LANES, survey.step) as plant:
-        rows = rows[: len(survey.rig.play_within(plant, rows, survey.start, MAX_REPEATED_WORK)) - 1]
+    rows = identified.bench.at_random(identified.steps, _LANES)
+    with identified.bench.open(_LANES, identified.step) as plant:
+        rows = rows[: len(identified.bench.play_within(plant, rows, identified.start, MAX_REPEATED_WORK)) - 1]
         steps, seconds = len(rows) * _LANES, []
-        for _ in range(survey.affordable_episodes(plant, 20)):
-            survey.rig.reset(plant, survey.start)
+        for _ in range(identified.affordable_episodes(plant, 20)):
+            identified.bench.reset(plant, identified.start)
             began = time.perf_counter()
             plant.run(rows)
             seconds.append(time.perf_counter() - began)
@@ -110,7 +112,7 @@ def speed(survey: Survey) -> Finding:
     return True, f"{digits(rate):,.0f} steps a second in {_LANES} lanes; a million take {1e6 / rate:,.0f} s{cost}"
 
 
-CHECKS: dict[str, Callable[[Survey], Finding]] = {
+CHECKS: dict[str, Callable[[Identified], Finding]] = {
     "It runs": runs,
     "Reset equals a fresh instance": reset_is_fresh,
     "Lanes are independent": lanes_are_independent,

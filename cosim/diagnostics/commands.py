@@ -16,7 +16,7 @@ from cosim.isolation.worker import Worker
 from cosim.plants import list_plants
 
 Show = Callable[[str], None]  # what is under way; empty once it is over
-_surveys: list[Any] = []  # in the worker
+_identified: list[Any] = []  # in the worker
 
 
 def _call(worker: Worker, show: Show, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -78,10 +78,10 @@ def _compose(
         from cosim.diagnostics.bundled import extension_of
 
         return extension_of(plant, step), []
+    from cosim.diagnostics.identification import identify
     from cosim.diagnostics.starter import Starter
-    from cosim.diagnostics.survey import survey
 
-    starter = Starter(survey(model, source, solving, step), plant)
+    starter = Starter(identify(model, source, solving, step), plant)
     return starter.text(), starter.warnings
 
 
@@ -94,7 +94,7 @@ def findings(
         names = worker.call(_check_names)
         name = names[0]
         try:
-            _call(worker, show, _survey, model, source, solving, step)
+            _call(worker, show, _identify, model, source, solving, step)
             for number, name in enumerate(names, 1):
                 show(f"Check {number} of {len(names)}")
                 yield name, *_call(worker, show, _check, name)
@@ -106,9 +106,9 @@ def _check_names() -> list[str]:
     return list(import_module("cosim.diagnostics.checks").CHECKS)
 
 
-def _survey(*arguments: Any) -> None:
-    _surveys.append(import_module("cosim.diagnostics.survey").survey(*arguments))
+def _identify(*arguments: Any) -> None:
+    _identified.append(import_module("cosim.diagnostics.identification").identify(*arguments))
 
 
 def _check(name: str) -> tuple[bool, str]:
-    return import_module("cosim.diagnostics.checks").CHECKS[name](_surveys[0])
+    return import_module("cosim.diagnostics.checks").CHECKS[name](_identified[0])

@@ -4,7 +4,7 @@ import ctypes
 import mmap
 from pathlib import Path
 
-from cosim.diagnostics.survey import Finding, Survey
+from cosim.diagnostics.identification import Finding, Identified
 
 MAX_LEAK_BYTES = 200  # a step: 2 GB over a long training of ten million steps
 _LEAST_GROWTH = 2**20
@@ -16,14 +16,14 @@ def _resident_bytes() -> int:
     return int(Path("/proc/self/statm").read_text().split()[1]) * mmap.PAGESIZE
 
 
-def memory_is_flat(survey: Survey) -> Finding:
-    rows = survey.random_episode()
-    with survey.rig.open(1, survey.step) as plant:
+def memory_is_flat(identified: Identified) -> Finding:
+    rows = identified.random_episode()
+    with identified.bench.open(1, identified.step) as plant:
         for _ in range(2):
-            survey.rig.play(plant, rows, survey.start)
-        before, episodes = _resident_bytes(), survey.affordable_episodes(plant, 200)
+            identified.bench.play(plant, rows, identified.start)
+        before, episodes = _resident_bytes(), identified.affordable_episodes(plant, 200)
         for _ in range(episodes):
-            survey.rig.play(plant, rows, survey.start)
+            identified.bench.play(plant, rows, identified.start)
         growth, steps = _resident_bytes() - before, episodes * len(rows)
     # The growth itself differs from run to run, so only its side of the limit is told.
     limit = max(_LEAST_GROWTH, MAX_LEAK_BYTES * steps)
@@ -38,12 +38,12 @@ def _open_descriptors() -> int:
     return len(list(Path("/proc/self/fd").iterdir()))
 
 
-def files_are_closed(survey: Survey) -> Finding:
+def files_are_closed(identified: Identified) -> Finding:
     """Counted once the plant is closed, since only then are the files closed that we close for the FMU."""
-    rows, before = survey.random_episode()[:2], _open_descriptors()
-    with survey.rig.open(1, survey.step) as plant:
+    rows, before = identified.random_episode()[:2], _open_descriptors()
+    with identified.bench.open(1, identified.step) as plant:
         for _ in range(_SHORT_EPISODES):
-            survey.rig.play(plant, rows, survey.start)
+            identified.bench.play(plant, rows, identified.start)
     left = _open_descriptors() - before
     if left < _SHORT_EPISODES:
         return True, f"no descriptors pile up in {_SHORT_EPISODES} episodes"

@@ -1,11 +1,12 @@
-"""Step responses: the model at rest, and with each lever at either limit."""
+"""Step responses: the model at rest, and with each action at either limit."""
 
 from dataclasses import dataclass, replace
 from functools import cached_property
 
 import numpy as np
 
-from cosim.diagnostics.rig import Rig
+from cosim.base.simc import simc
+from cosim.diagnostics.bench import Bench
 from cosim.diagnostics.work import fmu_of, work_done
 from cosim.isolation.events import Status, emit
 
@@ -18,30 +19,30 @@ _SETTLED_SAMPLES = 20
 class Response:
     times: np.ndarray  # since the start
     rest: np.ndarray  # (times, outputs); of another lane, if the model does not last at rest
-    low: np.ndarray  # (times, levers, outputs); NaN from where that lane failed
+    low: np.ndarray  # (times, actions, outputs); NaN from where that lane failed
     high: np.ndarray
     failed_at: float | None  # when the last lane failed
     costly: bool  # the work allowed ran out before the last time
 
     @cached_property
     def change(self) -> np.ndarray:
-        """What raising each lever does: (times, levers, outputs)."""
+        """What raising each action does: (times, actions, outputs)."""
         change, sizes = np.nan_to_num(self.high - self.low), np.abs(self.rest).max(axis=0)
         return change * (np.abs(change) > NOISE * sizes)
 
     @cached_property
     def effects(self) -> np.ndarray:
-        """The largest change, with its sign: (levers, outputs)."""
+        """The largest change, with its sign: (actions, outputs)."""
         return np.take_along_axis(self.change, np.abs(self.change).argmax(axis=0)[None], axis=0)[0]
 
     @property
     def failures(self) -> int:
-        """Of the lanes that hold a lever at a limit."""
+        """Of the lanes that hold an action at a limit."""
         return sum(int(np.isnan(lanes[-1]).any(axis=1).sum()) for lanes in (self.low, self.high))
 
-    def fatal_limits(self, lever: int) -> tuple[bool, bool]:
-        """Whether the model fails with the lever held low and held high, where it lasts with the other."""
-        low, high = (bool(np.isnan(lanes[-1, lever]).any()) for lanes in (self.low, self.high))
+    def fatal_limits(self, action: int) -> tuple[bool, bool]:
+        """Whether the model fails with the action held low and held high, where it lasts with the other."""
+        low, high = (bool(np.isnan(lanes[-1, action]).any()) for lanes in (self.low, self.high))
         return low and not high, high and not low
 
     def until(self, end: float) -> "Response":
@@ -51,18 +52,18 @@ class Response:
         )
 
 
-def respond(rig: Rig, start: float, times: np.ndarray, even: bool) -> Response:
+def respond(bench: Bench, start: float, times: np.ndarray, even: bool) -> Response:
     """`times` count from 0. A costly model does not reach the last of them."""
-    levers = rig.inputs.levers
-    rows = np.tile(rig.at_rest(), (1, 1 + 2 * len(levers), 1))
-    for number, lever in enumerate(levers):
-        rows[0, 1:, rig.columns(lever)] = lever.working
-        rows[0, 1 + 2 * number : 3 + 2 * number, rig.columns(lever)] = lever.low, lever.high
+    actions = bench.inputs.actions
+    rows = np.tile(bench.at_rest(), (1, 1 + 2 * len(actions), 1))
+    for number, action in enumerate(actions):
+        rows[0, 1:, bench.columns(action)] = action.working
+        rows[0, 1 + 2 * number : 3 + 2 * number, bench.columns(action)] = action.low, action.high
     failed_at, costly, shown = None, False, 0
     allowed = np.clip(MAX_LANE_WORK * rows.shape[1], MIN_RESPONSE_WORK, MAX_RESPONSE_WORK)
     emit(Status("Trying each input at its limits"))
-    with rig.open(rows.shape[1], times[1], tolerance=fine_tolerance(rig), keep_going=True) as plant:
-        seen = [rig.reset(plant, start)]
+    with bench.open(rows.shape[1], times[1], tolerance=fine_tolerance(bench), keep_going=True) as plant:
+        seen = [bench.reset(plant, start)]
         for end in times[1:]:
             outputs = plant.run(rows, None if even else np.array([start + end]))[0]
             if plant.failed.all():
@@ -84,8 +85,8 @@ def respond(rig: Rig, start: float, times: np.ndarray, even: bool) -> Response:
     return Response(times[: len(table)], rest, table[:, 1::2], table[:, 2::2], failed_at, costly)
 
 
-def fine_tolerance(rig: Rig) -> float:
-    return min(NOISE / 100, rig.options.get("tolerance") or NOISE)
+def fine_tolerance(bench: Bench) -> float:
+    return min(NOISE / 100, bench.options.get("tolerance") or NOISE)
 
 
 def _has_settled(seen: list[np.ndarray]) -> bool:
@@ -100,7 +101,7 @@ def time_constant(times: np.ndarray, change: np.ndarray) -> float:
 
 
 def pi_gains(times: np.ndarray, change: np.ndarray, step: float) -> tuple[float, float]:
-    """kp and ki from the steepest slope and the lag before it, after Skogestad's SIMC rule, on the cautious side."""
+    """kp and ki from the steepest slope and the lag before it, on the cautious side."""
     grid = step * np.arange(max(2, int(times[-1] / step) + 1))
     sign = np.sign(change[np.abs(change).argmax()])
     rise = np.interp(grid, times, sign * change)
@@ -110,5 +111,4 @@ def pi_gains(times: np.ndarray, change: np.ndarray, step: float) -> tuple[float,
     steepest = int(np.diff(rise).argmax())
     slope = (rise[steepest + 1] - rise[steepest]) / step
     lag = max(0.0, grid[steepest] - rise[steepest] / slope) + step
-    kp = sign * 0.4 / (slope * lag)
-    return kp, kp / np.clip(time_constant(times, change), step, 8 * lag)
+    return simc(sign * slope, max(time_constant(times, change), step), 2.5 * lag)

@@ -32,7 +32,7 @@ _WIDEST_LIMITS = 1e9  # wider ones only say what the type can hold
 
 
 @dataclass(frozen=True)
-class Lever:
+class ManipulatedInput:
     """An input, or an array of like inputs, that a controller could set."""
 
     name: str
@@ -40,7 +40,7 @@ class Lever:
     low: float
     high: float
     guessed: bool  # the limits are not both the model's
-    masks: bool = False  # it undoes what the other levers do, unless it rests
+    masks: bool = False  # it undoes what the other actions do, unless it rests
 
     @property
     def is_temperature(self) -> bool:
@@ -48,7 +48,7 @@ class Lever:
 
     @property
     def working(self) -> float:
-        """A value at which it does not shut off what the other levers do."""
+        """A value at which it does not shut off what the other actions do."""
         start = resting(self.ports[0])
         if self.masks:
             return start
@@ -69,9 +69,9 @@ class WeatherInput:
 
 @dataclass(frozen=True)
 class Inputs:
-    levers: list[Lever]
+    actions: list[ManipulatedInput]
     weather: list[WeatherInput]
-    disturbances: list[Lever]
+    disturbances: list[ManipulatedInput]
 
 
 def resting(port: Variable) -> float:
@@ -106,22 +106,22 @@ def sort_inputs(inputs: Sequence[Variable]) -> Inputs:
     arrays: dict[str, list[Variable]] = {}
     for port in inputs:
         arrays.setdefault(array_name(port.name), []).append(port)
-    levers = []
+    actions = []
     for name, ports in arrays.items():
-        free = [Lever(port.name, (port,), *_limits(port)) for port in ports if port.name not in taken]
-        alike = len(free) == len(ports) and len({(lever.low, lever.high) for lever in free}) == 1
-        levers += [Lever(name, tuple(ports), *_limits(ports[0]))] if alike else free
-    movable = [lever for lever in levers if lever.low < lever.high]
-    wanted = [lever for lever in movable if not _DISTURBANCE.search(lever.name)]
-    likely = [lever for lever in wanted if not _is_boundary_condition(lever)] or wanted or movable
-    return Inputs(likely, weather, [lever for lever in levers if lever not in likely])
+        free = [ManipulatedInput(port.name, (port,), *_limits(port)) for port in ports if port.name not in taken]
+        alike = len(free) == len(ports) and len({(action.low, action.high) for action in free}) == 1
+        actions += [ManipulatedInput(name, tuple(ports), *_limits(ports[0]))] if alike else free
+    movable = [action for action in actions if action.low < action.high]
+    wanted = [action for action in movable if not _DISTURBANCE.search(action.name)]
+    likely = [action for action in wanted if not _is_boundary_condition(action)] or wanted or movable
+    return Inputs(likely, weather, [action for action in actions if action not in likely])
 
 
-def _is_boundary_condition(lever: Lever) -> bool:
+def _is_boundary_condition(action: ManipulatedInput) -> bool:
     """A temperature, or a quantity with an operating point, that is no set point."""
-    port = lever.ports[0]
-    physical = lever.is_temperature or (port.unit not in ("", "1", "%") and bool(port.default))
-    return physical and "set" not in lever.name.lower() and not re.search("set.?point", port.description, re.I)
+    port = action.ports[0]
+    physical = action.is_temperature or (port.unit not in ("", "1", "%") and bool(port.default))
+    return physical and "set" not in action.name.lower() and not re.search("set.?point", port.description, re.I)
 
 
 def _as_weather(port: Variable) -> WeatherInput | None:

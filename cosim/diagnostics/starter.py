@@ -12,10 +12,10 @@ from cosim.base.durations import DAY, HOUR
 from cosim.base.errors import SimulationError
 from cosim.base.ports import Port, array_name
 from cosim.data import read_weather
+from cosim.diagnostics.identification import Identified
 from cosim.diagnostics.response import pi_gains
-from cosim.diagnostics.roles import Lever, factor, from_celsius, resting
+from cosim.diagnostics.roles import ManipulatedInput, factor, from_celsius, resting
 from cosim.diagnostics.rounding import as_duration, digits, round_down
-from cosim.diagnostics.survey import Survey
 from cosim.diagnostics.work import fmu_of, reset_work, work_done
 from cosim.isolation.events import Status, emit
 from cosim.scenario.schema import FORMAT
@@ -70,40 +70,46 @@ def learner(step_work: float, *notes: str) -> list[str]:
 class Starter:
     """`plant` holds the keys that find the model."""
 
-    def __init__(self, survey: Survey, plant: Mapping[str, Any]) -> None:
-        self._plant, self._target, self._response = plant, survey.target, survey.response
-        rig = survey.rig
-        self._effects = survey.response.effects[:, survey.target.places]
-        self._levers = {lever: number for number, lever in enumerate(rig.inputs.levers) if self._effects[number].any()}
-        self._idle = [lever for lever in rig.inputs.levers if lever not in self._levers]
-        self._rig = rig.with_levers(list(self._levers))
-        self._taken = {array_name(port.name) for port in (*rig.ports, *rig.outputs)}
+    def __init__(self, identified: Identified, plant: Mapping[str, Any]) -> None:
+        self._plant, self._target, self._response = plant, identified.target, identified.response
+        bench = identified.bench
+        self._effects = identified.response.effects[:, identified.target.places]
+        self._used = {
+            action: number for number, action in enumerate(bench.inputs.actions) if self._effects[number].any()
+        }
+        self._idle = [action for action in bench.inputs.actions if action not in self._used]
+        self._bench = bench.with_actions(list(self._used))
+        self._taken = {array_name(port.name) for port in (*bench.ports, *bench.outputs)}
         self._node, self._weather, self._clock = map(self._unused, ("plant", "weather", "clock"))
-        if (end := survey.response.failed_at) is not None:
-            steps = max(1, int(end / survey.step / (_TRAIN_EPISODES + _TEST_EPISODES)))
+        if (end := identified.response.failed_at) is not None:
+            steps = max(1, int(end / identified.step / (_TRAIN_EPISODES + _TEST_EPISODES)))
             why = f"Cut short, since the model fails after {end:g} s"
-            survey = replace(survey, steps=min(steps, survey.steps), timing_source=why)
-        self._survey = survey
+            identified = replace(identified, steps=min(steps, identified.steps), timing_source=why)
+        self._identified = identified
         self.warnings = (
-            [] if end is None else [f"{survey.label} fails after {end:g} s, so the episodes end before that."]
+            [] if end is None else [f"{identified.label} fails after {end:g} s, so the episodes end before that."]
         )
-        for lever, number in self._levers.items():
-            for limit in np.compress(self._response.fatal_limits(number), (lever.low, lever.high)):
-                self.warnings.append(f"{survey.label} fails if {lever.name} stays at {limit:g}. Narrow its limits.")
+        for action, number in self._used.items():
+            for limit in np.compress(self._response.fatal_limits(number), (action.low, action.high)):
+                self.warnings.append(
+                    f"{identified.label} fails if {action.name} stays at {limit:g}. Narrow its limits."
+                )
         self._step_work, self._failure = self._try_at_random()
 
     def _try_at_random(self) -> tuple[float, str]:
         """The work of a step, as an untrained agent takes it, and a warning if the model cannot bear that."""
         emit(Status("Trying random actions"))
-        survey, failure = self._survey, ""
-        with self._rig.open(1, survey.step) as plant:
+        identified, failure = self._identified, ""
+        with self._bench.open(1, identified.step) as plant:
             try:
-                self._rig.play_within(plant, self._rig.at_random(survey.steps), survey.start, MAX_RANDOM_WORK)
+                self._bench.play_within(
+                    plant, self._bench.at_random(identified.steps), identified.start, MAX_RANDOM_WORK
+                )
             except SimulationError as error:
                 error.lane = None
                 failure = f"Narrow the actions' limits, or training will fail. With random ones, {error}"
-            steps = max(1, (plant.time[0] - survey.start) / survey.step)
-            return work_done(fmu_of(plant)) / steps + reset_work(fmu_of(plant)) / survey.steps, failure
+            steps = max(1, (plant.time[0] - identified.start) / identified.step)
+            return work_done(fmu_of(plant)) / steps + reset_work(fmu_of(plant)) / identified.steps, failure
 
     def _unused(self, name: str) -> str:
         return self._unused(f"{name}_2") if name in self._taken else name
@@ -116,10 +122,10 @@ class Starter:
     def text(self) -> str:
         measures, reward = self._measures()
         head = [
-            noted("", f"A first scenario for {self._survey.label}. Run it with `cosim run` and this file's name."),
+            noted("", f"A first scenario for {self._identified.label}. Run it with `cosim run` and this file's name."),
             "# Whatever is marked GUESS did not come from the model: read those lines before you trust a result.",
             f"format = {FORMAT}",
-            f"description = {toml(f'Control of {self._target.name} in {self._survey.label}')}",
+            f"description = {toml(f'Control of {self._target.name} in {self._identified.label}')}",
         ]
         parts = (
             head,
@@ -136,50 +142,50 @@ class Starter:
         return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
 
     def _strongest(self) -> tuple[int, int]:
-        """The lever, and the element of the target, with the largest effect."""
-        lever, element = np.unravel_index(np.abs(self._effects).argmax(), self._effects.shape)
-        return int(lever), int(element)
+        """The action, and the element of the target, with the largest effect."""
+        action, element = np.unravel_index(np.abs(self._effects).argmax(), self._effects.shape)
+        return int(action), int(element)
 
     def _time(self) -> list[str]:
-        survey, first, season = self._survey, self._survey.start, ""
-        if self._rig.inputs.weather and self._target.room_scale and self._levers and not first:
+        identified, first, season = self._identified, self._identified.start, ""
+        if self._bench.inputs.weather and self._target.room_scale and self._used and not first:
             cools = self._effects[self._strongest()] < 0 and self._response.failed_at is None
             first, season = (_SUMMER, "GUESS: summer, as it cools") if cools else (0.0, "GUESS: winter, as it heats")
-        tests = int(np.clip(MAX_TEST_WORK / max(self._step_work * survey.steps, 1e-9), 1, _TEST_EPISODES))
-        edges = [first + count * survey.episode for count in (0, _TRAIN_EPISODES, _TRAIN_EPISODES + tests)]
+        tests = int(np.clip(MAX_TEST_WORK / max(self._step_work * identified.steps, 1e-9), 1, _TEST_EPISODES))
+        edges = [first + count * identified.episode for count in (0, _TRAIN_EPISODES, _TRAIN_EPISODES + tests)]
         ends = [as_duration(digits(edge, 14)) for edge in edges]
-        step = toml(as_duration(survey.step))
+        step = toml(as_duration(identified.step))
         return [
             "[time]",
-            noted(f"step = {step}", f"GUESS. {survey.timing_source}"),
-            *([noted(f"base_step = {step}", "The FMU takes one length of step only")] if survey.even else []),
-            noted(f"episode = {toml(as_duration(survey.episode))}", "GUESS"),
+            noted(f"step = {step}", f"GUESS. {identified.timing_source}"),
+            *([noted(f"base_step = {step}", "The FMU takes one length of step only")] if identified.even else []),
+            noted(f"episode = {toml(as_duration(identified.episode))}", "GUESS"),
             noted(f"train = {toml([ends[:2]])}", season, "Episodes start at random within this period"),
             noted(f"test = {toml([ends[1:]])}", "Held out: every figure in the report comes from here"),
         ]
 
     def _plant_table(self) -> list[str]:
         lines = [f"[plants.{self._node}]", *(f"{key} = {toml(value)}" for key, value in self._plant.items())]
-        for found in self._rig.inputs.weather:
+        for found in self._bench.inputs.weather:
             converted = not found.port.unit and found.unit == "K"
             feed = self._in_kelvin(found.signal) if converted else f"{self._weather}.{found.signal}"
             guess = "GUESS, from its name" * (found.port.name != found.signal)
             lines.append(noted(f"inputs.{key_of(found.port.name)} = {toml(feed)}", guess, _about(found.port)))
-        for levers, why in (
-            (self._rig.inputs.disturbances, "GUESS: not an action, so held at its start value"),
+        for actions, why in (
+            (self._bench.inputs.disturbances, "GUESS: not an action, so held at its start value"),
             (self._idle, f"GUESS: held at its start value, since it did not move {self._target.name}"),
         ):
-            for lever in levers:
-                values = [float(resting(port)) for port in lever.ports]
+            for action in actions:
+                values = [float(resting(port)) for port in action.ports]
                 value = toml(values if len(set(values)) > 1 else values[0])
-                lines.append(noted(f"inputs.{key_of(lever.name)} = {value}", why, _about(lever.ports[0])))
+                lines.append(noted(f"inputs.{key_of(action.name)} = {value}", why, _about(action.ports[0])))
         return [*lines, "# parameters.NAME = VALUE sets a parameter. `cosim inspect` lists them."]
 
     def _in_kelvin(self, signal: str) -> str:
         return self._unused(f"{signal}_in_kelvin")
 
     def _components(self) -> list[str]:
-        weather = self._rig.inputs.weather
+        weather = self._bench.inputs.weather
         if not weather:
             return []
         lines = [
@@ -194,22 +200,25 @@ class Starter:
 
     def _task(self) -> list[str]:
         lines = ["[task]", "actions = ["]
-        for lever in self._levers:
-            action, port = {"name": lever.name, "low": lever.low, "high": lever.high}, lever.ports[0]
-            limits = "GUESS: the model does not give both limits" * lever.guessed
+        for action in self._used:
+            action, port = (
+                {"name": action.name, "low": action.low, "high": action.high},
+                action.ports[0],
+            )
+            limits = "GUESS: the model does not give both limits" * action.guessed
             lines.append(noted(f"    {toml(action)},", limits, _about(port)))
         lines += ["]", "observations = ["]
         moving = np.ptp(self._response.rest, axis=0).astype(bool) | self._response.effects.any(axis=0)
         # A counter only tells the time, and a constant tells nothing.
-        in_seconds = np.array([bool(factor(port.unit, "s")) for port in self._rig.outputs])
+        in_seconds = np.array([bool(factor(port.unit, "s")) for port in self._bench.outputs])
         telling = moving & (self._response.effects.any(axis=0) | ~in_seconds)
         others = [
-            place for place, port in enumerate(self._rig.outputs) if telling[place] and not factor(port.unit, "J")
+            place for place, port in enumerate(self._bench.outputs) if telling[place] and not factor(port.unit, "J")
         ]
         for place in list(dict.fromkeys([*self._target.places, *others]))[:MAX_OBSERVATIONS]:
-            port = self._rig.outputs[place]
+            port = self._bench.outputs[place]
             lines.append(noted(f"    {toml(self._signal(port.name))},", _about(port)))
-        if weather := self._rig.inputs.weather:
+        if weather := self._bench.inputs.weather:
             signals = dict.fromkeys(f"{self._weather}.{found.signal}" for found in weather)
             lines += [f"    {toml(signal)}," for signal in (*signals, f"{self._clock}_sine", f"{self._clock}_cosine")]
         return [*lines, "]"]
@@ -218,14 +227,14 @@ class Starter:
         return [from_celsius(edge, self._target.room_scale or "") for edge in _COMFORT]
 
     def _set_point(self) -> tuple[float, float]:
-        """The middle of what the strongest lever reaches, and that range."""
+        """The middle of what the strongest action reaches, and that range."""
         place = self._target.places[0]
-        if not self._levers:
+        if not self._used:
             seen = self._response.rest[:, place]
             return digits(np.mean(seen), 3), float(np.ptp(seen)) or 1.0
-        lever = self._strongest()[0]
-        row = np.abs(self._response.change[:, lever, place]).argmax()
-        low, high = self._response.low[row, lever, place], self._response.high[row, lever, place]
+        number = self._strongest()[0]
+        row = np.abs(self._response.change[:, number, place]).argmax()
+        low, high = self._response.low[row, number, place], self._response.high[row, number, place]
         size = abs(high - low)
         return round((low + high) / 2, 2 - int(np.log10(size))), size
 
@@ -234,7 +243,7 @@ class Starter:
         if not self._target.room_scale:
             name, (set_point, size) = self._unused("tracking_error"), self._set_point()
             meter = {"kind": "error", "signal": signal, "setpoint": set_point}
-            weight = toml(-digits(1 / (size * self._survey.step)))
+            weight = toml(-digits(1 / (size * self._identified.step)))
             return [noted(f"{name} = {toml(meter)}", "GUESS: the output to control, and a set point within reach")], {
                 name: noted(f"{name} = {weight}", "About -1 a step at worst")
             }
@@ -252,7 +261,7 @@ class Starter:
     def _likely_costs(self, unit: str) -> list[tuple[int, float]]:
         """Outputs' places, and their factors to `unit`. What is said to be bought is first, then what moves most."""
         ranked = []
-        for place, port in enumerate(self._rig.outputs):
+        for place, port in enumerate(self._bench.outputs):
             if (scale := factor(port.unit, unit)) and (
                 effect := np.abs(self._response.effects[:, place]).max(initial=0)
             ):
@@ -264,7 +273,7 @@ class Starter:
         response, name = self._response, self._unused("energy_use")
         for unit in ("kW.h", "kW"):
             for place, scale in self._likely_costs(unit):
-                port = self._rig.outputs[place]
+                port = self._bench.outputs[place]
                 seen = scale * np.concatenate([response.low[..., place], response.high[..., place]], axis=1)
                 signal = self._signal(port.name)
                 if unit == "kW.h" and (gain := np.nanmax(seen - seen[0])) > 0:
@@ -272,44 +281,48 @@ class Starter:
                 if unit == "kW" and np.nanmin(seen) >= 0:
                     meter = {"kind": "integral", "signal": signal, "scale": digits(scale / HOUR, 6), "unit": "kWh"}
                     return name, meter, np.nanmax(seen)
-        if not self._levers:
+        if not self._used:
             return None
-        lever = self._survey.rig.inputs.levers[self._strongest()[0]]
-        if lever.low < 0 or (lever.low and not lever.guessed) or lever.is_temperature:
+        action = self._identified.bench.inputs.actions[self._strongest()[0]]
+        if action.low < 0 or (action.low and not action.guessed) or action.is_temperature:
             return None
-        scale = digits(1 / (HOUR * lever.high * len(lever.ports)), 6)
-        return self._unused("effort"), {"kind": "integral", "signal": lever.name, "scale": scale, "unit": "h"}, 1.0
+        scale = digits(1 / (HOUR * action.high * len(action.ports)), 6)
+        return (
+            self._unused("effort"),
+            {"kind": "integral", "signal": action.name, "scale": scale, "unit": "h"},
+            1.0,
+        )
 
     def _baseline(self) -> list[str]:
-        if not self._levers:
+        if not self._used:
             return ["[controllers.free]", 'description = "The model left to itself"']
         lines = ["[controllers.baseline]", 'description = "Feedback, tuned on step responses"']
-        for lever, number in self._levers.items():
-            loop = toml(self._loop(lever, number))
-            lines.append(noted(f"components.{key_of(lever.name)} = {loop}", "GUESS"))
+        for action, number in self._used.items():
+            loop = toml(self._loop(action, number))
+            lines.append(noted(f"components.{key_of(action.name)} = {loop}", "GUESS"))
         return lines
 
-    def _loop(self, lever: Lever, number: int) -> dict[str, Any]:
+    def _loop(self, action: ManipulatedInput, number: int) -> dict[str, Any]:
         target, element = self._target, int(np.abs(self._effects[number]).argmax())
         place, raises = target.places[element], self._effects[number, element] > 0
-        name = target.name if len(lever.ports) == len(target.places) else self._rig.outputs[place].name
+        name = target.name if len(action.ports) == len(target.places) else self._bench.outputs[place].name
         set_point, size = self._set_point()
         if target.room_scale:
             set_point, size = from_celsius(_HEAT_TO if raises else _COOL_TO, target.room_scale), 10.0
         loop = {"measurement": self._signal(name), "setpoint": set_point}
-        if lever.ports[0].discrete:
-            below, above = (lever.high, lever.low) if raises else (lever.low, lever.high)
+        if action.ports[0].discrete:
+            below, above = (action.high, action.low) if raises else (action.low, action.high)
             return {"kind": "thermostat", **loop, "hysteresis": digits(size / 10), "below": below, "above": above}
-        change = self._response.change[:, number, place] / (lever.high - lever.low)
+        change = self._response.change[:, number, place] / (action.high - action.low)
         kp, ki = (
-            digits(gain / len(self._levers)) for gain in pi_gains(self._response.times, change, self._survey.step)
+            digits(gain / len(self._used)) for gain in pi_gains(self._response.times, change, self._identified.step)
         )
-        return {"kind": "pid", **loop, "kp": kp, "ki": ki, "low": lever.low, "high": lever.high}
+        return {"kind": "pid", **loop, "kp": kp, "ki": ki, "low": action.low, "high": action.high}
 
     def _learner(self) -> list[str]:
-        survey = self._survey
-        if not self._levers:
-            self.warnings.append(f"No input of {survey.label} moves an output, so there is nothing to learn.")
+        identified = self._identified
+        if not self._used:
+            self.warnings.append(f"No input of {identified.label} moves an output, so there is nothing to learn.")
             return [noted("", self.warnings[-1])]
         self.warnings += [self._failure] if self._failure else []
         return learner(self._step_work, self._failure)
@@ -317,6 +330,6 @@ class Starter:
     def _report(self, measures: list[str]) -> list[str]:
         chart: dict[str, Any] = {"title": self._target.name, "signals": [self._signal(self._target.name)]}
         charts = [chart | {"band": self._band()} if self._target.room_scale else chart]
-        charts += [{"title": lever.name, "signals": [lever.name]} for lever in list(self._levers)[:4]]
+        charts += [{"title": action.name, "signals": [action.name]} for action in list(self._used)[:4]]
         tradeoff = [f"tradeoff = {toml(measures)}"] if len(measures) == 2 else []
         return ["[report]", *tradeoff, "charts = [", *(f"    {toml(chart)}," for chart in charts), "]"]

@@ -33,7 +33,7 @@ class Board:
         """A heartbeat of one's own, until its `taken` is cleared."""
         free = np.flatnonzero(self.heartbeats["taken"] == 0)
         heartbeat = self.heartbeats[free[0] : free[0] + 1] if len(free) else np.zeros(1, HEARTBEAT)
-        heartbeat["taken"] = True
+        heartbeat["taken"], heartbeat["lane"] = True, 0  # its last owner may have had more lanes
         return heartbeat
 
     def number(self, model: str) -> int:

@@ -15,7 +15,7 @@ from cosim.learned.transitions import Episode, Signals, Transitions
 from cosim.master.network import DRIVEN, Network, Node
 from cosim.master.system import System
 
-FEWEST_TRANSITIONS = 40
+MIN_TRANSITIONS = 40
 _MEMORY_STEPS = np.array([4.0, 32.0])  # running means stand for what no output shows, such as the heat in walls
 _HELD_OUT_EVERY = 5
 _STRETCH_STEPS = 96
@@ -28,8 +28,8 @@ def fit(
 ) -> Model:
     """Every fifth stretch is held out. With `actions`, the model replays its one episode, changing only those."""
     episodes, signals = transitions.episodes, transitions.signals
-    if (count := sum(len(episode.inputs) for episode in episodes)) < FEWEST_TRANSITIONS:
-        raise InputError(f"{count} transitions are too few to learn from. Give at least {FEWEST_TRANSITIONS}.")
+    if (count := sum(len(episode.inputs) for episode in episodes)) < MIN_TRANSITIONS:
+        raise InputError(f"{count} transitions are too few to learn from. Give at least {MIN_TRANSITIONS}.")
     if actions is not None and len(episodes) > 1:
         raise InputError(f"A replay needs one log without gaps, and this has {len(episodes)} parts. Keep one of them.")
     inputs = np.vstack([episode.inputs for episode in episodes])

@@ -17,7 +17,7 @@ from cosim.scenario.schema import Chart
 
 MAX_POINTS = 400_000  # on the whole page
 MAX_EPISODES = 24
-_LINE_POINTS, _FEWEST_LINE_POINTS = 1600, 200
+_LINE_POINTS, _MIN_LINE_POINTS = 1600, 200
 _MAX_DEFAULT_CHARTS = 8
 _SHOWN_AT_FIRST = 3
 
@@ -97,7 +97,7 @@ class TimeCharts:
         lines += elements * self._elements
         self._episodes = max(1, min(episodes, room // (lines * len(cases))))
         self._cases = list(cases)[: max(1, room // lines)]
-        self._line_points = max(_FEWEST_LINE_POINTS, min(_LINE_POINTS, MAX_POINTS // (lines * len(widest))))
+        self._line_points = max(_MIN_LINE_POINTS, min(_LINE_POINTS, MAX_POINTS // (lines * len(widest))))
         self._thinned = any(timing.steps - timing.warmup_steps >= _LINE_POINTS for timing in timings)
         self._all_episodes = all(len(timing.test_starts()) <= self._episodes for timing in timings)
 

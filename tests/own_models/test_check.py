@@ -10,8 +10,8 @@ from own_models.fmus import only
 
 from cosim.base.durations import parse_duration
 from cosim.diagnostics.checks import CHECKS
+from cosim.diagnostics.identification import identify
 from cosim.diagnostics.starter import Starter
-from cosim.diagnostics.survey import survey
 
 PLAIN = only("heat", "T", "outdoor_temperature")
 
@@ -31,8 +31,8 @@ PLAIN = only("heat", "T", "outdoor_temperature")
     ],
 )
 def test_each_fault_is_found(room, habits, changes, failing):
-    surveyed = survey(str(room(habits, changes=changes)), {}, {}, 900)
-    failed = [name for name, check in CHECKS.items() if not check(surveyed)[0]]
+    identified = identify(str(room(habits, changes=changes)), {}, {}, 900)
+    failed = [name for name, check in CHECKS.items() if not check(identified)[0]]
     assert "Lanes are independent" in failed if failing is None else failed == failing
 
 
@@ -45,15 +45,15 @@ def test_each_fault_is_found(room, habits, changes, failing):
 )
 def test_a_wrong_result_is_found_and_its_cure_works(room, habits, name, option):
     fmu = room(habits, interface="me", changes=PLAIN)
-    passed, seen = CHECKS[name](survey(str(fmu), {}, {}, 900))
+    passed, seen = CHECKS[name](identify(str(fmu), {}, {}, 900))
     assert not passed
     cure = re.search(rf"--{option} (\S+)", seen)[1]
     solving = {"max_step": parse_duration(cure)} if option == "max-step" else {"tolerance": float(cure)}
-    assert CHECKS[name](survey(str(fmu), {}, solving, 900))[0]
+    assert CHECKS[name](identify(str(fmu), {}, solving, 900))[0]
 
 
 def test_the_speed_comes_with_the_solvers_counts(room):
-    _, seen = CHECKS["Speed"](survey(str(room(interface="me", changes=PLAIN)), {}, {}, 500))
+    _, seen = CHECKS["Speed"](identify(str(room(interface="me", changes=PLAIN)), {}, {}, 500))
     assert re.search(r"A step takes [\d.]+ solver steps, [\d.]+ evaluations, 0 Jacobians and [\d.]+ events", seen)
 
 
@@ -62,10 +62,10 @@ def test_no_answer_rests_on_a_clock(room, monkeypatch):
     fmu = str(room("bulky", interface="me", changes=PLAIN))
 
     def answers():
-        surveyed = survey(fmu, {}, {})
-        found = [check(surveyed) for name, check in CHECKS.items() if name != "Speed"]
+        identified = identify(fmu, {}, {})
+        found = [check(identified) for name, check in CHECKS.items() if name != "Speed"]
         assert all(passed for passed, _ in found)
-        return found, Starter(surveyed, {"model": fmu}).text()
+        return found, Starter(identified, {"model": fmu}).text()
 
     quiet, hours = answers(), itertools.count(step=3600)
     learner = tomllib.loads(quiet[1])["controllers"]["ppo"]
@@ -80,7 +80,7 @@ def test_no_answer_rests_on_a_clock(room, monkeypatch):
 def test_an_action_that_is_too_costly_to_try_is_not_called_idle(room, monkeypatch):
     monkeypatch.setattr("cosim.diagnostics.checks.MAX_ACTIONS_WORK", 0.5)
     fmu = room("bulky", changes=PLAIN | {"idle": {"causality": "input", "start": 0}})
-    passed, seen = CHECKS["Each action moves some output"](survey(str(fmu), {}, {}, 900))
+    passed, seen = CHECKS["Each action moves some output"](identify(str(fmu), {}, {}, 900))
     assert passed
     assert "too costly to tell for" in seen
 

@@ -14,10 +14,10 @@ from own_models.fmus import only
 
 import cosim
 from cosim.base.durations import parse_duration
+from cosim.diagnostics.identification import identify
 from cosim.diagnostics.response import pi_gains, respond
 from cosim.diagnostics.rounding import as_duration
 from cosim.diagnostics.starter import Starter, noted, toml
-from cosim.diagnostics.survey import survey
 from cosim.scenario.loading import load_scenario
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "own-model.md"
@@ -27,7 +27,7 @@ IN_KELVIN = {"kelvin": {"causality": "output"}}
 
 def started(fmu):
     """The scenario's text and its content, once it is in s.toml."""
-    text = Starter(survey(str(fmu), {}, {}), {"model": fmu.name}).text()
+    text = Starter(identify(str(fmu), {}, {}), {"model": fmu.name}).text()
     Path("s.toml").write_text(text)
     return text, tomllib.loads(text)
 
@@ -96,7 +96,7 @@ def test_a_model_that_freezes_at_rest_keeps_its_episodes(room):
     _, scenario = started(room("frost", changes=only("heat", "T") | {"heat": UNLIMITED}))
     assert (scenario["task"]["actions"][0]["low"], scenario["time"]["episode"]) == (0.1, "1d")
     assert np.isfinite(first_measure("baseline"))
-    limited = Starter(survey(str(room("frost", changes=only("heat", "T"))), {}, {}), {})
+    limited = Starter(identify(str(room("frost", changes=only("heat", "T"))), {}, {}), {})
     assert limited.warnings == ["Room.fmu fails if heat stays at 0. Narrow its limits."]
 
 
@@ -111,7 +111,7 @@ def test_an_input_that_drains_the_heat_does_not_hide_the_heater(room):
 
 
 def test_a_room_is_found_among_too_many_outputs(room, monkeypatch):
-    monkeypatch.setattr("cosim.diagnostics.survey.MAX_OUTPUTS", 3)
+    monkeypatch.setattr("cosim.diagnostics.identification.MAX_OUTPUTS", 3)
     last = {"kelvin": {"causality": "output", "name": "TRoom"}, "T": {"name": "TWall"}}
     assert started(room(changes=last))[1]["measures"]["discomfort"]["signal"] == "TRoom"
 
@@ -132,9 +132,9 @@ def test_a_stop_time_of_one_second_says_nothing(room):
 
 
 def test_a_co_simulation_is_not_stepped_long_after_it_has_settled(room):
-    rig = survey(str(room(changes=only("heat", "T"))), {}, {}).rig
+    bench = identify(str(room(changes=only("heat", "T"))), {}, {}).bench
     times = np.append(0, np.geomspace(1e-3, 1e10, 130))
-    assert 10 * 3600 < respond(rig, 0, times, even=False).times[-1] < 1e7
+    assert 10 * 3600 < respond(bench, 0, times, even=False).times[-1] < 1e7
 
 
 def test_a_response_that_is_over_within_a_step_gives_finite_gains():

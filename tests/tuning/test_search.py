@@ -21,7 +21,7 @@ def test_the_step_test_finds_the_plant(begin):
 
 
 def test_the_textbook_rule_and_the_standard_form():
-    gains = Response(gain=2, lag=100, delay=10).textbook()
+    gains = Response(gain=2, lag=100, delay=10).simc()
     assert gains.standard() == pytest.approx({"gain": 100 / (2 * 20), "integral_time": 80, "derivative_time": 0})
     assert Response(gain=1, lag=1e-9, delay=5).cycle == pytest.approx(10)
 

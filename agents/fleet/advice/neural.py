@@ -7,7 +7,7 @@ from agents.fleet.model.efforts import conditions_of, reported_lift
 from agents.fleet.model.lifts import effort_for
 from cosim.base.network import layer_shapes, tanh_network
 
-FEWEST_REPORTS = 32
+MIN_REPORTS = 32
 _MAX_REPORTS = 2000  # of a node's, evenly spread
 _HIDDEN = (12, 12)
 _ITERATIONS = 80

@@ -4,7 +4,7 @@ import numpy as np
 
 from agents.fleet.advice.gradlearn import QUORUM, GradLearn
 from agents.fleet.advice.imputation import impute_equipment
-from agents.fleet.advice.neural import FEWEST_REPORTS, Network
+from agents.fleet.advice.neural import MIN_REPORTS, Network
 from agents.fleet.model.efforts import effort_of, plans_for
 from agents.fleet.model.records import ADVICE, ENTRY, Mark, Strategy, keys_of, recast
 
@@ -91,11 +91,11 @@ class Node:
         self._gradlearn = GradLearn(self.entries)
         trusted = self.entries[self._is_trusted()]
         due = self._unseen > growth * self._trained_on
-        if due and len(trusted) >= FEWEST_REPORTS and len(np.unique(trusted["home"])) >= QUORUM:
+        if due and len(trusted) >= MIN_REPORTS and len(np.unique(trusted["home"])) >= QUORUM:
             self._network, self._trained_on, self._unseen = Network(trusted), len(self.entries), 0
         errors = np.column_stack([trusted["gradlearn_error"], trusted["neural_error"]])
         recent = errors[(errors >= 0).all(axis=1)][-_RECENT:]
-        self._neural_weight = _blend_weight(*recent.mean(axis=0)) if len(recent) >= FEWEST_REPORTS else 0.0
+        self._neural_weight = _blend_weight(*recent.mean(axis=0)) if len(recent) >= MIN_REPORTS else 0.0
 
     def _is_trusted(self) -> np.ndarray:
         """Leaves out the homes that keep contradicting their neighbours."""

@@ -13,9 +13,9 @@ from cosim.base.durations import DAY
 from cosim.base.errors import InputError
 from cosim.base.ports import array_name
 from cosim.base.units import temperature_unit
+from cosim.diagnostics.bench import Bench
 from cosim.diagnostics.response import Response, respond, time_constant
-from cosim.diagnostics.rig import Rig
-from cosim.diagnostics.roles import Lever, factor, from_celsius, sort_inputs, temperature_scale
+from cosim.diagnostics.roles import ManipulatedInput, factor, from_celsius, sort_inputs, temperature_scale
 from cosim.diagnostics.rounding import digits, round_down, round_step
 from cosim.diagnostics.work import fmu_of, reset_work, work_done
 from cosim.fmi.description import Description, Variable, describe
@@ -25,7 +25,7 @@ from cosim.simulation.plant import Plant
 Finding = tuple[bool, str]  # whether a check passes, and what was seen
 MAX_TRIAL_WORK = 0.8  # for one episode of a check
 MAX_REPEATED_WORK = 2.5  # for all those of a check that repeats them
-MAX_LEVERS = 32
+MAX_MANIPULATED = 32
 MAX_OUTPUTS = 200
 BUILDING_STEP = 900.0
 _EPISODE_STEPS, _MAX_EPISODE_STEPS = 200, 1000
@@ -43,14 +43,14 @@ class Target:
     """The output, or array of outputs, to control."""
 
     name: str
-    places: list[int]  # among the rig's outputs
+    places: list[int]  # among the bench's outputs
     room_scale: str | None  # its temperature unit, if it looks like a room's temperature
 
 
 @dataclass(frozen=True)
-class Survey:
+class Identified:
     label: str
-    rig: Rig
+    bench: Bench
     response: Response
     target: Target
     start: float
@@ -66,15 +66,15 @@ class Survey:
     @cached_property
     def usual_outputs(self) -> np.ndarray:
         """Of the first random episode on a new instance, which is cut short if the model is costly."""
-        with self.rig.open(1, self.step) as plant:
-            return self.rig.play_within(plant, self.random_episode(steps=self.steps), self.start, MAX_TRIAL_WORK)
+        with self.bench.open(1, self.step) as plant:
+            return self.bench.play_within(plant, self.random_episode(steps=self.steps), self.start, MAX_TRIAL_WORK)
 
     @property
     def trial_steps(self) -> int:
         return len(self.usual_outputs) - 1
 
     def random_episode(self, seed: int = 0, lanes: int = 1, steps: int | None = None) -> np.ndarray:
-        return self.rig.at_random(self.steps, lanes, seed, hold=4)[: steps or self.trial_steps]
+        return self.bench.at_random(self.steps, lanes, seed, hold=4)[: steps or self.trial_steps]
 
     def affordable_episodes(self, plant: Plant, most: int) -> int:
         """How often to repeat the episode that `plant` has just played."""
@@ -82,7 +82,9 @@ class Survey:
         return int(np.clip(MAX_REPEATED_WORK / work, 1, most))
 
 
-def survey(model: str, source: Mapping[str, Any], solving: Mapping[str, Any], step: float | None = None) -> Survey:
+def identify(
+    model: str, source: Mapping[str, Any], solving: Mapping[str, Any], step: float | None = None
+) -> Identified:
     """`source` holds options of `resolve_model`, and `solving` further ones of `Plant`."""
     resolved = resolve_model(model, **source)
     description = describe(resolved.path)
@@ -92,25 +94,27 @@ def survey(model: str, source: Mapping[str, Any], solving: Mapping[str, Any], st
     ports = description.having("input")
     inputs = sort_inputs(ports)
     inputs = replace(
-        inputs, levers=inputs.levers[:MAX_LEVERS], disturbances=inputs.disturbances + inputs.levers[MAX_LEVERS:]
+        inputs,
+        actions=inputs.actions[:MAX_MANIPULATED],
+        disturbances=inputs.disturbances + inputs.actions[MAX_MANIPULATED:],
     )
-    rig = Rig({"model": model, **source, **solving}, ports, inputs, _watched(outputs))
+    bench = Bench({"model": model, **source, **solving}, ports, inputs, _watched(outputs))
 
     even = description.needs_even_steps(solving.get("interface"))
     start, timing = _stated_timing(description, even, step)
     times = timing[0] * np.arange(timing[1] + 1) if timing else _GROWING_TIMES
     respond_to = partial(respond, start=start, times=times, even=bool(timing))
-    response = respond_to(rig)
-    target = _choose_target(rig, response)
+    response = respond_to(bench)
+    target = _choose_target(bench, response)
     for improved in (_unmasked, _with_better_limits):
-        rig, response = improved(rig, response, target, respond_to)
+        bench, response = improved(bench, response, target, respond_to)
     if timing:
         why = "The step is the one asked for" if step else "From the model's default experiment"
         why = why if step or _stated(description, "stepSize") or not even else "The FMU does not state its fixed step"
     else:
-        timing, why = _own_timing(rig, response, target)
+        timing, why = _own_timing(bench, response, target)
     response = response.until(timing[0] * timing[1])
-    return Survey(resolved.label, rig, response, target, start, *timing, why, even)
+    return Identified(resolved.label, bench, response, target, start, *timing, why, even)
 
 
 def _watched(outputs: list[Variable]) -> list[Variable]:
@@ -161,14 +165,14 @@ def _usual_steps(step: float) -> int:
     return round(days * DAY / step) if DAY / step <= _MAX_EPISODE_STEPS and DAY % step == 0 else _EPISODE_STEPS
 
 
-def _own_timing(rig: Rig, response: Response, target: Target) -> tuple[tuple[float, int], str]:
+def _own_timing(bench: Bench, response: Response, target: Target) -> tuple[tuple[float, int], str]:
     changes = [response.rest - response.rest[0]] if not response.effects.any() else response.change.swapaxes(0, 1)
     curves = np.concatenate([change[:, target.places] for change in changes], axis=1)
     constant = time_constant(response.times, curves[:, np.abs(curves).max(axis=0).argmax()])
     if response.costly and target.room_scale:
         step, why = BUILDING_STEP, "The usual step for a large building model"
     elif constant <= response.times[1]:
-        step, why = BUILDING_STEP if rig.inputs.weather else 1.0, "The model shows no time scale of its own"
+        step, why = BUILDING_STEP if bench.inputs.weather else 1.0, "The model shows no time scale of its own"
     else:
         step = min(BUILDING_STEP, round_step(constant / 10))
         why = f"From the response of {target.name}, which takes about {digits(constant):g} s"
@@ -183,9 +187,9 @@ def _room_scale(port: Variable, first: float) -> str | None:
     return scale if scale and from_celsius(5, scale) <= first <= from_celsius(35, scale) else None
 
 
-def _choose_target(rig: Rig, response: Response) -> Target:
+def _choose_target(bench: Bench, response: Response) -> Target:
     def merit(place: int) -> tuple[Any, ...]:
-        port, first = rig.outputs[place], response.rest[0, place]
+        port, first = bench.outputs[place], response.rest[0, place]
         room = bool(_room_scale(port, first))
         return (
             response.effects[:, place].any(),
@@ -197,59 +201,65 @@ def _choose_target(rig: Rig, response: Response) -> Target:
             np.ptp(response.rest[:, place]) > 0,
         )
 
-    best = max(range(len(rig.outputs)), key=merit)
-    name, scale = array_name(rig.outputs[best].name), _room_scale(rig.outputs[best], response.rest[0, best])
-    places = [place for place, port in enumerate(rig.outputs) if array_name(port.name) == name]
+    best = max(range(len(bench.outputs)), key=merit)
+    name, scale = array_name(bench.outputs[best].name), _room_scale(bench.outputs[best], response.rest[0, best])
+    places = [place for place, port in enumerate(bench.outputs) if array_name(port.name) == name]
     # Only rooms are taken to be alike. Any other array may hold quite different things.
-    return Target(name, places, scale) if scale else Target(rig.outputs[best].name, [best], None)
+    return Target(name, places, scale) if scale else Target(bench.outputs[best].name, [best], None)
 
 
 def _unmasked(
-    rig: Rig, response: Response, target: Target, respond_to: Callable[[Rig], Response]
-) -> tuple[Rig, Response]:
+    bench: Bench, response: Response, target: Target, respond_to: Callable[[Bench], Response]
+) -> tuple[Bench, Response]:
     """If nothing heats a room, what cools it may be to blame: a tap that is half open drains all the heat."""
-    effects, levers = response.effects[:, target.places], rig.inputs.levers
+    effects, actions = response.effects[:, target.places], bench.inputs.actions
     cools = effects.min(axis=1) < -_NOTICEABLE
     if not target.room_scale or response.costly or (effects > _NOTICEABLE).any() or cools.all() or not cools.any():
-        return rig, response
-    other = rig.with_levers([replace(lever, masks=bool(masks)) for lever, masks in zip(levers, cools, strict=True)])
+        return bench, response
+    other = bench.with_actions(
+        [replace(action, masks=bool(masks)) for action, masks in zip(actions, cools, strict=True)]
+    )
     tried = respond_to(other)
-    return (other, tried) if (tried.effects[:, target.places] > _NOTICEABLE).any() else (rig, response)
+    return (other, tried) if (tried.effects[:, target.places] > _NOTICEABLE).any() else (bench, response)
 
 
 def _with_better_limits(
-    rig: Rig, response: Response, target: Target, respond_to: Callable[[Rig], Response]
-) -> tuple[Rig, Response]:
+    bench: Bench, response: Response, target: Target, respond_to: Callable[[Bench], Response]
+) -> tuple[Bench, Response]:
     """Guessed limits widen until they matter, and narrow until the model bears them."""
-    wider = rig.with_levers(
-        [_resized(lever, response, number, target) for number, lever in enumerate(rig.inputs.levers)]
+    wider = bench.with_actions(
+        [_resized(action, response, number, target) for number, action in enumerate(bench.inputs.actions)]
     )
-    if wider != rig and (tried := respond_to(wider)).failures <= response.failures:
-        rig, response = wider, tried
+    if wider != bench and (tried := respond_to(wider)).failures <= response.failures:
+        bench, response = wider, tried
     for share in _NARROWINGS[: 1 if response.costly else None]:
-        levers = [_narrowed(lever, response, number, share) for number, lever in enumerate(rig.inputs.levers)]
-        if levers != rig.inputs.levers:
-            rig = rig.with_levers(levers)
-            response = respond_to(rig)
-    return rig, response
+        actions = [_narrowed(action, response, number, share) for number, action in enumerate(bench.inputs.actions)]
+        if actions != bench.inputs.actions:
+            bench = bench.with_actions(actions)
+            response = respond_to(bench)
+    return bench, response
 
 
-def _narrowed(lever: Lever, response: Response, number: int, share: float) -> Lever:
+def _narrowed(action: ManipulatedInput, response: Response, number: int, share: float) -> ManipulatedInput:
     """As when pipes freeze with the heating off."""
-    if not lever.guessed or lever.ports[0].discrete:
-        return lever
+    if not action.guessed or action.ports[0].discrete:
+        return action
     raise_low, lower_high = response.fatal_limits(number)
-    cut = digits(share * (lever.high - lever.low), 1)
-    return replace(lever, low=digits(lever.low + cut * raise_low, 6), high=digits(lever.high - cut * lower_high, 6))
+    cut = digits(share * (action.high - action.low), 1)
+    return replace(
+        action,
+        low=digits(action.low + cut * raise_low, 6),
+        high=digits(action.high - cut * lower_high, 6),
+    )
 
 
-def _resized(lever: Lever, response: Response, number: int, target: Target) -> Lever:
+def _resized(action: ManipulatedInput, response: Response, number: int, target: Target) -> ManipulatedInput:
     """Guessed limits become wide enough to heat or cool a room."""
-    port, effect = lever.ports[0], np.abs(response.effects[number, target.places]).max()
-    if not (lever.guessed and target.room_scale and effect) or port.discrete or lever.is_temperature:
-        return lever
+    port, effect = action.ports[0], np.abs(response.effects[number, target.places]).max()
+    if not (action.guessed and target.room_scale and effect) or port.discrete or action.is_temperature:
+        return action
     if effect > (_AUTHORITY / 2 if factor(port.unit, "W") else _NOTICEABLE):
-        return lever
-    size = round_down(max(-lever.low, lever.high) * 1.5 * _AUTHORITY / effect)
-    low, high = (math.copysign(size, limit) if limit else 0.0 for limit in (min(lever.low, 0), max(lever.high, 0)))
-    return replace(lever, low=max(low, port.low), high=min(high, port.high))
+        return action
+    size = round_down(max(-action.low, action.high) * 1.5 * _AUTHORITY / effect)
+    low, high = (math.copysign(size, limit) if limit else 0.0 for limit in (min(action.low, 0), max(action.high, 0)))
+    return replace(action, low=max(low, port.low), high=min(high, port.high))

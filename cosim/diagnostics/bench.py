@@ -1,4 +1,4 @@
-"""A model on the bench: its levers can be moved, while its other inputs rest."""
+"""A model on the bench: its actions can be moved, while its other inputs rest."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, replace
@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from cosim.diagnostics.roles import Inputs, Lever, resting
+from cosim.diagnostics.roles import Inputs, ManipulatedInput, resting
 from cosim.diagnostics.work import fmu_of, work_done
 from cosim.fmi.component import Fmu
 from cosim.fmi.description import Variable
@@ -16,7 +16,7 @@ MIN_STEPS = 8  # however costly
 
 
 @dataclass(frozen=True)
-class Rig:
+class Bench:
     options: Mapping[str, Any]  # for `Plant`
     ports: Sequence[Variable]  # every input
     inputs: Inputs
@@ -26,16 +26,16 @@ class Rig:
         outputs = [port.name for port in self.outputs]
         return Plant(lanes=lanes, step=step, outputs=outputs, **{**self.options, **options})
 
-    def with_levers(self, levers: list[Lever]) -> "Rig":
-        return replace(self, inputs=replace(self.inputs, levers=levers))
+    def with_actions(self, actions: list[ManipulatedInput]) -> "Bench":
+        return replace(self, inputs=replace(self.inputs, actions=actions))
 
     def fmu(self) -> Fmu:
         """Closed: it tells the interface and the solver's settings."""
         with self.open(1, 1.0) as plant:
             return fmu_of(plant)
 
-    def columns(self, lever: Lever) -> list[int]:
-        names = {port.name for port in lever.ports}
+    def columns(self, action: ManipulatedInput) -> list[int]:
+        names = {port.name for port in action.ports}
         return [column for column, port in enumerate(self.ports) if port.name in names]
 
     def at_rest(self) -> np.ndarray:
@@ -46,10 +46,10 @@ class Rig:
     def at_random(self, steps: int, lanes: int = 1, seed: int = 0, hold: int = 1) -> np.ndarray:
         """(steps, lanes, inputs), as an untrained agent would set them, each held for `hold` steps."""
         rows, random = np.tile(self.at_rest(), (steps, lanes, 1)), np.random.default_rng(seed)
-        for lever in self.inputs.levers:
-            margin = 0.499 * lever.ports[0].discrete
-            values = random.uniform(lever.low - margin, lever.high + margin, (steps, lanes, len(lever.ports)))
-            rows[..., self.columns(lever)] = (values.round() if margin else values)[np.arange(steps) // hold]
+        for action in self.inputs.actions:
+            margin = 0.499 * action.ports[0].discrete
+            values = random.uniform(action.low - margin, action.high + margin, (steps, lanes, len(action.ports)))
+            rows[..., self.columns(action)] = (values.round() if margin else values)[np.arange(steps) // hold]
         return rows
 
     def episode(self, step: float, rows: np.ndarray, start: float = 0.0, **options: Any) -> np.ndarray:
@@ -58,10 +58,10 @@ class Rig:
             return self.play(plant, rows, start)
 
     def reset(self, plant: Plant, start: float) -> np.ndarray:
-        """As in training, the levers rest until the first step: a model may not initialise with them elsewhere."""
+        """As in training, the actions rest until the first step: a model may not initialise with them elsewhere."""
         row = self.at_rest()
-        for lever in self.inputs.levers:
-            row[self.columns(lever)] = row[self.columns(lever)].clip(lever.low, lever.high)
+        for action in self.inputs.actions:
+            row[self.columns(action)] = row[self.columns(action)].clip(action.low, action.high)
         return plant.reset(start=start, inputs=row)
 
     def play(self, plant: Plant, rows: np.ndarray, start: float) -> np.ndarray:
