@@ -7,7 +7,7 @@ from pathlib import Path
 
 import numpy as np
 
-from cosim.fmi.description import describe
+from cosim.build.description import describe
 from cosim.models import resolve_model
 
 

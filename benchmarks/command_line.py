@@ -8,8 +8,8 @@ import pandas as pd
 
 from benchmarks.processes import Cost, cost_of
 from cosim.base.durations import DAY, HOUR, YEAR
+from cosim.build.description import describe
 from cosim.data import read_weather
-from cosim.fmi.description import describe
 from cosim.models import resolve_model
 
 STEP = 900

@@ -9,7 +9,7 @@ import pyarrow.parquet as pq
 import cosim
 from benchmarks.cases import Case, case
 from benchmarks.processes import cost_of
-from cosim.fmi.description import describe
+from cosim.build.description import describe
 from cosim.models import resolve_model
 from cosim.simulation.command import MAX_VALUES
 

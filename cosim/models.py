@@ -139,8 +139,8 @@ def _built_with(
         folded = read_folded(fmu) if folded_only else read_folded(fmu).with_others()
         if not folded.names_any(parameters):
             break
-        from cosim.fmi.description import describe
-        from cosim.fmi.parameters import changes_to_build
+        from cosim.build.description import describe
+        from cosim.build.parameters import changes_to_build
 
         if not (changes := changes_to_build(describe(fmu), label, parameters, lanes, folded.parameters)):
             break

@@ -60,7 +60,7 @@ def inspect(
     everything: Annotated[bool, typer.Option("--all", help="Show inner variables too.")] = False,
 ) -> None:
     """Show a model's inputs, outputs and parameters, without running its code."""
-    from cosim.fmi.description import describe
+    from cosim.build.description import describe
     from cosim.models import resolve_model
 
     resolved = resolve_model(model, **options.source(model_name, fidelity, settings, libraries, omc_flags))

@@ -6,10 +6,10 @@ from typing import Any
 
 import numpy as np
 
+from cosim.build.description import Variable
 from cosim.diagnostics.roles import Inputs, ManipulatedInput, resting
 from cosim.diagnostics.work import fmu_of, work_done
 from cosim.fmi.component import Fmu
-from cosim.fmi.description import Variable
 from cosim.simulation.plant import Plant
 
 MIN_STEPS = 8  # however costly

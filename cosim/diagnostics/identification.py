@@ -13,12 +13,12 @@ from cosim.base.durations import DAY
 from cosim.base.errors import InputError
 from cosim.base.ports import array_name
 from cosim.base.units import temperature_unit
+from cosim.build.description import Description, Variable, describe
 from cosim.diagnostics.bench import Bench
 from cosim.diagnostics.response import Response, respond, time_constant
 from cosim.diagnostics.roles import ManipulatedInput, factor, from_celsius, sort_inputs, temperature_scale
 from cosim.diagnostics.rounding import digits, round_down, round_step
 from cosim.diagnostics.work import fmu_of, reset_work, work_done
-from cosim.fmi.description import Description, Variable, describe
 from cosim.models import resolve_model
 from cosim.simulation.plant import Plant
 

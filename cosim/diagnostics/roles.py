@@ -10,9 +10,9 @@ import numpy as np
 from cosim.base.errors import InputError
 from cosim.base.ports import array_name
 from cosim.base.units import conversion, temperature_unit
+from cosim.build.description import Variable
 from cosim.data import read_weather
 from cosim.diagnostics.rounding import digits
-from cosim.fmi.description import Variable
 
 _OUTSIDE = "(out|outd|outdoor|outside|amb|ambient|ext|exterior|external|oa|drybul|drybulb)(air)?"
 # Whole names, in lower case and without punctuation.

@@ -9,11 +9,11 @@ import numpy as np
 
 from cosim.base.errors import InputError
 from cosim.base.ports import per_lane, positions
-from cosim.fmi.description import Variable
+from cosim.build.description import Variable
+from cosim.build.parameters import refuse_ignored
 from cosim.fmi.failures import explain
 from cosim.fmi.instances import Instances
 from cosim.fmi.notices import Notices
-from cosim.fmi.parameters import refuse_ignored
 from cosim.fmi.plant import FmuPlant
 from cosim.fmi.sparsity import sparsity_of
 from cosim.fmi.transfers import Transfers

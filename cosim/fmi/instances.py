@@ -10,8 +10,8 @@ import numpy as np
 
 from cosim.base.scratch import scratch_root
 from cosim.build.archive import unpack
+from cosim.build.description import Description, Interface
 from cosim.fmi import openmodelica
-from cosim.fmi.description import Description, Interface
 from cosim.fmi.library import Library
 from cosim.fmi.messages import Log
 from cosim.fmi.notices import Notices

@@ -7,9 +7,9 @@ from pathlib import Path
 import numpy as np
 
 from cosim.base.errors import InputError, SimulationError
+from cosim.build.description import Description, Interface
 from cosim.fmi import openmodelica
 from cosim.fmi.binaries import Binary
-from cosim.fmi.description import Description, Interface
 from cosim.fmi.messages import Log, fmi2_callbacks, fmi3_logger
 from cosim.fmi.transfers import accessor_names
 from cosim.native.memory import function_address

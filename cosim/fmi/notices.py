@@ -8,7 +8,7 @@ from functools import partial
 import numpy as np
 
 from cosim.base.errors import ModelWarning
-from cosim.fmi.description import Variable
+from cosim.build.description import Variable
 from cosim.fmi.messages import Log
 from cosim.native.memory import row_addresses
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from cosim.base.errors import InputError
 from cosim.base.ports import Port, by_name, expand
-from cosim.fmi.description import Variable, describe
-from cosim.fmi.parameters import checked_parameters
+from cosim.build.description import Variable, describe
+from cosim.build.parameters import checked_parameters
 from cosim.master.component import Placement
 from cosim.master.plant import PlantComponent, PlantRequest
 

@@ -19,12 +19,12 @@ from cosim.base.errors import InputError, SimulationError
 from cosim.base.ports import array_name
 from cosim.base.scratch import scratch_root
 from cosim.build.archive import DESCRIPTION, unpack
-from cosim.fmi.description import Variable
+from cosim.build.description import Variable
+from cosim.build.parameters import refuse_ignored
 from cosim.fmi.failures import TERMINATED
 from cosim.fmi.library import binary_of
 from cosim.fmi.messages import Log
 from cosim.fmi.openmodelica import capture_messages, catch_terminate
-from cosim.fmi.parameters import refuse_ignored
 from cosim.fmi.plant import FmuPlant
 from cosim.isolation.heartbeats import board
 from cosim.master.callback import CalledBack

@@ -4,7 +4,7 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cosim.fmi.description import Variable
+from cosim.build.description import Variable
 from cosim.native.instance import FLOAT32, FLOAT64, INT8, INT16, INT32, INT64, TRANSFER
 
 # For each FMI type: its storage, and the modulus of an unsigned one.

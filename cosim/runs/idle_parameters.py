@@ -7,8 +7,8 @@ from typing import Any
 import numpy as np
 
 from cosim.base.errors import InputError, ModelWarning, SimulationError
+from cosim.build.description import describe
 from cosim.environment.lanes import LaneEnv
-from cosim.fmi.description import describe
 from cosim.runs.checking import Parameter
 from cosim.scenario.assembly import resolved
 from cosim.scenario.schema import Controller, Scenario

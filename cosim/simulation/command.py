@@ -13,8 +13,8 @@ from cosim.base.errors import InputError, SimulationError
 from cosim.base.files import reserve
 from cosim.base.ports import by_name, expand, per_lane
 from cosim.base.scratch import explaining_full_disk
+from cosim.build.description import Variable, describe
 from cosim.data import Table
-from cosim.fmi.description import Variable, describe
 from cosim.isolation.worker import Worker
 from cosim.models import resolve_model
 from cosim.plants import list_plants, load_manifest

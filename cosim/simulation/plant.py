@@ -12,7 +12,7 @@ from cosim.base.durations import parse_duration
 from cosim.base.errors import InputError
 from cosim.base.kinds import find_kind
 from cosim.base.ports import Port, by_name, expand
-from cosim.fmi.description import Interface
+from cosim.build.description import Interface
 from cosim.master.network import DRIVEN, Network, Node, Signal
 from cosim.master.plant import PlantComponent, PlantRequest
 from cosim.master.system import System

@@ -8,7 +8,7 @@ import pytest
 from own_models.fmus import description, only
 
 from cosim import InputError
-from cosim.fmi.description import describe
+from cosim.build.description import describe
 
 TYPES = {
     2: '<SimpleType name="Rise"><Real unit="K" relativeQuantity="true"/></SimpleType>',

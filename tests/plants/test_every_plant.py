@@ -12,10 +12,10 @@ from fmpy.validation import validate_fmu
 
 import cosim
 from cosim.base.ports import array_name
+from cosim.build.description import describe
 from cosim.build.recipe import BUNDLED
 from cosim.build.session import run_commands
 from cosim.build.syntax import quoted
-from cosim.fmi.description import describe
 from cosim.models import resolve_model
 from cosim.plants import load_manifest
 

@@ -7,8 +7,8 @@ import numpy as np
 
 from cosim.base.errors import InputError
 from cosim.base.ports import expand, per_lane
+from cosim.build.description import Description, Variable
 from cosim.build.folded import BuiltValue, read_folded
-from cosim.fmi.description import Description, Variable
 
 
 def is_settable(variable: Variable) -> bool:
