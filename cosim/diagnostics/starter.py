@@ -201,12 +201,9 @@ class Starter:
     def _task(self) -> list[str]:
         lines = ["[task]", "actions = ["]
         for action in self._used:
-            action, port = (
-                {"name": action.name, "low": action.low, "high": action.high},
-                action.ports[0],
-            )
+            entry = {"name": action.name, "low": action.low, "high": action.high}
             limits = "GUESS: the model does not give both limits" * action.guessed
-            lines.append(noted(f"    {toml(action)},", limits, _about(port)))
+            lines.append(noted(f"    {toml(entry)},", limits, _about(action.ports[0])))
         lines += ["]", "observations = ["]
         moving = np.ptp(self._response.rest, axis=0).astype(bool) | self._response.effects.any(axis=0)
         # A counter only tells the time, and a constant tells nothing.

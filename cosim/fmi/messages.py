@@ -1,6 +1,8 @@
 """Each instance's own log, collected from the FMU's callback."""
 
 import ctypes
+import html
+import re
 import shutil
 import tempfile
 from collections import deque
@@ -14,6 +16,10 @@ from cosim.native.instance import WARNING
 
 _KEPT_MESSAGES = 12
 _logs: "WeakValueDictionary[int, Log]" = WeakValueDictionary()
+_TAG = re.compile(r"</?[A-Za-z]\w*(?: \w+=\"[^\"]*\")*>")
+# Sent as warnings, these say nothing against the model: Dymola has no use for our tolerance, a table is read, or one of
+# JModelica's messages goes on over further lines.
+_NO_WARNING = re.compile(r'fmi2SetupExperiment|.*\.\.\. loading "|<(?!\w+ category=)[/a-zA-Z]')
 _Text, _Address = ctypes.c_char_p, ctypes.c_void_p
 
 
@@ -27,7 +33,11 @@ class Log:
 
     def add(self, message: bytes, is_warning: bool = False) -> None:
         text = " ".join(message.decode(errors="replace").split())
-        if text not in self.messages:
+        is_warning = is_warning and not _NO_WARNING.match(text)
+        if _TAG.match(text) or "<value name=" in text:  # JModelica and Modelon's tools log XML
+            words = html.unescape(_TAG.sub(" ", text).replace("&##", "&#").replace('""', "'").replace('"', ""))
+            text = " ".join(words.split()) or (text[1:].split()[0] if is_warning else "")
+        if text and text not in self.messages:
             self.messages.append(text)
         if is_warning:
             self._on_warning(text)
@@ -38,8 +48,7 @@ class Log:
 
 def _keep(environment: int, status: int, message: bytes | None) -> None:
     if message and (log := _logs.get(environment)):
-        # Dymola's FMUs warn that they have no use for our tolerance, which says nothing of the model.
-        log.add(message, status == WARNING and not message.startswith(b"fmi2SetupExperiment"))
+        log.add(message, status == WARNING)
 
 
 fmi3_logger = ctypes.CFUNCTYPE(None, _Address, ctypes.c_int, _Text, _Text)(

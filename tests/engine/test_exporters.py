@@ -13,6 +13,8 @@ from scipy.linalg import expm
 
 import cosim
 from cosim.base.errors import ModelWarning
+from cosim.fmi.messages import Log
+from cosim.isolation.heartbeats import board
 
 
 def true_room(seconds, heating):
@@ -149,3 +151,26 @@ def test_an_input_past_its_limits_is_reported_once_with_its_first_time(tmp_path)
     assert [str(warning.message) for warning in caught] == [
         "Model.fmu, first at t = 2700 s: its input 'heating' is 1.1, outside its limits of 0 to 1."
     ]
+
+
+def test_a_log_in_xml_gives_one_plain_warning_for_each_message():
+    heard = []
+    log = Log(heard.append)
+    for line in (
+        '<ModelicaMessage category="warning"><value name="msg">"... loading ""a"" from ""b"""</value>',
+        '<AssertionError category="warning"><value name="msg">"p &lt; 0 in ""Water""&##10;"</value></AssertionError>',
+        '<Chattering category="warning">',
+        '<value name="t">12</value>',
+        "</Chattering>",
+        "x < 0 and y > 1",
+    ):
+        log.add(line.encode(), is_warning=True)
+    assert heard == ["p < 0 in 'Water'", "Chattering", "x < 0 and y > 1"]
+
+
+def test_a_heartbeat_that_is_taken_again_names_a_lane_that_every_plant_has():
+    first = board().take()
+    first["lane"], first["taken"] = 2, False
+    again = board().take()
+    again["taken"] = False
+    assert again["lane"] == 0
