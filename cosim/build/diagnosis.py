@@ -121,7 +121,7 @@ def _library_advice(recipe: Recipe, messages: str) -> list[str]:
     foreign = set(outline(recipe.sources[-1]).foreign_names)
     wanted = {name: "" for name in sorted(unknown & foreign - loaded) if name[0].isupper()} | dict(recipe.missing)
     return _stand_ins(recipe) + [
-        f"The library {f'{name} {version}'.strip()} was not found. Name its folder in `libraries` or MODELICAPATH, "
+        f"The library {f'{name} {version}'.strip()} was not found. Name its folder with --library or `libraries`, "
         f"or download it with `cosim install {f'{name} {version}'.strip()}`."
         for name, version in wanted.items()
     ]

@@ -1,7 +1,7 @@
 """`cosim simulate`."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Literal
 
 import typer
 
@@ -36,7 +36,7 @@ def simulate(
     max_step: options.MaxStep = None,
     counted: Annotated[bool, typer.Option("--statistics", help="Print the counts of the solver's work.")] = False,
     interface: options.Interface = None,
-    backend: Annotated[str, typer.Option(help="native or pyfmi.")] = "native",
+    backend: Annotated[Literal["native", "pyfmi"], typer.Option(help="What steps the FMU.")] = "native",
     model_name: options.ModelName = None,
     fidelity: options.Fidelity = None,
     parameter_set: options.ParameterSet = None,

@@ -59,7 +59,7 @@ def test_a_library_that_is_given_comes_before_one_on_the_path(write, tmp_path, m
 
 @pytest.mark.parametrize(("version", "cure"), [("12.0.0", "install Buildings 12.0.0`"), (None, "install Buildings`")])
 def test_a_missing_library_is_named_with_the_cure_and_not_downloaded(write, web, version, cure):
-    with pytest.raises(InputError, match=r"(?s)House\.mo:1:.*The library Buildings.*MODELICAPATH") as refusal:
+    with pytest.raises(InputError, match=r"(?s)House\.mo:1:.*The library Buildings.*--library") as refusal:
         resolve_model(write("House.mo", user_of("Buildings", version)))
     assert cure in str(refusal.value)
     assert web.requests == []
