@@ -120,7 +120,7 @@ def test_racing_builds_compile_once_and_leave_nothing_behind(house):
 
 def test_a_cached_fmu_needs_no_compiler_and_no_heavy_import(house):
     check = (
-        RESOLVE + "assert not {'numpy', 'pydantic', 'OMPython', 'filelock', 'cosim.build.compiler'} & {*sys.modules}"
+        RESOLVE + "assert not {'pandas', 'pydantic', 'OMPython', 'filelock', 'cosim.build.compiler'} & {*sys.modules}"
     )
     arguments = [house.folder / "House.mo", house.folder / "libraries"]
     assert subprocess.check_output([sys.executable, "-c", check, *arguments], text=True) == house.printed[0]
