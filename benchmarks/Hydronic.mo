@@ -96,7 +96,8 @@ package Hydronic "A building in the manner of the large libraries, written witho
     Real boiler(start = 320, fixed = true, nominal = 300), speed(start = 0.7, fixed = true);
     Real pressure(start = 2e4, nominal = 1e4), water, burner;
     Real outdoor = lookUp(outdoors, time), sun = noEvent(max(0, lookUp(sunshine, time)));
-    Boolean occupied = mod(time, 86400) >= 7 * 3600 and mod(time, 86400) < 19 * 3600;
+    // Off the hour, or the sample below would tie with it, which solvers settle differently.
+    Boolean occupied = mod(time, 86400) >= 6.9 * 3600 and mod(time, 86400) < 18.9 * 3600;
     Boolean firing(start = true, fixed = true);
     discrete Real gains(start = 0, fixed = true);
     Zone zone[6](facing = {8, 10, 12, 13, 15, 17}, each outdoor = outdoor, each sun = sun, each supply = supply,

@@ -150,7 +150,10 @@ class PyfmiModelExchange(PyfmiCoSimulation):
         return outputs
 
     def step(self, inputs: np.ndarray) -> Any:
+        self.model.enter_event_mode()  # or a switch that the new inputs throw is missed
         self.model.set_real(self.inputs, inputs)
+        self.model.event_update()
+        self.model.enter_continuous_time_mode()
         self.model.simulate(self.time, self.time + self.length, options=self._options)
         self.time += self.length
         return self.model.get_real(self.outputs)
