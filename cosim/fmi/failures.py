@@ -40,6 +40,8 @@ def explain(label: str, lane: int, instance: Record, not_finite: list[str], log:
         text = "it discarded a step, as an FMU does when it asks to terminate or cannot take a step so long"
     elif cause in _CALLS:
         text = f"it returned {_STATUSES.get(int(instance['status']), 'an unknown status')} while {_CALLS[cause]}"
+        if cause in (codes.EXITING_INITIALIZATION, codes.GETTING_VALUES) and "division by zero" in log.lower():
+            text += ". A model that divides by a flow cannot start at rest: set its inputs so that pumps and fans run"
     elif cause == codes.NOT_FINITE:
         text = f"the output {', '.join(not_finite[:3])} is not finite"
     else:

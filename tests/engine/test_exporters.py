@@ -174,3 +174,15 @@ def test_a_heartbeat_that_is_taken_again_names_a_lane_that_every_plant_has():
     again = board().take()
     again["taken"] = False
     assert again["lane"] == 0
+
+
+def test_a_model_that_cannot_start_at_rest_says_how_to_start_it(tmp_path):
+    source = tmp_path / "Coil.mo"
+    source.write_text("""model Coil
+      function rise input Real m; output Real y; algorithm y := 2 / m; annotation(Inline = false); end rise;
+      input Real pump; output Real heating = rise(pump);
+    end Coil;""")
+    with cosim.load(source, step=60) as plant:
+        with pytest.raises(cosim.SimulationError, match="cannot start at rest"):
+            plant.reset(inputs=[0])
+        assert plant.reset(inputs=[0.5]) == 4
