@@ -14,14 +14,15 @@ from cosim.cli import options
 Step = Annotated[
     str | None, typer.Option(metavar="SECONDS", help="The control step, such as 15min. Default: found from the model.")
 ]
-Tolerance = Annotated[float | None, typer.Option(help="The solver's relative tolerance.")]
 
 
 def _seconds(option: str, text: str | None) -> float | None:
+    if text is None:
+        return None
     with within(option):
-        if text is not None and not parse_duration(text):
+        if not (seconds := parse_duration(text)):
             raise InputError("it must be longer than zero.")
-        return None if text is None else parse_duration(text)
+    return seconds
 
 
 def _solving(max_step: str | None, **others: Any) -> dict[str, Any]:
@@ -42,7 +43,7 @@ def init(
     out: Annotated[Path, typer.Option(metavar="FILE.toml", help="Where to write the scenario.")],
     step: Step = None,
     max_step: options.MaxStep = None,
-    tolerance: Tolerance = None,
+    tolerance: options.Tolerance = None,
     force: Annotated[bool, typer.Option("--force", help="Replace the file if it exists.")] = False,
     model_name: options.ModelName = None,
     fidelity: options.Fidelity = None,
@@ -64,7 +65,7 @@ def check(
     model: options.Model,
     step: Step = None,
     max_step: options.MaxStep = None,
-    tolerance: Tolerance = None,
+    tolerance: options.Tolerance = None,
     interface: options.Interface = None,
     model_name: options.ModelName = None,
     fidelity: options.Fidelity = None,

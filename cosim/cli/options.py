@@ -18,6 +18,7 @@ OmcFlags = Annotated[
 ]
 Changes = Annotated[list[str] | None, typer.Option("--set", metavar="KEY=VALUE", help="Change a key of the scenario.")]
 Interface = Annotated[str | None, typer.Option(help="me or cs. Default: me where the FMU has it.")]
+Tolerance = Annotated[float | None, typer.Option(help="The solver's relative tolerance.")]
 MaxStep = Annotated[str | None, typer.Option(metavar="SECONDS", help="The solver's longest step. Default: 15min.")]
 BuildSettings = Annotated[
     list[str] | None,

@@ -32,7 +32,7 @@ def simulate(
         typer.Option("--read", metavar="OPTION=VALUE", help="How to read --input, such as day_first=true."),
     ] = None,
     start: Annotated[str, typer.Option(metavar="SECONDS", help="The start time.")] = "0",
-    tolerance: Annotated[float | None, typer.Option(help="The solver's relative tolerance.")] = None,
+    tolerance: options.Tolerance = None,
     max_step: options.MaxStep = None,
     counted: Annotated[bool, typer.Option("--statistics", help="Print the counts of the solver's work.")] = False,
     interface: options.Interface = None,
