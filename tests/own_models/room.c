@@ -35,7 +35,6 @@ typedef struct {
 } Room;
 
 static int instances;
-static double shared_heat;
 
 #ifdef NEEDS_HELPER
 extern int helper(void);
@@ -65,7 +64,7 @@ static double swap_note(Room *room, double given) {
 static void start_afresh(Room *room) {
     double *v = room->v, stored = v[STORED];
     memset(v, 0, sizeof room->v);
-    v[T] = v[T + 1] = 20 + (has(room, "sticky") ? instances : 0);
+    v[T] = v[T + 1] = 20;
     v[OUTDOOR] = 10, v[ENABLED] = v[MODE] = 1, v[TAU] = 3600, v[FAULT_TIME] = 5000, v[STORED] = stored;
     if (has(room, "trace")) v[TAU] = 200;
     room->first_step = 0;
@@ -92,7 +91,7 @@ static Room *instantiate(const char *token, const char *resources, Logger *logge
 }
 
 static double settles_at(Room *room, int index) {
-    double *v = room->v, heat = has(room, "shared") ? shared_heat : v[HEAT + index];
+    double *v = room->v, heat = v[HEAT + index];
     if (has(room, "fragile")) heat /= 100;
     if (has(room, "tap")) heat = v[IDLE] > 0 ? -v[IDLE] : heat;
     if (has(room, "pulse") && fabs(fmod(v[TIME], 3600) - 1450) < 30) heat += 10;
@@ -160,7 +159,6 @@ static int width(uint32_t reference) {
     int NAME(Set##Kind)(Room *room, const uint32_t *references, size_t count, const Type *values) { \
         for (size_t i = 0; i < count; i++)                                                          \
             for (int j = 0; j < width(references[i]); j++) room->v[references[i] + j] = *values++;  \
-        shared_heat = instances > 1 ? fmax(shared_heat, room->v[HEAT]) : room->v[HEAT];             \
         return OK;                                                                                  \
     }
 
