@@ -10,7 +10,7 @@ from scipy.optimize import brentq
 from agents.tuning.gains import Gains
 from agents.tuning.loop import ADDED, Loop, first_failure, play
 from cosim.base.errors import InputError
-from cosim.base.simc import simc
+from cosim.base.step_response import fit_lag_and_delay, simc
 
 _LEVELS, _STEP = np.array([0.2, 0.4, 0.6, 0.8]), 0.1  # shares of the PID's range
 _MIN_STEPS = 40
@@ -71,9 +71,7 @@ def step_test(loop: Loop) -> StepTest:
 
 
 def _fit(times: np.ndarray, change: np.ndarray, sample_time: float) -> Response:
-    """Smith's two-point method. Holding the output over a sample adds half of one to the delay."""
-    gain = change[-len(change) // 4 :].mean()
-    share = np.maximum.accumulate(change / gain)
-    early, late = np.interp([1 - math.exp(-1 / 3), 1 - math.exp(-1)], share, times)
-    lag = 1.5 * (late - early)
-    return Response(float(gain), float(lag), float(max(late - lag, 0) + sample_time / 2))
+    """Holding the output over a sample adds half of one to the delay."""
+    gain = float(change[-len(change) // 4 :].mean())
+    lag, delay = fit_lag_and_delay(times, change / gain)
+    return Response(gain, lag, delay + sample_time / 2)

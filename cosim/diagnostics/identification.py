@@ -12,10 +12,11 @@ import numpy as np
 from cosim.base.durations import DAY
 from cosim.base.errors import InputError
 from cosim.base.ports import array_name
+from cosim.base.step_response import rise_time
 from cosim.base.units import temperature_unit
 from cosim.build.description import Description, Variable, describe
 from cosim.diagnostics.bench import Bench
-from cosim.diagnostics.response import Response, respond, time_constant
+from cosim.diagnostics.response import Response, respond
 from cosim.diagnostics.roles import ManipulatedInput, factor, from_celsius, sort_inputs, temperature_scale
 from cosim.diagnostics.rounding import digits, round_down, round_step
 from cosim.diagnostics.work import fmu_of, reset_work, work_done
@@ -167,11 +168,12 @@ def _usual_steps(step: float) -> int:
 
 def _own_timing(bench: Bench, response: Response, target: Target) -> tuple[tuple[float, int], str]:
     changes = [response.rest - response.rest[0]] if not response.effects.any() else response.change.swapaxes(0, 1)
-    curves = np.concatenate([change[:, target.places] for change in changes], axis=1)
-    constant = time_constant(response.times, curves[:, np.abs(curves).max(axis=0).argmax()])
+    curves = np.abs(np.concatenate([change[:, target.places] for change in changes], axis=1))
+    times, curve = response.times, curves[:, curves.max(axis=0).argmax()]
+    constant = times[times.searchsorted(rise_time(times, curve / curve.max()))] if curve.any() else 0.0
     if response.costly and target.room_scale:
         step, why = BUILDING_STEP, "The usual step for a large building model"
-    elif constant <= response.times[1]:
+    elif constant <= times[1]:
         step, why = BUILDING_STEP if bench.inputs.weather else 1.0, "The model shows no time scale of its own"
     else:
         step = min(BUILDING_STEP, round_step(constant / 10))

@@ -5,7 +5,7 @@ from functools import cached_property
 
 import numpy as np
 
-from cosim.base.simc import simc
+from cosim.base.step_response import fit_lag_and_delay, rise_time, simc
 from cosim.diagnostics.bench import Bench
 from cosim.diagnostics.work import fmu_of, work_done
 from cosim.isolation.events import Status, emit
@@ -13,6 +13,7 @@ from cosim.isolation.events import Status, emit
 NOISE = 1e-6  # of an output's size; the solver is held to a hundredth of it
 MAX_LANE_WORK, MIN_RESPONSE_WORK, MAX_RESPONSE_WORK = 0.6, 5.0, 25.0
 _SETTLED_SAMPLES = 20
+_FITTED_LAGS = 0.2  # a building seldom settles within an episode, so only the start of its response is fitted
 
 
 @dataclass(frozen=True)
@@ -95,20 +96,12 @@ def _has_settled(seen: list[np.ndarray]) -> bool:
     return moved.any() and not moved[-_SETTLED_SAMPLES:].any()
 
 
-def time_constant(times: np.ndarray, change: np.ndarray) -> float:
-    """When the change first reaches 63 % of its largest size."""
-    return float(times[np.argmax(np.abs(change) >= 0.63 * np.abs(change).max())])
-
-
 def pi_gains(times: np.ndarray, change: np.ndarray, step: float) -> tuple[float, float]:
-    """kp and ki from the steepest slope and the lag before it, on the cautious side."""
-    grid = step * np.arange(max(2, int(times[-1] / step) + 1))
-    sign = np.sign(change[np.abs(change).argmax()])
-    rise = np.interp(grid, times, sign * change)
-    rise[0] = 0
-    if rise.max() <= 0:  # all that was seen is over within a step
-        rise[1:] = np.abs(change).max()
-    steepest = int(np.diff(rise).argmax())
-    slope = (rise[steepest + 1] - rise[steepest]) / step
-    lag = max(0.0, grid[steepest] - rise[steepest] / slope) + step
-    return simc(sign * slope, max(time_constant(times, change), step), 2.5 * lag)
+    """kp and ki, on the cautious side."""
+    gain = change[np.abs(change).argmax()]
+    shares = np.maximum.accumulate(change / gain)
+    lag, delay = fit_lag_and_delay(times, shares, _FITTED_LAGS)
+    # One lag misses a small, quick part, such as a room's air before its walls, on which the loop would swing.
+    largest_move = np.diff(np.interp(np.arange(step, times[-1] + step, step), times, shares), prepend=0).max()
+    slope = gain * max(1 / max(lag, step), largest_move / step)
+    return simc(slope, max(rise_time(times, shares), step), 2.5 * (delay + step))

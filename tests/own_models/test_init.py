@@ -138,7 +138,21 @@ def test_a_co_simulation_is_not_stepped_long_after_it_has_settled(room):
 
 
 def test_a_response_that_is_over_within_a_step_gives_finite_gains():
-    assert pi_gains(np.array([0, 10, 20, 2000]), np.array([0, -2, 0, 0]), 900) == pytest.approx((-0.2, -0.2 / 900))
+    gains = pi_gains(np.array([0, 10, 20, 2000]), np.array([0, -2, 0, 0]), 900)
+    assert gains == pytest.approx((-0.2, -0.2 / 900), rel=1e-3)
+
+
+@pytest.mark.parametrize(
+    ("quick", "lag", "delay"), [(0, 10, 0), (0, 10, 6), (0, 1e5, 0), (0.03, 100, 0), (0.3, 100, 0)]
+)
+def test_the_gains_settle_a_loop(quick, lag, delay):
+    times = np.arange(201.0)
+    change = quick * (times > delay) - (1 - quick) * np.expm1(-(times - delay).clip(0) / lag)
+    (kp, ki), outputs, errors = pi_gains(times, change, 1.0), [0.0], []
+    for now in range(200):
+        errors.append(1 - np.diff(outputs) @ change[now:0:-1])
+        outputs.append(kp * errors[-1] + ki * sum(errors))
+    assert min(errors) > -0.3 and abs(errors[-1]) < 0.01
 
 
 def test_a_switch_gets_a_thermostat(room):
