@@ -1,7 +1,7 @@
 """The `cosim tune` command."""
 
 from pathlib import Path
-from typing import Annotated, Any
+from typing import Annotated
 
 import typer
 
@@ -37,12 +37,14 @@ def tune(
     out: Annotated[Path | None, typer.Option(metavar="FILE.toml", help="Where to write the gains.")] = None,
 ) -> None:
     """Tune a PID loop in simulation, on generic steps and then on a trend log's typical days."""
+    from cosim.isolation.remote import deferred
     from cosim.isolation.worker import Worker
 
     given = context.params | {"log": log and log.expanduser().absolute(), "stages": stages.replace(",", " ").split()}
     settings = {name: value for name, value in given.items() if value is not None and name not in _NOT_SETTINGS}
+    tune_scenario = deferred("agents.tuning.standalone:tune_scenario")
     with Worker() as worker:
-        result = worker.call(_tune, scenario, options.assignments(changes), fidelity, controller, settings)
+        result = worker.call(tune_scenario, scenario, options.assignments(changes), fidelity, controller, settings)
     for stage in result["stages"]:
         print(f"{stage['stage']}: {stage['note']}")
         for data, (before, found) in stage["costs"].items():
@@ -57,10 +59,3 @@ def tune(
         from cosim.base.files import write_whole
 
         write_whole(out.expanduser(), tomli_w.dumps(result))
-
-
-def _tune(*arguments: Any) -> dict[str, Any]:
-    """Runs in a worker, which spares the command the heavy imports."""
-    from agents.tuning.standalone import tune_scenario
-
-    return tune_scenario(*arguments)

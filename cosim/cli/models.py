@@ -1,10 +1,11 @@
 """Commands that list, build and describe models."""
 
 from pathlib import Path
-from typing import Annotated
+from typing import Annotated, Any
 
 import typer
 
+from cosim.base.errors import InputError
 from cosim.cli import options
 from cosim.cli.tables import print_table
 
@@ -23,47 +24,42 @@ def list_bundled() -> None:
     print_table(["Scenario", ""], sorted(scenarios))
 
 
+@options.with_source
 def build(
+    source: dict[str, Any],
     model: Annotated[
         str | None, typer.Argument(help="A plant's name, or a .mo file or folder. Default: all plants.")
     ] = None,
-    model_name: options.ModelName = None,
-    fidelity: options.Fidelity = None,
-    settings: options.BuildSettings = None,
-    libraries: options.Libraries = None,
-    omc_flags: options.OmcFlags = None,
     out: Annotated[Path | None, typer.Option(metavar="FILE.fmu", help="Where to put a copy of the FMU.")] = None,
 ) -> None:
     """Compile a model to an FMU, and print where it is."""
-    from cosim.base.errors import InputError
     from cosim.models import resolve_model
     from cosim.plants import list_plants, load_manifest
 
-    if model is None and (out or model_name or settings):
+    if model is None and (out or source["model_name"] or source["settings"]):
         raise InputError("--out, --model and --setting are for one model. Name a plant or a .mo file.")
+    fidelity = source["fidelity"]
     every = [(plant, level) for plant in list_plants() for level in load_manifest(plant).fidelities]
     chosen = [(model, fidelity)] if model else [(plant, level) for plant, level in every if fidelity in (None, level)]
     if not chosen:
         raise InputError(f"No plant has the fidelity '{fidelity}'. `cosim list` shows them.")
     for name, level in chosen:
-        built = resolve_model(name, **options.source(model_name, level, settings, libraries, omc_flags))
+        source["fidelity"] = level
+        built = resolve_model(name, **source)
         print(built.save(out) if out else built.path)
 
 
+@options.with_source
 def inspect(
+    source: dict[str, Any],
     model: options.Model,
-    model_name: options.ModelName = None,
-    fidelity: options.Fidelity = None,
-    settings: options.BuildSettings = None,
-    libraries: options.Libraries = None,
-    omc_flags: options.OmcFlags = None,
     everything: Annotated[bool, typer.Option("--all", help="Show inner variables too.")] = False,
 ) -> None:
     """Show a model's inputs, outputs and parameters, without running its code."""
     from cosim.build.description import describe
     from cosim.models import resolve_model
 
-    resolved = resolve_model(model, **options.source(model_name, fidelity, settings, libraries, omc_flags))
+    resolved = resolve_model(model, **source)
     description = describe(resolved.path)
     names = {"me": "Model Exchange", "cs": "co-simulation"}
     if description.hides_model_exchange:

@@ -1,19 +1,20 @@
 """`cosim simulate`."""
 
 from pathlib import Path
-from typing import Annotated, Literal
+from typing import Annotated, Any, Literal
 
 import typer
 
-from cosim.base.durations import parse_duration
-from cosim.base.errors import InputError, within
+from cosim.base.errors import InputError
 from cosim.cli import options
 
 
+@options.with_source
 def simulate(
+    source: dict[str, Any],
     model: options.Model,
-    stop: Annotated[str, typer.Option(metavar="SECONDS", help="The end time, such as 86400 or 7d.")],
-    step: Annotated[str, typer.Option(metavar="SECONDS", help="The time between rows, such as 900 or 15min.")],
+    stop: Annotated[float, options.duration("The end time, such as 86400 or 7d.")],
+    step: Annotated[float, options.duration("The time between rows, such as 900 or 15min.")],
     out: Annotated[Path, typer.Option(metavar="FILE.csv", help="Where to write time and the outputs.")],
     table: Annotated[
         Path | None, typer.Option("--input", metavar="FILE.csv", help="Time, and a column per input.")
@@ -31,36 +32,27 @@ def simulate(
         list[str] | None,
         typer.Option("--read", metavar="OPTION=VALUE", help="How to read --input, such as day_first=true."),
     ] = None,
-    start: Annotated[str, typer.Option(metavar="SECONDS", help="The start time.")] = "0",
+    start: Annotated[float, options.duration("The start time.")] = 0,
     tolerance: options.Tolerance = None,
     max_step: options.MaxStep = None,
     counted: Annotated[bool, typer.Option("--statistics", help="Print the counts of the solver's work.")] = False,
     interface: options.Interface = None,
     backend: Annotated[Literal["native", "pyfmi"], typer.Option(help="What steps the FMU.")] = "native",
-    model_name: options.ModelName = None,
-    fidelity: options.Fidelity = None,
     parameter_set: options.ParameterSet = None,
-    settings: options.BuildSettings = None,
-    libraries: options.Libraries = None,
-    omc_flags: options.OmcFlags = None,
 ) -> None:
     """Run one model with inputs from a file, and write its outputs."""
     from cosim.isolation.worker import Worker
 
-    span = []
-    for option, text in {"--start": start, "--stop": stop, "--step": step}.items():
-        with within(option):
-            span.append(parse_duration(text))
-    sources = [Path(source) for source in (model, table, weather) if source]
-    if out.is_dir() or any(out.exists() and source.exists() and out.samefile(source) for source in sources):
+    inputs = [Path(name) for name in (model, table, weather) if name]
+    if out.is_dir() or any(out.exists() and path.exists() and out.samefile(path) for path in inputs):
         raise InputError(f"--out {out} is a folder, the model or an input. Name a file of its own.")
     # The worker imports the engine while this process reads the files.
     with Worker(["cosim.simulation.plant"]) as worker:
         from cosim.simulation.command import Simulation, statistics
 
-        source = options.source(model_name, fidelity, settings, libraries, omc_flags) | {"parameter_set": parameter_set}
-        simulation = Simulation(model, source, options.assignments(values), outputs or (), *span)
+        source |= {"parameter_set": parameter_set}
+        simulation = Simulation(model, source, options.assignments(values), outputs or (), start, stop, step)
         simulation.drive(table, options.assignments(reading), weather)
         simulation.run(worker, out, tolerance=tolerance, max_step=max_step, interface=interface, backend=backend)
         if counted:
-            print(", ".join(f"{count:,} {name}" for name, count in worker.call(statistics).items()))
+            print(", ".join(f"{count:,} {name}" for name, count in statistics(worker).items()))

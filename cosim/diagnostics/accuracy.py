@@ -1,6 +1,7 @@
 """The checks that results hold when the model is solved more finely."""
 
 from collections.abc import Sequence
+from typing import Any
 
 import numpy as np
 
@@ -32,15 +33,13 @@ def halving_the_step_changes_little(identified: Identified) -> Finding:
     if identified.even:
         return True, "not tried: the FMU takes one length of step only"
     rows = np.repeat(identified.random_episode(), 2, axis=0)
-    holds, seen = _drift(
-        identified, identified.usual_outputs, identified.bench.episode(identified.step / 2, rows, identified.start)[::2]
-    )
+    holds, seen = _drift(identified, identified.usual_outputs, identified.bench.episode(identified.step / 2, rows)[::2])
     return holds, seen if holds else f"{seen}. Try a shorter --step"
 
 
-def _solved_with(identified: Identified, option: str, value: float) -> np.ndarray:
-    with identified.bench.open(1, identified.step, **{option: value}) as plant:
-        return identified.bench.play_within(plant, identified.random_episode(), identified.start, MAX_FINER_WORK)
+def _solved_with(identified: Identified, option: str, value: Any) -> np.ndarray:
+    with identified.open(**{option: value}) as plant:
+        return identified.bench.play_within(plant, identified.random_episode(), MAX_FINER_WORK)
 
 
 def _holds_down_to(identified: Identified, option: str, values: Sequence[float]) -> Finding:
@@ -61,7 +60,7 @@ def _holds_down_to(identified: Identified, option: str, values: Sequence[float])
 
 def shorter_solver_steps_change_little(identified: Identified) -> Finding:
     """The solver may stride over a pulse that raises no event, or give a dead time too few points to interpolate."""
-    fmu = identified.bench.fmu()
+    fmu = identified.fmu
     if fmu.interface == "cs":
         return True, "not tried: a co-simulation FMU chooses its own steps"
     longest = min(fmu.max_step, identified.step)
@@ -73,7 +72,7 @@ def shorter_solver_steps_change_little(identified: Identified) -> Finding:
 
 def a_tighter_tolerance_changes_little(identified: Identified) -> Finding:
     """A state far smaller than its nominal value escapes the error control."""
-    usual = identified.bench.fmu().tolerance
+    usual = identified.fmu.tolerance
     powers = (2, 4, 6) if identified.trial_steps == identified.steps else (2,)
     tolerances = list(dict.fromkeys(digits(max(usual / 10**power, MIN_TOLERANCE)) for power in powers))
     while True:

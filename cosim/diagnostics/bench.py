@@ -9,7 +9,6 @@ import numpy as np
 from cosim.build.description import Variable
 from cosim.diagnostics.roles import Inputs, ManipulatedInput, resting
 from cosim.diagnostics.work import fmu_of, work_done
-from cosim.fmi.component import Fmu
 from cosim.simulation.plant import Plant
 
 MIN_STEPS = 8  # however costly
@@ -21,6 +20,7 @@ class Bench:
     ports: Sequence[Variable]  # every input
     inputs: Inputs
     outputs: Sequence[Variable]
+    start: float
 
     def open(self, lanes: int, step: float, **options: Any) -> Plant:
         outputs = [port.name for port in self.outputs]
@@ -28,11 +28,6 @@ class Bench:
 
     def with_actions(self, actions: list[ManipulatedInput]) -> "Bench":
         return replace(self, inputs=replace(self.inputs, actions=actions))
-
-    def fmu(self) -> Fmu:
-        """Closed: it tells the interface and the solver's settings."""
-        with self.open(1, 1.0) as plant:
-            return fmu_of(plant)
 
     def columns(self, action: ManipulatedInput) -> list[int]:
         names = {port.name for port in action.ports}
@@ -52,25 +47,25 @@ class Bench:
             rows[..., self.columns(action)] = (values.round() if margin else values)[np.arange(steps) // hold]
         return rows
 
-    def episode(self, step: float, rows: np.ndarray, start: float = 0.0, **options: Any) -> np.ndarray:
+    def episode(self, step: float, rows: np.ndarray) -> np.ndarray:
         """On a new instance."""
-        with self.open(rows.shape[1], step, **options) as plant:
-            return self.play(plant, rows, start)
+        with self.open(rows.shape[1], step) as plant:
+            return self.play(plant, rows)
 
-    def reset(self, plant: Plant, start: float) -> np.ndarray:
+    def reset(self, plant: Plant, later: float = 0.0) -> np.ndarray:
         """As in training, the actions rest until the first step: a model may not initialise with them elsewhere."""
         row = self.at_rest()
         for action in self.inputs.actions:
             row[self.columns(action)] = row[self.columns(action)].clip(action.low, action.high)
-        return plant.reset(start=start, inputs=row)
+        return plant.reset(start=self.start + later, inputs=row)
 
-    def play(self, plant: Plant, rows: np.ndarray, start: float) -> np.ndarray:
+    def play(self, plant: Plant, rows: np.ndarray, later: float = 0.0) -> np.ndarray:
         """The outputs from the start on: (steps + 1, lanes, outputs)."""
-        return np.concatenate([self.reset(plant, start)[None], plant.run(rows)])
+        return np.concatenate([self.reset(plant, later)[None], plant.run(rows)])
 
-    def play_within(self, plant: Plant, rows: np.ndarray, start: float, max_work: float) -> np.ndarray:
+    def play_within(self, plant: Plant, rows: np.ndarray, max_work: float) -> np.ndarray:
         """As `play`, but it ends early once the work is spent."""
-        seen = [self.reset(plant, start)]
+        seen = [self.reset(plant)]
         for row in rows:
             seen.append(plant.step(row))
             if len(seen) > MIN_STEPS and work_done(fmu_of(plant)) > max_work:

@@ -28,28 +28,26 @@ def _compare(identified: Identified, found: np.ndarray, expected: np.ndarray) ->
 
 
 def runs(identified: Identified) -> Finding:
-    with identified.bench.open(1, identified.step) as plant:
+    with identified.open() as plant:
         for episode in (0, 1, 13):
-            identified.bench.play(
-                plant, identified.random_episode(episode), identified.start + episode * identified.episode
-            )
+            identified.bench.play(plant, identified.random_episode(episode), episode * identified.episode)
     return True, f"3 episodes of {identified.trial_steps} steps of {identified.step:g} s, with random actions"
 
 
 def reset_is_fresh(identified: Identified) -> Finding:
     rows = identified.random_episode()
-    with identified.bench.open(1, identified.step) as plant:
-        fresh = identified.bench.play(plant, rows, identified.start)
-        identified.bench.play(plant, identified.random_episode(1), identified.start + identified.episode)
-        return _compare(identified, identified.bench.play(plant, rows, identified.start), fresh)
+    with identified.open() as plant:
+        fresh = identified.bench.play(plant, rows)
+        identified.bench.play(plant, identified.random_episode(1), identified.episode)
+        return _compare(identified, identified.bench.play(plant, rows), fresh)
 
 
 def lanes_are_independent(identified: Identified) -> Finding:
     bench, rows = identified.bench, identified.random_episode(lanes=_LANES)
-    alone = [bench.episode(identified.step, rows[:, [lane]], identified.start) for lane in range(_LANES)]
+    alone = [bench.episode(identified.step, rows[:, [lane]]) for lane in range(_LANES)]
     # Two threads of two lanes, a step at a time: lanes take turns in one library, and also run at once.
-    with bench.open(_LANES, identified.step, threads=2) as plant:
-        together = [identified.bench.reset(plant, identified.start), *map(plant.step, rows)]
+    with identified.open(_LANES, threads=2) as plant:
+        together = [identified.bench.reset(plant), *map(plant.step, rows)]
     return _compare(identified, np.array(together), np.concatenate(alone, axis=1))
 
 
@@ -59,7 +57,7 @@ def _listed(names: list[str]) -> str:
 
 def _moves_an_output(identified: Identified, plant: Plant, rows: np.ndarray, max_work: float) -> bool | None:
     """Whether the two lanes ever differ. None if the work ran out first."""
-    sizes = np.abs(identified.bench.reset(plant, identified.start)[0])
+    sizes = np.abs(identified.bench.reset(plant)[0])
     for count, row in enumerate(rows):
         if count >= MIN_STEPS and work_done(fmu_of(plant)) > max_work:
             return None
@@ -78,7 +76,7 @@ def actions_move_outputs(identified: Identified) -> Finding:
         return False, "there is no input for an agent to set"
     moves: dict[str, bool | None] = dict.fromkeys(bench.ports[column].name for column, _ in tried)
     work_left = MAX_ACTIONS_WORK
-    with bench.open(2, identified.step, tolerance=fine_tolerance(bench)) as plant:
+    with identified.open(2, tolerance=fine_tolerance(bench)) as plant:
         for number, (column, action) in enumerate(tried):
             if work_left <= 0:
                 break
@@ -97,11 +95,11 @@ def actions_move_outputs(identified: Identified) -> Finding:
 def speed(identified: Identified) -> Finding:
     """The only figure that comes from a clock."""
     rows = identified.bench.at_random(identified.steps, _LANES)
-    with identified.bench.open(_LANES, identified.step) as plant:
-        rows = rows[: len(identified.bench.play_within(plant, rows, identified.start, MAX_REPEATED_WORK)) - 1]
+    with identified.open(_LANES) as plant:
+        rows = rows[: len(identified.bench.play_within(plant, rows, MAX_REPEATED_WORK)) - 1]
         steps, seconds = len(rows) * _LANES, []
         for _ in range(identified.affordable_episodes(plant, 20)):
-            identified.bench.reset(plant, identified.start)
+            identified.bench.reset(plant)
             began = time.perf_counter()
             plant.run(rows)
             seconds.append(time.perf_counter() - began)
@@ -124,3 +122,11 @@ CHECKS: dict[str, Callable[[Identified], Finding]] = {
     "Files are closed": leaks.files_are_closed,
     "Speed": speed,
 }
+
+
+def names() -> list[str]:
+    return list(CHECKS)
+
+
+def run(identified: Identified, name: str) -> Finding:
+    return CHECKS[name](identified)

@@ -3,7 +3,6 @@
 import os
 import warnings
 from collections.abc import Callable, Iterator, Mapping
-from importlib import import_module
 from pathlib import Path
 from typing import Any
 
@@ -12,11 +11,11 @@ from cosim.base.files import write_whole
 from cosim.base.paths import SCENARIOS
 from cosim.diagnostics.rounding import as_duration
 from cosim.isolation.events import Event, Status
+from cosim.isolation.remote import deferred, host, with_hosted
 from cosim.isolation.worker import Worker
 from cosim.plants import list_plants
 
 Show = Callable[[str], None]  # what is under way; empty once it is over
-_identified: list[Any] = []  # in the worker
 
 
 def _call(worker: Worker, show: Show, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -56,7 +55,8 @@ def write_scenario(
     plant |= {key: value for key, value in source.items() if value}
     if source["libraries"]:
         plant["libraries"] = [_seen_from(out, library) for library in source["libraries"]]
-    plant |= {key: as_duration(value) if key == "max_step" else value for key, value in solving.items()}
+    given = {key: value for key, value in solving.items() if value is not None}
+    plant |= {key: as_duration(value) if key == "max_step" else value for key, value in given.items()}
     with Worker() as worker:
         show(f"Loading {model}")
         text, cautions = _call(worker, show, _compose, model, source, solving, plant, step)
@@ -91,24 +91,14 @@ def findings(
     """Each check's name, whether it passed, and what was seen. They end with the first that the model fails in."""
     with Worker(["cosim.diagnostics.checks"]) as worker:
         show(f"Loading {model}")
-        names = worker.call(_check_names)
+        names = worker.call(deferred("cosim.diagnostics.checks:names"))
         name = names[0]
         try:
-            _call(worker, show, _identify, model, source, solving, step)
+            _call(
+                worker, show, host, deferred("cosim.diagnostics.identification:identify"), model, source, solving, step
+            )
             for number, name in enumerate(names, 1):
                 show(f"Check {number} of {len(names)}")
-                yield name, *_call(worker, show, _check, name)
+                yield name, *_call(worker, show, with_hosted, deferred("cosim.diagnostics.checks:run"), name)
         except SimulationError as error:
             yield name, False, str(error)
-
-
-def _check_names() -> list[str]:
-    return list(import_module("cosim.diagnostics.checks").CHECKS)
-
-
-def _identify(*arguments: Any) -> None:
-    _identified.append(import_module("cosim.diagnostics.identification").identify(*arguments))
-
-
-def _check(name: str) -> tuple[bool, str]:
-    return import_module("cosim.diagnostics.checks").CHECKS[name](_identified[0])

@@ -20,13 +20,13 @@ from cosim.diagnostics.response import Response, respond
 from cosim.diagnostics.roles import ManipulatedInput, factor, from_celsius, sort_inputs, temperature_scale
 from cosim.diagnostics.rounding import digits, round_down, round_step
 from cosim.diagnostics.work import fmu_of, reset_work, work_done
+from cosim.fmi.component import Fmu
 from cosim.models import resolve_model
 from cosim.simulation.plant import Plant
 
 Finding = tuple[bool, str]  # whether a check passes, and what was seen
 MAX_TRIAL_WORK = 0.8  # for one episode of a check
 MAX_REPEATED_WORK = 2.5  # for all those of a check that repeats them
-MAX_MANIPULATED = 32
 MAX_OUTPUTS = 200
 BUILDING_STEP = 900.0
 _EPISODE_STEPS, _MAX_EPISODE_STEPS = 200, 1000
@@ -54,7 +54,6 @@ class Identified:
     bench: Bench
     response: Response
     target: Target
-    start: float
     step: float
     steps: int  # in an episode
     timing_source: str
@@ -64,11 +63,20 @@ class Identified:
     def episode(self) -> float:
         return digits(self.step * self.steps, 12)
 
+    def open(self, lanes: int = 1, **options: Any) -> Plant:
+        return self.bench.open(lanes, self.step, **options)
+
+    @cached_property
+    def fmu(self) -> Fmu:
+        """Closed: it tells the interface and the solver's settings."""
+        with self.open() as plant:
+            return fmu_of(plant)
+
     @cached_property
     def usual_outputs(self) -> np.ndarray:
         """Of the first random episode on a new instance, which is cut short if the model is costly."""
-        with self.bench.open(1, self.step) as plant:
-            return self.bench.play_within(plant, self.random_episode(steps=self.steps), self.start, MAX_TRIAL_WORK)
+        with self.open() as plant:
+            return self.bench.play_within(plant, self.random_episode(steps=self.steps), MAX_TRIAL_WORK)
 
     @property
     def trial_steps(self) -> int:
@@ -93,18 +101,12 @@ def identify(
     if not outputs:
         raise InputError(f"{resolved.label} has no outputs, states or other variables. Declare an output.")
     ports = description.having("input")
-    inputs = sort_inputs(ports)
-    inputs = replace(
-        inputs,
-        actions=inputs.actions[:MAX_MANIPULATED],
-        disturbances=inputs.disturbances + inputs.actions[MAX_MANIPULATED:],
-    )
-    bench = Bench({"model": model, **source, **solving}, ports, inputs, _watched(outputs))
-
     even = description.needs_even_steps(solving.get("interface"))
     start, timing = _stated_timing(description, even, step)
+    bench = Bench({"model": model, **source, **solving}, ports, sort_inputs(ports), _watched(outputs), start)
+
     times = timing[0] * np.arange(timing[1] + 1) if timing else _GROWING_TIMES
-    respond_to = partial(respond, start=start, times=times, even=bool(timing))
+    respond_to = partial(respond, times=times, even=bool(timing))
     response = respond_to(bench)
     target = _choose_target(bench, response)
     for improved in (_unmasked, _with_better_limits):
@@ -115,7 +117,7 @@ def identify(
     else:
         timing, why = _own_timing(bench, response, target)
     response = response.until(timing[0] * timing[1])
-    return Identified(resolved.label, bench, response, target, start, *timing, why, even)
+    return Identified(resolved.label, bench, response, target, *timing, why, even)
 
 
 def _watched(outputs: list[Variable]) -> list[Variable]:
@@ -248,11 +250,7 @@ def _narrowed(action: ManipulatedInput, response: Response, number: int, share: 
         return action
     raise_low, lower_high = response.fatal_limits(number)
     cut = digits(share * (action.high - action.low), 1)
-    return replace(
-        action,
-        low=digits(action.low + cut * raise_low, 6),
-        high=digits(action.high - cut * lower_high, 6),
-    )
+    return replace(action, low=digits(action.low + cut * raise_low, 6), high=digits(action.high - cut * lower_high, 6))
 
 
 def _resized(action: ManipulatedInput, response: Response, number: int, target: Target) -> ManipulatedInput:

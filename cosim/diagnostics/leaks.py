@@ -18,12 +18,12 @@ def _resident_bytes() -> int:
 
 def memory_is_flat(identified: Identified) -> Finding:
     rows = identified.random_episode()
-    with identified.bench.open(1, identified.step) as plant:
+    with identified.open() as plant:
         for _ in range(2):
-            identified.bench.play(plant, rows, identified.start)
+            identified.bench.play(plant, rows)
         before, episodes = _resident_bytes(), identified.affordable_episodes(plant, 200)
         for _ in range(episodes):
-            identified.bench.play(plant, rows, identified.start)
+            identified.bench.play(plant, rows)
         growth, steps = _resident_bytes() - before, episodes * len(rows)
     # The growth itself differs from run to run, so only its side of the limit is told.
     limit = max(_LEAST_GROWTH, MAX_LEAK_BYTES * steps)
@@ -41,9 +41,9 @@ def _open_descriptors() -> int:
 def files_are_closed(identified: Identified) -> Finding:
     """Counted once the plant is closed, since only then are the files closed that we close for the FMU."""
     rows, before = identified.random_episode()[:2], _open_descriptors()
-    with identified.bench.open(1, identified.step) as plant:
+    with identified.open() as plant:
         for _ in range(_SHORT_EPISODES):
-            identified.bench.play(plant, rows, identified.start)
+            identified.bench.play(plant, rows)
     left = _open_descriptors() - before
     if left < _SHORT_EPISODES:
         return True, f"no descriptors pile up in {_SHORT_EPISODES} episodes"

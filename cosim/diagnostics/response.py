@@ -53,7 +53,7 @@ class Response:
         )
 
 
-def respond(bench: Bench, start: float, times: np.ndarray, even: bool) -> Response:
+def respond(bench: Bench, times: np.ndarray, even: bool) -> Response:
     """`times` count from 0. A costly model does not reach the last of them."""
     actions = bench.inputs.actions
     rows = np.tile(bench.at_rest(), (1, 1 + 2 * len(actions), 1))
@@ -64,9 +64,9 @@ def respond(bench: Bench, start: float, times: np.ndarray, even: bool) -> Respon
     allowed = np.clip(MAX_LANE_WORK * rows.shape[1], MIN_RESPONSE_WORK, MAX_RESPONSE_WORK)
     emit(Status("Trying each input at its limits"))
     with bench.open(rows.shape[1], times[1], tolerance=fine_tolerance(bench), keep_going=True) as plant:
-        seen = [bench.reset(plant, start)]
+        seen = [bench.reset(plant)]
         for end in times[1:]:
-            outputs = plant.run(rows, None if even else np.array([start + end]))[0]
+            outputs = plant.run(rows, None if even else np.array([bench.start + end]))[0]
             if plant.failed.all():
                 if len(seen) == 1:
                     raise fmu_of(plant).failure(0)

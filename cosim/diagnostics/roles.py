@@ -14,6 +14,7 @@ from cosim.build.description import Variable
 from cosim.data import read_weather
 from cosim.diagnostics.rounding import digits
 
+MAX_MANIPULATED = 32
 _OUTSIDE = "(out|outd|outdoor|outside|amb|ambient|ext|exterior|external|oa|drybul|drybulb)(air)?"
 # Whole names, in lower case and without punctuation.
 _WEATHER_NAMES = {
@@ -114,7 +115,8 @@ def sort_inputs(inputs: Sequence[Variable]) -> Inputs:
     movable = [action for action in actions if action.low < action.high]
     wanted = [action for action in movable if not _DISTURBANCE.search(action.name)]
     likely = [action for action in wanted if not _is_boundary_condition(action)] or wanted or movable
-    return Inputs(likely, weather, [action for action in actions if action not in likely])
+    others = [action for action in actions if action not in likely]
+    return Inputs(likely[:MAX_MANIPULATED], weather, others + likely[MAX_MANIPULATED:])
 
 
 def _is_boundary_condition(action: ManipulatedInput) -> bool:

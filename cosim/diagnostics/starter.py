@@ -81,14 +81,13 @@ class Starter:
         self._bench = bench.with_actions(list(self._used))
         self._taken = {array_name(port.name) for port in (*bench.ports, *bench.outputs)}
         self._node, self._weather, self._clock = map(self._unused, ("plant", "weather", "clock"))
+        self.warnings: list[str] = []
         if (end := identified.response.failed_at) is not None:
             steps = max(1, int(end / identified.step / (_TRAIN_EPISODES + _TEST_EPISODES)))
             why = f"Cut short, since the model fails after {end:g} s"
             identified = replace(identified, steps=min(steps, identified.steps), timing_source=why)
+            self.warnings.append(f"{identified.label} fails after {end:g} s, so the episodes end before that.")
         self._identified = identified
-        self.warnings = (
-            [] if end is None else [f"{identified.label} fails after {end:g} s, so the episodes end before that."]
-        )
         for action, number in self._used.items():
             for limit in np.compress(self._response.fatal_limits(number), (action.low, action.high)):
                 self.warnings.append(
@@ -102,13 +101,11 @@ class Starter:
         identified, failure = self._identified, ""
         with self._bench.open(1, identified.step) as plant:
             try:
-                self._bench.play_within(
-                    plant, self._bench.at_random(identified.steps), identified.start, MAX_RANDOM_WORK
-                )
+                self._bench.play_within(plant, self._bench.at_random(identified.steps), MAX_RANDOM_WORK)
             except SimulationError as error:
                 error.lane = None
                 failure = f"Narrow the actions' limits, or training will fail. With random ones, {error}"
-            steps = max(1, (plant.time[0] - identified.start) / identified.step)
+            steps = max(1, (plant.time[0] - self._bench.start) / identified.step)
             return work_done(fmu_of(plant)) / steps + reset_work(fmu_of(plant)) / identified.steps, failure
 
     def _unused(self, name: str) -> str:
@@ -147,7 +144,7 @@ class Starter:
         return int(action), int(element)
 
     def _time(self) -> list[str]:
-        identified, first, season = self._identified, self._identified.start, ""
+        identified, first, season = self._identified, self._bench.start, ""
         if self._bench.inputs.weather and self._target.room_scale and self._used and not first:
             cools = self._effects[self._strongest()] < 0 and self._response.failed_at is None
             first, season = (_SUMMER, "GUESS: summer, as it cools") if cools else (0.0, "GUESS: winter, as it heats")
@@ -240,10 +237,9 @@ class Starter:
         if not self._target.room_scale:
             name, (set_point, size) = self._unused("tracking_error"), self._set_point()
             meter = {"kind": "error", "signal": signal, "setpoint": set_point}
+            line = noted(f"{name} = {toml(meter)}", "GUESS: the output to control, and a set point within reach")
             weight = toml(-digits(1 / (size * self._identified.step)))
-            return [noted(f"{name} = {toml(meter)}", "GUESS: the output to control, and a set point within reach")], {
-                name: noted(f"{name} = {weight}", "About -1 a step at worst")
-            }
+            return [line], {name: noted(f"{name} = {weight}", "About -1 a step at worst")}
         name, (lower, upper) = self._unused("discomfort"), self._band()
         meter = {"kind": "discomfort", "signal": signal, "lower": lower, "upper": upper}
         lines = [noted(f"{name} = {toml(meter)}", "GUESS: a room's temperature, to keep from 20 to 24 °C")]
@@ -284,11 +280,7 @@ class Starter:
         if action.low < 0 or (action.low and not action.guessed) or action.is_temperature:
             return None
         scale = digits(1 / (HOUR * action.high * len(action.ports)), 6)
-        return (
-            self._unused("effort"),
-            {"kind": "integral", "signal": action.name, "scale": scale, "unit": "h"},
-            1.0,
-        )
+        return self._unused("effort"), {"kind": "integral", "signal": action.name, "scale": scale, "unit": "h"}, 1.0
 
     def _baseline(self) -> list[str]:
         if not self._used:

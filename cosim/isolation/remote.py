@@ -1,13 +1,33 @@
-"""A stand-in for an object that lives in a worker."""
+"""Functions and objects that live in a worker, and a stand-in for such an object."""
 
 from collections.abc import Callable
 from functools import partial
+from operator import methodcaller
+from pkgutil import resolve_name
 from typing import Any
 
 from cosim.base.errors import InputError
 from cosim.isolation.worker import Closing, Worker
 
-_hosted: list[Any] = []
+_hosted: list[Any] = []  # in the worker
+
+
+def deferred(name: str) -> Callable[..., Any]:
+    """The function `module:name`, for a worker to call. Only the worker pays for importing it."""
+    return partial(_call_named, name)
+
+
+def _call_named(name: str, /, *arguments: Any, **options: Any) -> Any:
+    return resolve_name(name)(*arguments, **options)
+
+
+def host(make: Callable[..., Any], *arguments: Any) -> None:
+    """Keeps what `make` returns in the worker. `with_hosted` gives it to a function as its first argument."""
+    _hosted[:] = [make(*arguments)]
+
+
+def with_hosted(function: Callable[..., Any], *arguments: Any) -> Any:
+    return function(_hosted[0], *arguments)
 
 
 class Remote(Closing):
@@ -20,7 +40,7 @@ class Remote(Closing):
     def _start(self) -> None:
         self._worker = Worker()
         try:
-            self._worker.call(_host, self._make)
+            self._worker.call(host, self._make)
         except BaseException:
             self._worker.close()
             raise
@@ -31,7 +51,7 @@ class Remote(Closing):
         if is_lost and self._make and (self._worker.given_up or _resets_all(*arguments, **options)):
             self._worker.close()
             self._start()
-        return self._running().call(_invoke, name, arguments, options)
+        return self._running().call(with_hosted, methodcaller(name, *arguments, **options))
 
     def _running(self) -> Worker:
         if self._worker.given_up:
@@ -42,7 +62,7 @@ class Remote(Closing):
         if name.startswith("_"):
             raise AttributeError(name)
         if name not in ("reset", "step"):
-            is_method, value = self._running().call(_look_up, name)
+            is_method, value = self._running().call(with_hosted, _look_up, name)
             if not is_method:
                 return value
         return partial(self._call, name)
@@ -57,14 +77,6 @@ def _resets_all(lanes: Any = None, *_: Any, options: Any = None, **__: Any) -> b
     return lanes is None and (options or {}).get("reset_mask") is None
 
 
-def _host(make: Callable[[], Any]) -> None:
-    _hosted.append(make())
-
-
-def _invoke(name: str, arguments: tuple[Any, ...], options: dict[str, Any]) -> Any:
-    return getattr(_hosted[0], name)(*arguments, **options)
-
-
-def _look_up(name: str) -> tuple[bool, Any]:
-    value = getattr(_hosted[0], name)
+def _look_up(hosted: Any, name: str) -> tuple[bool, Any]:
+    value = getattr(hosted, name)
     return (True, None) if callable(value) else (False, value)

@@ -5,6 +5,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import suppress
 
 from cosim.base.errors import ModelWarning, SimulationError
+from cosim.isolation.remote import deferred
 from cosim.plants import load_manifest
 from cosim.results.inputs import Inputs
 from cosim.results.jobs import Job
@@ -13,6 +14,7 @@ from cosim.scenario.loading import model_of
 from cosim.scenario.schema import LEARNED, PlantSpec, Scenario
 
 MAX_VALUES_TRIED = 3  # of one parameter, in a sweep
+_IDLE_AMONG = deferred("cosim.runs.idle_parameters:idle_among")
 
 Parameter = tuple[str, str]  # the plant's name, and its own
 _Setting = tuple[Parameter, str, str]  # with the plant's model and fidelity, and the value
@@ -57,7 +59,7 @@ def try_parameters(jobs: Sequence[Job], executor: LocalExecutor) -> dict[str, li
             if new:
                 # What random actions do to the model, a warning or a crash, says nothing about the jobs.
                 with suppress(SimulationError):
-                    found = executor.worker().call(_idle_among, scenario, list(new), on_event=lambda _: None)
+                    found = executor.worker().call(_IDLE_AMONG, scenario, list(new), on_event=lambda _: None)
                     idle |= {new[parameter]: warning for parameter, warning in found.items()}
             by_variant[job.variant] += [idle[setting] for setting in settings if setting in idle]
     return {job.key: by_variant[job.variant] for job in jobs}
@@ -78,10 +80,3 @@ def _comes_compiled(scenario: Scenario, plant: PlantSpec) -> bool:
         manifest = load_manifest(model)
         return manifest.fidelity(plant.fidelity or manifest.default_fidelity).fmu is not None
     return model.suffix.lower() == ".fmu"
-
-
-def _idle_among(scenario: Scenario, parameters: list[Parameter]) -> dict[Parameter, ModelWarning]:
-    """Runs in a worker, which spares the supervisor the heavy imports."""
-    from cosim.runs.idle_parameters import idle_among
-
-    return idle_among(scenario, parameters)

@@ -12,6 +12,7 @@ from cosim.base.errors import InputError, ModelWarning, SimulationError
 from cosim.base.files import replacing
 from cosim.base.kinds import locate
 from cosim.isolation.events import Event, Listener
+from cosim.isolation.remote import deferred
 from cosim.results.folder import RunFolder, versions
 from cosim.results.inputs import Inputs, files_at
 from cosim.results.jobs import Job
@@ -24,6 +25,7 @@ _RAY_SETTINGS = {
     "RAY_ENABLE_WINDOWS_OR_OSX_CLUSTER": "0",
 }
 _CONNECT_SECONDS, _CLOSE_SECONDS, _WAIT_SECONDS = 5.0, 5.0, 0.5
+_RESOLVED = deferred("cosim.scenario.assembly:resolved")
 
 
 class Cluster:
@@ -71,18 +73,12 @@ class Cluster:
                 facts, files = {"is_folder": path.is_dir()}, files_at(path) if path in self._data else []
             else:
                 with self._lock:
-                    facts = self.local.worker().call(_resolve, question)
-                files = [path := facts["path"]]  # type: ignore[assignment]
+                    model = self.local.worker().call(_RESOLVED, question.scenario, question.plant)
+                facts = {name: getattr(model, name) for name in ("label", "fidelity", "parameters")}
+                path, files = model.path, [model.path]
             return facts | {"path": _rootless(path)}, {_rootless(file): file.read_bytes() for file in files}
         except (InputError, OSError) as error:
             return {"error": str(error)}, {}
-
-
-def _resolve(question: ModelWanted) -> dict[str, Any]:
-    from cosim.scenario.assembly import resolved
-
-    model = resolved(question.scenario, question.plant)
-    return {"path": model.path, "label": model.label, "fidelity": model.fidelity, "parameters": model.parameters}
 
 
 def _rootless(path: Path) -> str:

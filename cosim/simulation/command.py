@@ -3,7 +3,9 @@
 import math
 import sys
 from collections.abc import Iterator, Mapping, Sequence
+from functools import partial
 from importlib import import_module
+from operator import attrgetter, methodcaller
 from pathlib import Path
 from typing import Any
 
@@ -15,6 +17,7 @@ from cosim.base.ports import by_name, expand, per_lane
 from cosim.base.scratch import explaining_full_disk
 from cosim.build.description import Variable, describe
 from cosim.data import Table
+from cosim.isolation.remote import deferred, host, with_hosted
 from cosim.isolation.worker import Worker
 from cosim.models import resolve_model
 from cosim.plants import list_plants, load_manifest
@@ -24,8 +27,6 @@ from cosim.simulation.row_writer import writing_rows
 MAX_VALUES = 500_000_000
 VALUES_AT_ONCE = 2**20
 _ROUNDING = 1e-9  # of a step
-
-_opened: list[Any] = []  # in the worker: the plant, and the rows that it shares
 
 
 class Simulation:
@@ -141,14 +142,16 @@ class Simulation:
         import_module("pyarrow.csv")  # while the worker is still starting
         options, start = {**self._options, **solving, "inputs": self._driven}, np.array([self._start])
         try:
-            first = worker.call(_open, options, shared, self._start, self._inputs_at(start))
+            worker.call(host, partial(deferred("cosim.simulation.plant:Plant"), **options))
+            first = worker.call(with_hosted, methodcaller("reset", start=self._start, inputs=self._inputs_at(start)))
             with writing_rows(out, self._outputs, worker) as writer:
                 writer.add(start, first, np.array([True]))
                 for times, shown in self._stretches(steps, changes, length):
                     rows[:] = np.nan
+                    # Differences of rounded times are not quite equal, which an FMU with a fixed step would notice.
+                    ends = None if even else times[1:]
                     try:
-                        # Differences of rounded times are not quite equal, which an FMU with a fixed step would notice.
-                        worker.call(_advance, self._inputs_at(times[:-1]), None if even else times[1:])
+                        worker.call(with_hosted, _advance, self._inputs_at(times[:-1]), ends, shared)
                     finally:
                         writer.add(times[1:], rows[: len(shown)], shown)
         except SimulationError as error:
@@ -156,19 +159,10 @@ class Simulation:
             raise
 
 
-def statistics() -> dict[str, int]:
-    """In the worker, after a run."""
-    return {name: int(counts[0]) for name, counts in _opened[0].statistics.items()}
+def statistics(worker: Worker) -> dict[str, int]:
+    """After a run."""
+    return {name: int(counts[0]) for name, counts in worker.call(with_hosted, attrgetter("statistics")).items()}
 
 
-def _open(options: dict[str, Any], shared: Path, start: float, inputs: np.ndarray) -> np.ndarray:
-    from cosim.simulation.plant import Plant
-
-    plant = Plant(**options)
-    _opened[:] = plant, np.memmap(shared, float, "r+").reshape(-1, 1, len(plant.outputs))
-    return plant.reset(start=start, inputs=inputs)
-
-
-def _advance(inputs: np.ndarray, ends: np.ndarray | None) -> None:
-    plant, rows = _opened
-    plant.run(inputs, ends, rows[: len(inputs)])
+def _advance(plant: Any, inputs: np.ndarray, ends: np.ndarray | None, shared: Path) -> None:
+    plant.run(inputs, ends, np.memmap(shared, float, "r+").reshape(-1, 1, len(plant.outputs))[: len(inputs)])

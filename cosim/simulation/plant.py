@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, Self, cast
+from typing import Any, NamedTuple, cast
 
 import numpy as np
 
@@ -13,6 +13,8 @@ from cosim.base.errors import InputError
 from cosim.base.kinds import find_kind
 from cosim.base.ports import Port, by_name, expand
 from cosim.build.description import Interface
+from cosim.isolation.remote import Remote
+from cosim.isolation.worker import Closing
 from cosim.master.network import DRIVEN, Network, Node, Signal
 from cosim.master.plant import PlantComponent, PlantRequest
 from cosim.master.system import System
@@ -27,7 +29,7 @@ class Snapshot(NamedTuple):
     plant: Any
 
 
-class Plant:
+class Plant(Closing):
     """Independent copies of a model. Arrays are (lanes, signals); an array's name stands for its elements.
 
     `inputs` and `outputs` default to all of the model's. Inputs left out keep their start values, and any
@@ -175,12 +177,6 @@ class Plant:
         with self._turn:
             self._system.close()
 
-    def __enter__(self) -> Self:
-        return self
-
-    def __exit__(self, *_: object) -> None:
-        self.close()
-
 
 def _in_full(values: Mapping[str, Any] | None) -> dict[str, Any]:
     return {f"{_NODE}.{name}": value for name, value in (values or {}).items()}
@@ -193,7 +189,5 @@ def _seconds(start: Any) -> Any:
 def load(model: str | Path, lanes: int = 1, *, isolate: bool = False, **options: Any) -> Plant:
     """A `Plant`. With `isolate` it lives in a process of its own, where a crash or a hang becomes an error."""
     if isolate:
-        from cosim.isolation.remote import Remote
-
         return cast(Plant, Remote(Plant, model, lanes, **options))
     return Plant(model, lanes, **options)

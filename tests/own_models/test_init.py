@@ -134,7 +134,7 @@ def test_a_stop_time_of_one_second_says_nothing(room):
 def test_a_co_simulation_is_not_stepped_long_after_it_has_settled(room):
     bench = identify(str(room(changes=only("heat", "T"))), {}, {}).bench
     times = np.append(0, np.geomspace(1e-3, 1e10, 130))
-    assert 10 * 3600 < respond(bench, 0, times, even=False).times[-1] < 1e7
+    assert 10 * 3600 < respond(bench, times, even=False).times[-1] < 1e7
 
 
 def test_a_response_that_is_over_within_a_step_gives_finite_gains():
