@@ -9,10 +9,18 @@ from cosim.base.errors import InputError
 
 
 @contextmanager
+def writing_to(path: Path) -> Iterator[None]:
+    try:
+        yield
+    except OSError as error:
+        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
+
+
+@contextmanager
 def replacing(path: Path) -> Iterator[Path]:
     """Gives a path to write to, which takes the place of `path` only once the block has ended well."""
     draft = path.with_name(f".{path.name}.{os.urandom(4).hex()}.draft")
-    try:
+    with writing_to(path):
         path.parent.mkdir(parents=True, exist_ok=True)
         try:
             yield draft
@@ -21,8 +29,6 @@ def replacing(path: Path) -> Iterator[Path]:
             draft.replace(path)
         finally:
             draft.unlink(missing_ok=True)
-    except OSError as error:
-        raise InputError(f"Cannot write {path}: {error.strerror or error}.") from None
 
 
 def write_whole(path: Path, content: bytes | str) -> None:

@@ -10,6 +10,7 @@ from rich.console import Console
 from rich.progress import Progress, TimeElapsedColumn
 
 from cosim.base.errors import InputError
+from cosim.base.files import writing_to
 from cosim.isolation.worker import Closing
 from cosim.results.jobs import Job
 
@@ -64,14 +65,12 @@ class TensorBoardLogs:
         self._writers.pop(folder).close()
 
     def _write(self, folder: Path, group: str, values: Mapping[str, float], step: int) -> None:
-        try:
+        with writing_to(folder):
             if folder not in self._writers:
                 self._writers[folder] = self._open(str(folder))
             for name, value in values.items():
                 self._writers[folder].add_scalar(f"{group}/{name}", value, step)
             self._writers[folder].flush()
-        except OSError as error:
-            raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from None
 
     def close(self) -> None:
         for writer in self._writers.values():

@@ -12,8 +12,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from filelock import FileLock
 
-from cosim.base.errors import InputError, within
-from cosim.base.files import replacing
+from cosim.base.errors import within
+from cosim.base.files import replacing, writing_to
 from cosim.base.kinds import is_bundled
 from cosim.environment.lanes import LaneEnv
 from cosim.environment.making import wrap
@@ -140,12 +140,10 @@ def _save_table(parts: Iterable[pd.DataFrame], path: Path) -> None:
 def _save_policy(agent: Saving, folder: Path) -> None:
     """The folder appears whole or not at all, however the agent writes."""
     draft = folder.with_name(f".{folder.name}.draft")
-    try:
+    with writing_to(folder):
         draft.mkdir(parents=True)
         agent.save(draft)
         draft.rename(folder)
-    except OSError as error:
-        raise InputError(f"Cannot write {folder}: {error.strerror or error}.") from None
 
 
 def _models_of(job: Job) -> list[tuple[str, Model]]:
