@@ -41,8 +41,7 @@ class LightingAnalysis(Analysis):
         by_slope = [f"{name}_probability[{n + 1}]" for n in range(len(dimmer.slopes))]
         trajectory = outcome.evaluation.columns(*recorded, *by_slope, "ener_tot", "sensitivity")
         time, runs = job.scenario.time, len(outcome.evaluation.episodes)
-        ticks = round(time.step / time.tick)
-        steps = ticks * np.arange(1, time.steps + 1)
+        steps = time.ticks * np.arange(1, time.steps + 1)
 
         def edges(signal: str) -> np.ndarray:
             if signal not in trajectory:
@@ -54,7 +53,7 @@ class LightingAnalysis(Analysis):
         if "ener_tot" in trajectory:
             curves["power"] = np.diff(edges("ener_tot"), axis=0) * 1000 * HOUR / time.step
         if "sensitivity" in trajectory:
-            curves["sensitivity"] = np.diff(edges("sensitivity"), axis=0) / ticks
+            curves["sensitivity"] = np.diff(edges("sensitivity"), axis=0) / time.ticks
         figures: dict[str, float] = {key: curves[key].mean() for key in ("reward", "sensitivity") if key in curves}
 
         # Regret is against the finest set, so that a coarse one pays for the slopes that it lacks.

@@ -40,9 +40,8 @@ def best_fixed_slopes(job: Job, name: str, slope_sets: Sequence[Sequence[float]]
     own = {key: parts[key] for key in job.controller.components}
     controller = job.controller.model_copy(update={"components": own, "agent": None, "stages": []})
     task = scenario.task.model_copy(update={"record": [f"{name}_rewards", f"{name}_cycles"]})
-    scenario = scenario.model_copy(
-        update={"components": {key: parts[key] for key in scenario.components}, "task": task}
-    )
+    shared = {key: parts[key] for key in scenario.components}
+    scenario = scenario.model_copy(update={"components": shared, "task": task})
 
     assembly = Assembly(scenario, controller)
     in_loop = Schedule(assembly.network, assembly.kept, scenario.time.coupling).names
@@ -59,12 +58,11 @@ def _successive_halving(
 ) -> FixedSlope:
     """Each round drops the worse half, so that most steps go to the flat top, where slopes are hard to tell apart."""
     time = scenario.time
-    ticks = round(time.step / time.tick)
-    bins = int(np.clip(min(_MAX_TRIAL_STEPS, steps / len(slopes)) // ticks, 1, time.steps))
+    bins = int(np.clip(min(_MAX_TRIAL_STEPS, steps / len(slopes)) // time.ticks, 1, time.steps))
     episodes = np.unique(time.test_starts())
     left, rewards = np.array(slopes), np.empty((len(slopes), 0))
     while True:
-        trials = max(1, min(steps // (bins * ticks), _MAX_TRIALS) // len(left))
+        trials = max(1, min(steps // (bins * time.ticks), _MAX_TRIALS) // len(left))
         # Spread over the test episodes, and alike for all slopes: they meet the same weather and random numbers.
         episode, share = np.divmod((np.arange(trials) + 0.5) / trials * len(episodes), 1)
         starts = episodes[episode.astype(int)] + time.step * np.floor(share * (time.steps - bins + 1))

@@ -24,15 +24,13 @@ class Forecasts:
 
     def __init__(self, model: Model, known: Sequence[str] = ()) -> None:
         self._model, time = model, model.env.scenario.time
-        self._tick, self._ticks = time.tick, round(time.step / time.tick)
+        self._tick, self._ticks = time.tick, time.ticks
         self._real, self.columns = model.env.system, model.env.system.storage.columns_of(model.sources)
         named = {signal.key for name in known for signal in model.real.find(name, "known: ")}
         components = [model.real.nodes[signal.node].component for signal in model.sources]
         tabled = np.array([isinstance(component, Series | Clock) for component in components], dtype=bool)
-        published = [isinstance(component, Schedule | Tariff | Clock) for component in components]
-        self._ahead = (
-            tabled & (np.array(published) | [signal.key in named for signal in model.sources]) if components else tabled
-        )
+        published = np.array([isinstance(component, Schedule | Tariff | Clock) for component in components], dtype=bool)
+        self._ahead = tabled & (published | np.array([signal.key in named for signal in model.sources], dtype=bool))
         self._repeating = tabled & ~self._ahead
         self._expecting = [
             (column, own.expected)

@@ -33,7 +33,7 @@ class Predictor:
     and weights, and the totals of the costs. The attributes of those names are slices of it."""
 
     def __init__(self, model: Model, lanes: int, measured: Sequence[str] = (), keep_going: bool = True) -> None:
-        self.model, self.lanes = model, lanes
+        self.model = model
         network, time = model.network(), model.scenario.time
         elements = model.band_wires(network)
         self._names, self._factors = [name for name, _, _ in elements], np.array([factor for _, factor, _ in elements])
@@ -49,8 +49,8 @@ class Predictor:
             self._scales[columns], self._offsets[columns] = [w.scale for w in part], [w.offset for w in part]
         self._converts = bool((self._scales != 1).any() or self._offsets.any())
 
-        recorded, ticks = [signal for group in groups for signal in group], round(time.step / time.tick)
-        self.system = System(network, recorded, lanes, time.tick, ticks, time.coupling, 1, keep_going)
+        recorded = [signal for group in groups for signal in group]
+        self.system = System(network, recorded, lanes, time.tick, time.ticks, time.coupling, 1, keep_going)
         self.actions, self.sources = np.split(self.system.drive, [len(model.actions)], axis=1)
         self._plants: list[tuple[PlantComponent, slice]] = []
         self.state_names: list[str] = []

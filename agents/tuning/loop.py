@@ -83,8 +83,7 @@ class Loop:
         actions = [port for port in assembly.actions if port.name in read]
         network = Network([*nodes.values(), *extra], [Port(SETPOINT, self.measurement.unit), Port(ADDED), *actions])
         signals = [signal for name in recorded for signal in network.find(name)]
-        ticks = round(self.time.step / self.time.tick)
-        return System(network, signals, lanes, self.time.tick, ticks, self.time.coupling, self.threads, True)
+        return System(network, signals, lanes, self.time.tick, self.time.ticks, self.time.coupling, self.threads, True)
 
     def warm_up(self, system: System, driven: str, values: np.ndarray, seeds: np.ndarray, **inputs: Any) -> np.ndarray:
         """Holds the first of `values`, (steps, lanes), through the warm-up, and returns the drive for all of them."""

@@ -4,8 +4,6 @@ from collections.abc import Mapping
 from typing import Any
 
 import numpy as np
-from gymnasium.spaces import Box
-from gymnasium.vector.utils import batch_space
 from pydantic import FiniteFloat, NonNegativeFloat
 
 from agents.mpc.model import Model
@@ -51,14 +49,11 @@ class Guidance(AddedTerm, Checkpointing):
         self._rest = np.tile(np.clip(rest, model.range.low, model.range.high), (env.num_envs, 1))
         names = [array_name(name) if together else name for name in env.action_names]
         self.action_names = list(dict.fromkeys(names))
-        self._to_actions = np.equal.outer(np.array(self.action_names), np.array(names)) * (
-            model.range.high - model.range.low
-        )
+        self._to_actions = np.equal.outer(np.array(self.action_names), np.array(names)) * np.ptp(model.range, axis=0)
         # From an end of its range, an action can only go one way.
         can_fall, can_rise = (self._to_actions @ room > 0 for room in (rest > model.range.low, rest < model.range.high))
         self._low, self._high = -authority * can_fall, authority * can_rise
-        self.single_action_space = Box(self._low.astype(np.float32), self._high.astype(np.float32))
-        self.action_space = batch_space(self.single_action_space, env.num_envs)
+        self.set_action_limits(self._low, self._high)
         self._steps, self._squares, self._products = 0, 0.0, 0.0  # of the model's cost, with itself and the real one
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:

@@ -3,8 +3,6 @@
 from typing import Annotated, Any
 
 import numpy as np
-from gymnasium.spaces import Box
-from gymnasium.vector.utils import batch_space
 from pydantic import Field
 
 from cosim.environment.lanes import LaneWrapper
@@ -23,12 +21,11 @@ class History(LaneWrapper):
         names, space = list(env.observation_names), env.single_observation_space
         self._differences, self._frames = differences, np.zeros((env.num_envs, steps, len(names)), np.float32)
         suffix = "change" if differences else "before"
-        self.observation_names = names + [f"{name}_{suffix}_{age}" for age in range(1, steps) for name in names]
+        earlier = [f"{name}_{suffix}_{age}" for age in range(1, steps) for name in names]
         low, high = np.tile(space.low, (steps, 1)), np.tile(space.high, (steps, 1))
         if differences:
             low[1:], high[1:] = space.low - space.high, space.high - space.low
-        self.single_observation_space = Box(low.ravel(), high.ravel(), dtype=np.float32)
-        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+        self.set_observations(names + earlier, low.ravel(), high.ravel())
 
     def reset(self, *, seed: int | None = None, options: dict[str, Any] | None = None) -> tuple[Any, dict[str, Any]]:
         lanes = self.system.lane_numbers((options or {}).get("reset_mask"))

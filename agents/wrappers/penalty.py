@@ -1,8 +1,6 @@
 """A penalty for asking more of an actuator than it can give."""
 
 import numpy as np
-from gymnasium.spaces import Box
-from gymnasium.vector.utils import batch_space
 from pydantic import FiniteFloat, NonNegativeFloat
 
 from agents.wrappers.terms import CORRECTION, EXCESS, AddedTerm
@@ -22,8 +20,7 @@ class ActionPenalty(AddedTerm):
         if CORRECTION in env.weights:
             raise InputError("a protected action would be stored with another's penalty. List this wrapper first.")
         self._range = low, high = ActionRange(env.single_action_space.low, env.single_action_space.high)
-        self.single_action_space = Box(low - widen * (high - low), high + widen * (high - low))
-        self.action_space = batch_space(self.single_action_space, env.num_envs)
+        self.set_action_limits(low - widen * (high - low), high + widen * (high - low))
 
     def step(self, actions: np.ndarray) -> Step:
         clipped = np.minimum(np.maximum(actions, self._range.low), self._range.high)

@@ -4,8 +4,6 @@ import math
 from typing import Annotated, Any
 
 import numpy as np
-from gymnasium.spaces import Box
-from gymnasium.vector.utils import batch_space
 from pydantic import Field
 
 from cosim.base.errors import InputError, suggest
@@ -50,17 +48,15 @@ class Residual(LaneWrapper):
                 )
             low[column], high[column] = max(low[column], -authority * span), min(high[column], authority * span)
         self._low, self._high = low, high
-        self.single_action_space = Box(low, high, dtype=np.float32)
-        self.action_space = batch_space(self.single_action_space, env.num_envs)
+        self.set_action_limits(low, high)
 
         copies = network.copies[loop]
         indices = [f"[{copy + 1}]" for copy in range(copies)] if copies > 1 else [""]
         parts = ["error", "setpoint", "feedback"] + ["correction"] * self._lags
         own = [f"{loop}_{part}{index}" for part in parts for index in indices]
-        self.observation_names = [*own, *env.observation_names]
         unbounded, space = np.full(len(own), np.inf, np.float32), env.single_observation_space
-        self.single_observation_space = Box(np.append(-unbounded, space.low), np.append(unbounded, space.high))
-        self.observation_space = batch_space(self.single_observation_space, env.num_envs)
+        names = [*own, *env.observation_names]
+        self.set_observations(names, np.append(-unbounded, space.low), np.append(unbounded, space.high))
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         observations, info = self.env.reset(seed=seed, options=options)

@@ -67,14 +67,7 @@ class LaneEnv(VectorEnv):
         recorded = [*assembly.observations, *assembly.rewards, *(assembly.traced.values() if trace else assembly.kept)]
         with within(scenario.place):
             self.system = System(
-                assembly.network,
-                recorded,
-                lanes,
-                time.tick,
-                round(time.step / time.tick),
-                time.coupling,
-                threads,
-                keep_going,
+                assembly.network, recorded, lanes, time.tick, time.ticks, time.coupling, threads, keep_going
             )
         self.single_action_space = box(assembly.actions)
         self.single_observation_space = box([signal.port for signal in assembly.observations])
@@ -151,6 +144,14 @@ class LaneWrapper(VectorWrapper):
 
     def __init__(self, env: Lanes) -> None:
         super().__init__(cast(VectorEnv, env))
+
+    def set_action_limits(self, low: np.ndarray, high: np.ndarray) -> None:
+        self.single_action_space = Box(low.astype(np.float32), high.astype(np.float32))
+        self.action_space = batch_space(self.single_action_space, self.num_envs)
+
+    def set_observations(self, names: list[str], low: np.ndarray, high: np.ndarray) -> None:
+        self.observation_names, self.single_observation_space = names, Box(low, high)
+        self.observation_space = batch_space(self.single_observation_space, self.num_envs)
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "env":

@@ -54,7 +54,7 @@ class _Trial:
         time = scenario.time
         self._scenario, self.suspects, self.steps_left = scenario, dict(defaults), MAX_TRIAL_STEPS
         self.tried: set[Parameter] = set()
-        self.steps = min(time.steps, max(1, MAX_TRIAL_BASE_STEPS // round(time.step / time.tick)))
+        self.steps = min(time.steps, max(1, MAX_TRIAL_BASE_STEPS // time.ticks))
 
     def run(self, controller: Controller) -> bool:
         """Whether the system ran. In one lane, since the lanes of such an FMU may share its parameters."""

@@ -65,6 +65,11 @@ class Timing(Settings):
         return self.base_step or self.step / np.ceil(self.step / LONGEST_BASE_STEP).item()
 
     @property
+    def ticks(self) -> int:
+        """Base steps in a control step."""
+        return round(self.step / self.tick)
+
+    @property
     def length(self) -> float:
         return self.warmup + self.episode
 
