@@ -4,8 +4,9 @@ from dataclasses import astuple
 
 import numpy as np
 import pandas as pd
-from plotly.graph_objects import Bar, Figure, Scatter
+from plotly.graph_objects import Bar, Scatter
 
+from agents.figures import figure
 from agents.setpoint.learner import ACTIONS
 from agents.setpoint.warmup import VARIANCES, WINDOW, warm_up
 from cosim.report.intervals import mean_of
@@ -131,18 +132,18 @@ class TransferSections(SectionKind):
 
     def _by_similarity(self, summary: pd.DataFrame, gains: dict[str, pd.DataFrame]) -> Section:
         figures = [
-            _figure("Similarity", f"Gain in {label} (times)").update_yaxes(rangemode="tozero")
+            figure([], "Similarity", f"Gain in {label} (times)").update_yaxes(rangemode="tozero")
             for label in _MEASURES.values()
         ]
-        saving = _figure("Similarity", "Energy saved in the first weeks (%)")
+        saving = figure([], "Similarity", "Energy saved in the first weeks (%)")
         for fidelity, table in gains.items():
             jobs = summary[summary["fidelity"] == fidelity]
             means = jobs.groupby(["controller", "pair"])[["similarity", "excess_energy"]].mean()
             own, base = (means.loc[name].reindex(table.index) for name in (self._controller, self._baseline))
             columns = [*(table[name] for name in _MEASURES), base["excess_energy"] - own["excess_energy"]]
-            for figure, values in zip([*figures, saving], columns, strict=True):
+            for chart, values in zip([*figures, saving], columns, strict=True):
                 points = {"x": own["similarity"].tolist(), "y": values.tolist(), "hovertext": table.index.tolist()}
-                figure.add_trace(Scatter(**points, mode="markers", name=fidelity))
+                chart.add_trace(Scatter(**points, mode="markers", name=fidelity))
         return Section("Gain against similarity", "A point for each pair of buildings.", [*figures, saving])
 
 
@@ -165,24 +166,20 @@ def _felt(summary: pd.DataFrame) -> Section:
 
 
 def _with_interval(values: pd.Series, digits: int) -> str:
-    value, low, high = (f"{figure:z.{digits}f}" for figure in astuple(mean_of(values.to_numpy())))
+    value, low, high = (f"{end:z.{digits}f}" for end in astuple(mean_of(values.to_numpy())))
     return value if low == high else f"{value} ({low} to {high})"
 
 
 def _traces(summary: pd.DataFrame, choices: pd.DataFrame) -> Section:
-    setpoints = _figure("Step", "Set point (°C)")
-    rewards = _figure("Step", "Predicted reward")
-    shares = _figure("Action", f"Share of the first {_FIRST_STEPS} steps (%)")
+    setpoints = figure([], "Step", "Set point (°C)")
+    rewards = figure([], "Step", "Predicted reward")
+    shares = figure([], "Action", f"Share of the first {_FIRST_STEPS} steps (%)")
     for name, own in choices.groupby("controller", sort=False):
         shown = own[(own["job"] == own["job"].iloc[0]) & (own["episode"] == 0) & (own["step"] < _TRACED_STEPS)]
-        for figure, column in ((setpoints, "setpoint"), (rewards, _PREDICTIONS["raw"])):
-            figure.add_trace(Scatter(x=shown["step"].tolist(), y=shown[column].round(3).tolist(), name=name))
+        for chart, column in ((setpoints, "setpoint"), (rewards, _PREDICTIONS["raw"])):
+            chart.add_trace(Scatter(x=shown["step"].tolist(), y=shown[column].round(3).tolist(), name=name))
         counts = own.loc[own["step"] < _FIRST_STEPS, "action"].value_counts(normalize=True)
         shares.add_trace(Bar(x=[*ACTIONS], y=[100 * counts.get(action, 0.0) for action in ACTIONS], name=name))
     first = summary.loc[choices["job"].iloc[0]]
     text = f"Traces of the first seed for {first['pair']} at {first['fidelity']}; shares over all pairs and seeds."
     return Section("Set points and actions", text, [setpoints, rewards, shares])
-
-
-def _figure(x: str, y: str) -> Figure:
-    return Figure(layout={"xaxis_title": x, "yaxis_title": y})

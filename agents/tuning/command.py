@@ -42,7 +42,7 @@ def tune(
 
     given = context.params | {"log": log and log.expanduser().absolute(), "stages": stages.replace(",", " ").split()}
     settings = {name: value for name, value in given.items() if value is not None and name not in _NOT_SETTINGS}
-    tune_scenario = deferred("agents.tuning.standalone:tune_scenario")
+    tune_scenario = deferred("agents.tuning.tuner:tune_scenario")
     with Worker() as worker:
         result = worker.call(tune_scenario, scenario, options.assignments(changes), fidelity, controller, settings)
     for stage in result["stages"]:

@@ -1,22 +1,27 @@
 """The `pid` kind of tuner: a controller's gains come from a search, before it is trained or judged."""
 
 import json
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, Any
+from collections.abc import Mapping, Sequence
+from pathlib import Path
+from typing import Any
 
 import pandas as pd
 
 from agents.tuning.loop import Loop, find_loop
-from agents.tuning.stages import Options, Stage, Tuning
+from agents.tuning.stages import READING, Options, Stage, Tuning
 from cosim.base.errors import within
+from cosim.base.kinds import prepare
 from cosim.results.jobs import Job
+from cosim.runs.work import Tuner
+from cosim.scenario.loading import at_fidelity, load_scenario
 from cosim.scenario.schema import Controller, Scenario
 
+FORMAT = 1  # of the file that `cosim tune` writes
 # A run's jobs share their searches, which depend on neither the job's seed nor its agent.
 _tunings: dict[str, Tuning] = {}
 
 
-class PidTuner(Options):
+class PidTuner(Options, Tuner):
     def begin(self, scenario: Scenario, controller: Controller, threads: int | None = None) -> Tuning:
         loop = Loop(scenario, controller, find_loop(scenario, controller, self.loop), self.random_seed, threads)
         return Tuning(loop, self)
@@ -56,7 +61,34 @@ def _tables(stages: Sequence[Stage], sample_time: float) -> dict[str, pd.DataFra
     return {"tuning_gains": gains} | {name: pd.concat(tables, ignore_index=True) for name, tables in parts.items()}
 
 
-if TYPE_CHECKING:  # a pydantic model cannot also derive from a protocol
-    from cosim.runs.work import Tuner
-
-    _: type[Tuner] = PidTuner
+def tune_scenario(
+    source: str | Path,
+    changes: Mapping[str, Any],
+    fidelity: str | None,
+    controller: str | None,
+    settings: Mapping[str, Any],
+) -> dict[str, Any]:
+    """For `cosim tune`: the gains and how they were found. `settings` go before those of the controller's tuner."""
+    scenario = at_fidelity(load_scenario(source, changes), fidelity)
+    with_pid = (
+        name
+        for name, each in scenario.controllers.items()
+        if each.tuner or any(part.kind == "pid" for part in each.components.values())
+    )
+    chosen = scenario.controller(controller or next(with_pid, None))
+    own = chosen.tuner.settings if chosen.tuner and chosen.tuner.kind == "pid" else {}
+    if "log" in settings or "clustered" not in settings.get("stages", ["clustered"]):
+        own = {name: value for name, value in own.items() if name not in ("log", "column", *READING)}
+    tuner = prepare(PidTuner, own | dict(settings), scenario.folders)()
+    with within(scenario.place):
+        tuning = tuner.begin(scenario, chosen)
+    stages, sample_time = tuning.run(tuner.stages), tuning.loop.sample_time
+    gains = stages[-1].gains
+    return {
+        "format": FORMAT,
+        "loop": tuning.loop.name,
+        "sample_time": sample_time,
+        "parallel": gains._asdict(),
+        "standard": gains.standard(),
+        "stages": [stage.row(sample_time) | {"costs": stage.costs} for stage in stages],
+    }

@@ -16,6 +16,7 @@ from cosim.isolation.worker import Worker
 from cosim.plants import list_plants
 
 Show = Callable[[str], None]  # what is under way; empty once it is over
+_IDENTIFY = deferred("cosim.diagnostics.identification:identify")
 
 
 def _call(worker: Worker, show: Show, function: Callable[..., Any], *arguments: Any) -> Any:
@@ -94,9 +95,7 @@ def findings(
         names = worker.call(deferred("cosim.diagnostics.checks:names"))
         name = names[0]
         try:
-            _call(
-                worker, show, host, deferred("cosim.diagnostics.identification:identify"), model, source, solving, step
-            )
+            _call(worker, show, host, _IDENTIFY, model, source, solving, step)
             for number, name in enumerate(names, 1):
                 show(f"Check {number} of {len(names)}")
                 yield name, *_call(worker, show, with_hosted, deferred("cosim.diagnostics.checks:run"), name)
