@@ -21,21 +21,23 @@ from cosim.build.folded import FOLDED_LIST
 from cosim.build.folding import find_folded
 from cosim.build.outline import main_file
 from cosim.build.recipe import BUNDLED, C_FLAGS, LINK_FLAGS, OMC_FLAGS, Recipe
-from cosim.build.session import run_commands
+from cosim.build.session import PRINTED, run_commands
+from cosim.build.sorted_equations import DUMP_FLAG, EQUATIONS, sorted_equations
 from cosim.build.syntax import quoted
 from cosim.build.toolchain import require_compiler, tool_path
 
 _MEND_TEXTS = shlex.join([sys.executable, "-P", str(Path(__file__).with_name("mend_texts.py"))])
-# One long function in *_init_fmu.c lists the variables. Optimising it would be most of a large build.
+_FLAT, _INSTANCE, _C_CODE = "flat.mo", "instance.json", "c-code"
+# One long function in *_init_fmu.c lists the variables. Optimising it would be most of a large build. The model's C files
+# are kept, since omc removes them as the build ends.
 _LAUNCH = f"""
 for source; do :; done
 case "$source" in
-*_init_fmu.c) exec "$@" -O0 ;;
+*_init_fmu.c) ln -f "${{source%_init_fmu.c}}"*.c "${{0%/*}}/{_C_CODE}"; exec "$@" -O0 ;;
 *_FMU.c) {_MEND_TEXTS} "$source" || exit ;;
 esac
 exec "$@"
 """
-_FLAT, _INSTANCE = "flat.mo", "instance.json"
 
 
 def compile_fmu(recipe: Recipe) -> bytes:
@@ -50,7 +52,9 @@ def compile_fmu(recipe: Recipe) -> bytes:
             f'"" <> buildModelFMU({target}, version="2.0", fmuType="me_cs", '
             f'fileNamePrefix="{recipe.identifier}", platforms={{"static"}})'
         )
-        succeeded, messages = run_commands(task, [*loading, *configuring, building], folder, _c_variables(omc, folder))
+        commands = [*loading, *configuring, f"setCommandLineOptions({quoted(DUMP_FLAG)})", building]
+        succeeded, messages = run_commands(task, commands, folder, _c_variables(omc, folder))
+        dump = _read(folder / PRINTED)
         messages = messages.replace(str(folder / BUNDLED.name), str(BUNDLED))
 
         def flat_model() -> str:
@@ -65,7 +69,7 @@ def compile_fmu(recipe: Recipe) -> bytes:
         _, messages = run_commands(task, [*loading, *configuring, *describing], folder)
         if not _read(folder / _FLAT):
             raise InputError(explain_failure(recipe, messages, flat_model))
-        return _repacked(folder / f"{recipe.identifier}.fmu")
+        return _repacked(folder / f"{recipe.identifier}.fmu", dump)
 
 
 def _flatten(model_name: str) -> str:
@@ -102,6 +106,7 @@ def _configured(recipe: Recipe) -> tuple[str, list[str]]:
 
 def _c_variables(omc: Path, folder: Path) -> dict[str, str]:
     (script := folder / "launch.sh").write_text(_LAUNCH, encoding="utf-8")
+    (folder / _C_CODE).mkdir()
     launcher = f"/bin/sh;{script}"
     variables = {"CFLAGS": C_FLAGS, "LDFLAGS": LINK_FLAGS, "MAKEFLAGS": "", "CMAKE_C_COMPILER_LAUNCHER": launcher}
     # Every FMU holds the same hundred files of runtime, and they are most of the work.
@@ -117,16 +122,18 @@ def _c_variables(omc: Path, folder: Path) -> dict[str, str]:
     return variables
 
 
-def _repacked(fmu: Path) -> bytes:
-    """With the list of folded parameters, and file names marked as UTF-8, lest importers lose one with an accent."""
+def _repacked(fmu: Path, dump: str) -> bytes:
+    """With our own files, and file names marked as UTF-8, lest importers lose one with an accent."""
     content = BytesIO()
     with ZipFile(fmu, metadata_encoding="utf-8") as original, ZipFile(content, "w") as marked:
         for member in original.infolist():
             marked.writestr(copy(member), original.read(member))
         variables = ElementTree.fromstring(original.read(DESCRIPTION)).iter("ScalarVariable")
         causalities = {variable.attrib["name"]: variable.get("causality", "") for variable in variables}
-        folded = find_folded(_read(fmu.with_name(_INSTANCE)), _read(fmu.with_name(_FLAT)), causalities)
+        flat, c_code = _read(fmu.with_name(_FLAT)), "".join(map(_read, sorted(fmu.with_name(_C_CODE).iterdir())))
+        folded = find_folded(_read(fmu.with_name(_INSTANCE)), flat, causalities)
         marked.writestr(FOLDED_LIST, json.dumps(folded), ZIP_DEFLATED)
+        marked.writestr(EQUATIONS, json.dumps(sorted_equations(dump, flat, c_code)), ZIP_DEFLATED)
     return content.getvalue()
 
 

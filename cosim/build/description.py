@@ -53,6 +53,7 @@ class Description:
     tool: str
     interfaces: dict[Interface, Any]  # FMPy's records of the capability flags
     platforms: tuple[str, ...]
+    extras: frozenset[str]  # the files in its folder `extra`
     variables: tuple[Variable, ...]
     states: tuple[Variable | None, ...]
     pattern: tuple[tuple[int, ...] | None, ...]  # for each derivative, the states that it follows; None: any
@@ -130,12 +131,13 @@ def _read(path: Path, *_: int) -> Description:
     with open_archive(path) as archive:
         text = archive.read(DESCRIPTION)
         platforms = {name.split("/")[1] for name in archive.namelist() if name.startswith("binaries/")} - {""}
+        extras = frozenset(name for name in archive.namelist() if name.startswith("extra/"))
     if re.search(rb"""fmiVersion\s*=\s*["']1""", text[:10_000]):
         raise InputError(f"{path} is an FMI 1 FMU. Export it as FMI 2 or FMI 3.")
     try:
         model = read_model_description(_as_archive(text), validate=False)
         _restore_attributes(model, text)
-        return _convert(path, model, tuple(sorted(platforms)))
+        return _convert(path, model, tuple(sorted(platforms)), extras)
     except InputError:
         raise
     except Exception as error:  # FMPy raises plain Exceptions
@@ -166,7 +168,7 @@ def _restore_attributes(model: Any, text: bytes) -> None:
             variable.intervalDecimal, variable.shiftDecimal = entry.get("intervalDecimal"), entry.get("shiftDecimal")
 
 
-def _convert(path: Path, model: Any, platforms: tuple[str, ...]) -> Description:
+def _convert(path: Path, model: Any, platforms: tuple[str, ...], extras: frozenset[str]) -> Description:
     offered: dict[Interface, Any] = {"me": model.modelExchange, "cs": model.coSimulation}
     if (model.generationTool or "").startswith(_OPENMODELICA):
         # Its co-simulation is a crude solver around the Model Exchange functions, which every binary exports.
@@ -190,6 +192,7 @@ def _convert(path: Path, model: Any, platforms: tuple[str, ...]) -> Description:
         tool=model.generationTool or "",
         interfaces=interfaces,
         platforms=platforms,
+        extras=extras,
         variables=tuple(itertools.chain.from_iterable(elements.values())),
         states=tuple(states),
         pattern=_pattern(model, elements),

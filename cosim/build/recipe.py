@@ -17,7 +17,7 @@ OMC_FLAGS = "--fmiFlags=s:cvode --fmiSources=false --fmuRuntimeDepends=modelica"
 C_FLAGS = "-fno-semantic-interposition -fno-math-errno -fno-plt"
 LINK_FLAGS = "-Wl,-Bsymbolic"
 # Raised whenever we change what we add to an FMU or mend in it, so that older ones are built again.
-EDITION = 2
+EDITION = 3
 
 
 @dataclass(frozen=True)

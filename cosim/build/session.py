@@ -10,10 +10,12 @@ from pathlib import Path
 from cosim.base.durations import parse_duration
 from cosim.base.errors import InputError
 from cosim.base.processes import ProcessGroup
+from cosim.build.sorted_equations import DUMP_START
 from cosim.build.toolchain import require_compiler, tool_path
 
 WORKER = Path(__file__).with_name("worker.py")
 HOME_LIBRARIES = Path(".openmodelica", "libraries")
+PRINTED = "printed.txt"
 DEADLINE = "30min"
 DYING_SECONDS = 0.2
 
@@ -39,9 +41,10 @@ def run_commands(
         raise InputError(
             f"{task} was stopped after {deadline:g} s. To allow longer, set COSIM_BUILD_DEADLINE (for example to 2h)."
         ) from None
-    report = next(path for name in ("succeeded.txt", "failed.txt", "printed.txt") if (path := folder / name).exists())
-    messages = report.read_text(encoding="utf-8", errors="replace").strip()
-    report.unlink()  # or the next run in this folder would find it
+    report = next(path for name in ("succeeded.txt", "failed.txt", PRINTED) if (path := folder / name).exists())
+    messages = report.read_text(encoding="utf-8", errors="replace").partition(DUMP_START)[0].rstrip("*\n ").strip()
+    if report.name != PRINTED:
+        report.unlink()  # or the next run in this folder would find it
     return report.name == "succeeded.txt", messages
 
 
@@ -54,7 +57,7 @@ def _run_worker(folder: Path, deadline: float, variables: Mapping[str, str]) -> 
         "TMPDIR": str(folder),
         **variables,
     }
-    with (folder / "printed.txt").open("wb") as output:
+    with (folder / PRINTED).open("wb") as output:
         command = [sys.executable, "-P", str(WORKER), str(omc)]
         worker = ProcessGroup(command, folder, cwd=folder, env=environment, stdout=output, stderr=output)
     try:

@@ -19,6 +19,7 @@ def run_through_ompython(omc: Path) -> None:
     session = OMCSessionLocal(omhome=omc.parents[1], timeout=60)
     try:
         session.sendExpression(Path("build.mos").read_text(encoding="utf-8"), parsed=False)
+        print(session.get_log())
     finally:
         signal.signal(signal.SIGCHLD, signal.SIG_DFL)
 

@@ -37,7 +37,7 @@ def simulate(
     max_step: options.MaxStep = None,
     counted: Annotated[bool, typer.Option("--statistics", help="Print the counts of the solver's work.")] = False,
     interface: options.Interface = None,
-    backend: Annotated[Literal["native", "pyfmi"], typer.Option(help="What steps the FMU.")] = "native",
+    backend: Annotated[Literal["auto", "equations", "native", "pyfmi"], typer.Option(help="What steps it.")] = "auto",
     parameter_set: options.ParameterSet = None,
 ) -> None:
     """Run one model with inputs from a file, and write its outputs."""

@@ -15,7 +15,7 @@ from cosim.fmi.failures import explain
 from cosim.fmi.instances import Instances
 from cosim.fmi.notices import Notices
 from cosim.fmi.plant import FmuPlant
-from cosim.fmi.sparsity import sparsity_of
+from cosim.fmi.sparsity import Pattern, sparsity_of
 from cosim.fmi.transfers import Transfers
 from cosim.isolation.heartbeats import board
 from cosim.master.component import Placement
@@ -47,7 +47,7 @@ class Fmu(FmuPlant):
         placement.frames["data"] = row_addresses(instances)
         self._period = placement.period
         self._notices = Notices(self.label, self.inputs, instances, placement.notice)
-        self.hosts = hosts = Instances(
+        self.hosts = hosts = self._host(
             description, self.interface, self.label, placement, instances, self._notices, self.on_trial
         )
         for lane in range(lanes):
@@ -63,11 +63,9 @@ class Fmu(FmuPlant):
         self._clocks = np.array(description.clocks, dtype=float)
         instances["clocks"], instances["clock_count"] = self._clocks.ctypes.data, len(self._clocks)
         self._allocate("ticks", len(self._clocks))
-        instances["inputs_cause_events"] = indicators > 0 or any(
-            variable.variability == "discrete" for variable in description.variables
-        )
+        instances["inputs_cause_events"] = self._has_events
         references = tuple(state.reference for state in description.states if state and not state.element)
-        self._sparsity = sparsity_of(description.pattern[:states], references, description.derivative_references)
+        self._sparsity = sparsity_of(self._pattern[:states], references, description.derivative_references)
         instances["sparsity"] = self._sparsity.address
         for field in ("given_x", "x", "old_x", "trial_x", "previous_stage", "nominals", "declared_nominals"):
             self._allocate(field, states)
@@ -90,6 +88,18 @@ class Fmu(FmuPlant):
         # Only proper outputs may be read while the FMU is still initialising.
         self._prepare("get_start_outputs", [None if variable.hidden else variable for variable in self._read])
         self._prepare_settings(list(self._usual))
+
+    def _host(self, *arguments: Any) -> Instances:
+        return Instances(*arguments)
+
+    @property
+    def _pattern(self) -> Pattern:
+        return self.description.pattern
+
+    @property
+    def _has_events(self) -> bool:
+        is_discrete = any(variable.variability == "discrete" for variable in self.description.variables)
+        return is_discrete or self.instances["indicator_count"][0] > 0
 
     def _allocate(self, field: str, size: int) -> None:
         self._arrays[field] = np.zeros((len(self.instances), max(size, 1)))

@@ -28,6 +28,7 @@ _CALLS = {
 _CAUSES = {
     0: "another lane's instance failed fatally, and took their shared library with it",
     codes.TERMINATED: TERMINATED,
+    codes.ASSERTION: "an assertion failed",
     codes.ENDLESS_EVENT: "an event iteration did not settle",
     codes.CHATTERING: "events chatter, so time no longer advances. Give the switching condition some hysteresis",
     codes.SOLVER_GAVE_UP: "the solver could not meet its tolerance. Look for a state that grows without limit",

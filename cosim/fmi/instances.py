@@ -58,13 +58,19 @@ class Instances:
         self.libraries.append(Library(self._description, self._interface, self._folder, keep))
         return self.libraries[-1]
 
+    def _handle_for(self, library: Library, lane: int) -> int:
+        return library.instantiate(self._logs[lane], str(lane))
+
+    def library_of(self, lane: int) -> Library:
+        return self._of_lane[lane]
+
     def instantiate(self, lane: int) -> None:
         thread, record = int(self._placement.shards[lane]), self._records[lane]
         with board().inside(self._label, lane):
             library = self._leave(lane) or (None if self.apart else self._of_thread.get(thread)) or self._load(lane)
             if not self.apart:
                 self._of_thread[thread] = library
-            handle = library.instantiate(self._logs[lane], str(lane))
+            handle = self._handle_for(library, lane)
         self._of_lane[lane] = library
         library.lanes.add(lane)
         exchange = self._interface == "me"

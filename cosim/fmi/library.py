@@ -71,6 +71,7 @@ class Library:
         self._dll, self._fresh_statics = self.binary.dll, self.binary.statics()
         self._instances: dict[int, object] = {}  # with what each needs kept alive
         self.lanes: set[int] = set()
+        self.keep, self.shared = keep, 0  # the instance that its lanes share, if they do
         self._pool = 0
         self._dead = np.zeros(1, np.int64)
         self._terminating = terminating = np.zeros(1, np.int64)

@@ -26,9 +26,10 @@ _Text, _Address = ctypes.c_char_p, ctypes.c_void_p
 class Log:
     """The latest messages. An instance gets its log's `id` as the environment that it hands back with each."""
 
-    def __init__(self, on_warning: Callable[[str], None] = lambda _: None) -> None:
+    def __init__(self, on_warning: Callable[[str], None] = lambda _: None, forward: Callable[[bytes, bool], None] | None = None) -> None:
+        """With `forward`, it hands each message on."""
         self.messages: deque[str] = deque(maxlen=_KEPT_MESSAGES)
-        self._on_warning = on_warning
+        self._on_warning, self.forward = on_warning, forward
         _logs[id(self)] = self
 
     def add(self, message: bytes, is_warning: bool = False) -> None:
@@ -48,7 +49,7 @@ class Log:
 
 def _keep(environment: int, status: int, message: bytes | None) -> None:
     if message and (log := _logs.get(environment)):
-        log.add(message, status == WARNING)
+        (log.forward or log.add)(message, status == WARNING)
 
 
 fmi3_logger = ctypes.CFUNCTYPE(None, _Address, ctypes.c_int, _Text, _Text)(

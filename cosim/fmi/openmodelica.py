@@ -9,20 +9,20 @@ from typing import Any
 import numpy as np
 
 from cosim.fmi.binaries import Binary, jump_code, overwrite
-from cosim.native.memory import function_address
-from cosim.native.runtime import DATA, MODEL_DATA, RUNTIME, THREAD_DATA
+from cosim.native.memory import Record, function_address, view
+from cosim.native.runtime import DATA, INFO, MODEL_DATA, RUNTIME, THREAD_DATA
 
 _LIBC = ctypes.CDLL(None)
 _FIRST_WITH_THREAD_DATA = (1, 16)
 # For each version whose memory we know: RUNTIME, and where MODEL_DATA has each count. A test compares with its headers.
 LAYOUTS = {
     (1, 26): (
-        np.array([(174, 272, 288, 232, 696, 80, 160, 256, 1)], RUNTIME),
+        np.array([(174, 272, 288, 232, 696, 192, 80, 160, 256, 1)], RUNTIME),
         {"states": 376, "texts": 416, "indicators": 504, "relations": 512, "delays": 528, "transports": 536}
         | {"objects": 544, "state_sets": 576},
     ),
     (1, 27): (
-        np.array([(192, 296, 312, 256, 824, 88, 168, 264, 4)], RUNTIME),
+        np.array([(192, 296, 312, 256, 824, 216, 88, 168, 264, 4)], RUNTIME),
         {"states": 376, "texts": 416, "indicators": 512, "relations": 520, "delays": 536, "transports": 544}
         | {"objects": 552, "state_sets": 584},
     ),
@@ -52,8 +52,12 @@ def _version(tool: str) -> tuple[int, ...]:
     return tuple(map(int, version.groups())) if version else ()
 
 
+def is_known(tool: str) -> bool:
+    return _version(tool) in LAYOUTS
+
+
 def _has(dll: ctypes.CDLL, tool: str, symbol: str) -> bool:
-    return _version(tool) in LAYOUTS and hasattr(dll, symbol)
+    return is_known(tool) and hasattr(dll, symbol)
 
 
 def _replace(dll: ctypes.CDLL, tool: str, pointer: str, function: Any) -> object:
@@ -119,6 +123,12 @@ def runtime_fields(dll: ctypes.CDLL, tool: str, handle: int, states: int, indica
                 "pool": 0 if counts["texts"] else pool_of(dll, tool),
             }
     return {"restarts_to_settle": True}
+
+
+def external_objects(instance: Record) -> int:
+    """The address of the instance's array of them."""
+    offset = int(view(instance["runtime"], 1, RUNTIME)["objects"][0])
+    return _word(_word(_word(int(instance["handle"]) + DATA) + INFO) + offset)
 
 
 def catch_terminate(dll: ctypes.CDLL, tool: str, notice: Callable[[bytes], None]) -> object:

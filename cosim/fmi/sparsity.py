@@ -64,6 +64,7 @@ class Sparsity:
         stages = np.argsort(order).tolist()
         entries, firsts = [sorted(row, key=stages.__getitem__) for row in filled], _firsts(filled)
         places = [{state: place for place, state in enumerate(row, firsts[own])} for own, row in enumerate(entries)]
+        self.places = places  # of each row, by state
         lists = {
             "order": order,
             "firsts": firsts,

@@ -6,9 +6,13 @@ the shortest dead time unless the signals are straight across it. A signal's pas
 
 import math
 
-from cosim.native.compiler import compiled
+import numba
+import numpy as np
+
+from cosim.native.compiler import compiled, kernel
 from cosim.native.dense import visit
-from cosim.native.instance import copy_reals
+from cosim.native.instance import copy_reals, instance_at
+from cosim.native.kernels import DISCRETE, UPDATED, kernels_at, update
 from cosim.native.memory import Pointer, Record, address_of, integers32, layout, reallocate, reals, record_at, words
 from cosim.native.runtime import call_generated, info_field, runtime_at
 
@@ -16,8 +20,9 @@ from cosim.native.runtime import call_generated, info_field, runtime_at
 DELAY = layout(words="first count", reals="length shorter start early late end")
 _delay_at = record_at(DELAY)
 _DELAY_SIZE = DELAY.itemsize
-# A ring's 32-bit fields, after the address of its points.
-_FIRST, _COUNT, _SIZE = 3, 4, 5
+# As the runtime lays it out, and where its last three stand among its 32-bit fields.
+RING = np.dtype([("points", "i8"), ("point_size", "i4"), ("first", "i4"), ("count", "i4"), ("size", "i4")])
+_RING_SIZE, (_FIRST, _COUNT, _SIZE) = RING.itemsize, (3, 4, 5)
 _SPARE_POINTS, _MAX_POINTS = 16, 2000
 _ALLOWANCE = 5.0  # of the tolerance, since the error is largest only halfway between two points
 _MAX_GROWTH = 4.0
@@ -27,6 +32,8 @@ JUMP_MARGIN = 1e-6  # seconds: a step ends so long before a jump, and the next b
 
 @compiled
 def _ring(fmu: Record, number: int) -> Pointer:
+    if fmu.kernels:
+        return integers32(fmu.rings + number * _RING_SIZE)
     return integers32(words(words(info_field(fmu, runtime_at(fmu.runtime).delays))[0])[number])
 
 
@@ -53,6 +60,12 @@ def make_room(fmu: Record) -> None:
 
 
 @compiled
+def empty_rings(fmu: Record) -> None:
+    for number in range(fmu.delay_count):
+        _ring(fmu, number)[_FIRST] = _ring(fmu, number)[_COUNT] = 0
+
+
+@compiled
 def _borrow_rings(fmu: Record) -> None:
     make_room(fmu)
     for number in range(fmu.delay_count):
@@ -66,8 +79,41 @@ def _put_back(ring: Pointer, delay: Record) -> None:
 
 
 @compiled
-def _store(fmu: Record) -> bool:
-    return call_generated(fmu, runtime_at(fmu.runtime).store_delayed, 0)
+def _in_row(fmu: Record, number: int, part: int) -> float:
+    """The signal, its dead time, or the longest that this can be."""
+    return reals(fmu.row)[words(kernels_at(fmu.kernels).delay_slots)[3 * number + part]]
+
+
+@compiled
+def store_delayed(fmu: Record) -> bool:
+    """Adds the present point to each ring, and drops those that no dead time reaches back to."""
+    if not fmu.kernels:
+        return call_generated(fmu, runtime_at(fmu.runtime).store_delayed, 0)
+    if not update(fmu):
+        return False
+    time, fmu.fresh = reals(fmu.row)[0], fmu.fresh & (DISCRETE | UPDATED)
+    for number in range(fmu.delay_count):
+        ring, signal = _ring(fmu, number), _in_row(fmu, number, 0)
+        last = _point(ring, max(ring[_COUNT] - 1, 0))
+        if not ring[_COUNT] or last[0] != time or last[1] != signal:
+            ring[_COUNT] += 1
+            _point(ring, ring[_COUNT] - 1)[0], _point(ring, ring[_COUNT] - 1)[1] = time, signal
+        while ring[_COUNT] > 2 and _point(ring, 2)[0] < fmu.old_time - _in_row(fmu, number, 2):
+            ring[_FIRST], ring[_COUNT] = (ring[_FIRST] + 1) % ring[_SIZE], ring[_COUNT] - 1
+    return True
+
+
+@kernel(numba.int64, numba.int64, numba.int64)
+def read_delayed(address: int, number: int, lane_record: int) -> int:
+    """For a model's kernels. Of the time, the signal and the dead time at `address`, the last becomes the result."""
+    values, ring = reals(address), _ring(instance_at(lane_record), number)
+    then, low, high = values[0] - values[2], -1, ring[_COUNT]
+    while high - low > 1:
+        middle = (low + high) // 2
+        low, high = (middle, high) if _point(ring, middle)[0] < then else (low, middle)
+    before, after = _point(ring, max(low, 0)), _point(ring, high) if high < ring[_COUNT] else values
+    values[2] = after[1] if low < 0 else before[1] + (after[1] - before[1]) * (then - before[0]) / (after[0] - before[0])
+    return 0
 
 
 @compiled
@@ -86,7 +132,7 @@ def _measure_lengths(fmu: Record) -> None:
             ring, delay = _ring(fmu, number), _delay(fmu, number)
             ring[_FIRST], ring[_COUNT] = (delay.first + delay.count) % ring[_SIZE], 2
             _point(ring, 0)[0], _point(ring, 1)[0] = -math.inf, fmu.time - (delay.shorter + delay.length) / 2
-        _store(fmu)
+        store_delayed(fmu)
         for number in range(fmu.delay_count):
             ring, delay = _ring(fmu, number), _delay(fmu, number)
             if _point(ring, 0)[0] == -math.inf:
@@ -99,10 +145,11 @@ def _measure_lengths(fmu: Record) -> None:
 @compiled
 def plan_for_delays(fmu: Record) -> float:
     """Sets the next step's `longest_step`, and returns when the next jump comes through."""
-    _measure_lengths(fmu)
+    if not fmu.kernels:
+        _measure_lengths(fmu)
     shortest = next_jump = math.inf
     for number in range(fmu.delay_count):
-        ring, length = _ring(fmu, number), _delay(fmu, number).length
+        ring, length = _ring(fmu, number), _in_row(fmu, number, 1) if fmu.kernels else _delay(fmu, number).length
         shortest = min(shortest, length)
         for place in range(1, ring[_COUNT]):
             before, after = _point(ring, place - 1), _point(ring, place)
@@ -121,7 +168,7 @@ def _bend(fmu: Record, length: float) -> float:
     """How far the signals stray from a straight line across the step, where 1 is allowed."""
     _borrow_rings(fmu)
     for third in range(4):
-        if third and not (visit(fmu, fmu.old_time + third * length / 3) and _store(fmu)):
+        if third and not (visit(fmu, fmu.old_time + third * length / 3) and store_delayed(fmu)):
             return math.nan
         for number in range(fmu.delay_count):
             ring, delay = _ring(fmu, number), _delay(fmu, number)
@@ -146,7 +193,7 @@ def record_delays(fmu: Record, end: float) -> bool:
     parts = int(min(math.sqrt(bend) + 1, _MAX_POINTS))
     for part in range(1, parts):
         make_room(fmu)
-        if not (visit(fmu, fmu.old_time + length * part / parts) and _store(fmu)):
+        if not (visit(fmu, fmu.old_time + length * part / parts) and store_delayed(fmu)):
             return False
     fmu.linear_step = length * min(_MAX_GROWTH, 1 / math.sqrt(bend))
     return True

@@ -38,6 +38,8 @@ def visit(fmu: Record, time: float) -> bool:
     fmu.evaluations += 1
     if not move_within_step(fmu, time):
         return False
+    if fmu.kernels:
+        return True
     if fmu.runtime:
         if not evaluate(fmu, GETTING_DERIVATIVES, fmu.get_derivatives, fmu.previous_stage, fmu.state_count):
             return False

@@ -5,15 +5,17 @@ import math
 import numpy as np
 
 from cosim.native.compiler import compiled
-from cosim.native.delays import make_room
+from cosim.native.delays import make_room, store_delayed
 from cosim.native.dense import move_within_step, update_algebraics, visit
 from cosim.native.instance import (
     COMPLETING_STEP,
     ENDLESS_EVENT,
     ENTERING_CONTINUOUS,
     ENTERING_EVENT,
+    ERROR,
     GETTING_NOMINALS,
     GETTING_STATES,
+    MAX_EVENT_ITERATIONS,
     SETTING_VALUES,
     TERMINATED,
     UPDATING_DISCRETE,
@@ -24,10 +26,11 @@ from cosim.native.instance import (
     read_indicators,
     succeeded,
 )
+from cosim.native.kernels import kernels_at, watch
 from cosim.native.memory import Record, call, integers32, reals, words
+from cosim.native.rows import heed_alarm, iterate_row, note_left_limits
 from cosim.native.runtime import next_tick, read_relations, take_relations_as_written
 
-MAX_EVENT_ITERATIONS = 1000
 _MAX_CORRECTIONS = 3  # of relations, or for a time event that is already due
 _LOOKS_PER_MAX_STEP = 3
 
@@ -111,7 +114,7 @@ def first_crossing(fmu: Record) -> float:
         high = low + spacing if low + 1.01 * spacing < fmu.time else fmu.time
         high = fmu.suspect_time if low < fmu.suspect_time < high else high
         if high == fmu.time and stands_at_end and (fmu.runtime or not fmu.indicators_lag):
-            fmu.is_complete = fmu.runtime and update_algebraics(fmu)
+            fmu.is_complete = fmu.runtime and not fmu.kernels and update_algebraics(fmu)
             found = int(crossed(fmu, fmu.high_indicators)) if read_indicators(fmu, fmu.high_indicators, True) else -1
         else:
             found, stands_at_end = _has_crossed(fmu, high, fmu.high_indicators, True), False
@@ -134,6 +137,11 @@ def complete_step(fmu: Record) -> bool:
     """Tells the FMU that its present point stands. The first word of `scratch` then says if it wants an event."""
     words(fmu.scratch)[0] = 0
     make_room(fmu)
+    if fmu.kernels:
+        watches = kernels_at(fmu.kernels).watches_assertions
+        if (fmu.delay_count and not store_delayed(fmu)) or (watches and not watch(fmu)):
+            return succeeded(fmu, COMPLETING_STEP, ERROR)
+        return not watches or heed_alarm(fmu)
     status = call(fmu.completed_step, (fmu.handle, 1, fmu.scratch, fmu.scratch + 4))
     if not succeeded(fmu, COMPLETING_STEP, status):
         return False
@@ -186,6 +194,8 @@ def _settle_discrete_states(fmu: Record) -> int:
 @compiled
 def iterate_event(fmu: Record, first: bool) -> bool:
     """Takes the FMU from event mode back to continuous time, with its new states and next time event."""
+    if fmu.kernels:
+        return iterate_row(fmu) and restart(fmu)
     nominals_changed = first
     for correction in range(_MAX_CORRECTIONS + 1):
         outcome = _settle_discrete_states(fmu)
@@ -198,7 +208,7 @@ def iterate_event(fmu: Record, first: bool) -> bool:
             return False
         if fmu.next_event > fmu.time or correction == _MAX_CORRECTIONS:
             break
-        if not succeeded(fmu, ENTERING_EVENT, call(fmu.enter_event, (fmu.handle,))):
+        if not enter_event(fmu):
             return False
     fmu.next_event = fmu.next_event if fmu.next_event > fmu.time else math.inf
     count = fmu.state_count
@@ -226,10 +236,15 @@ def restart(fmu: Record) -> bool:
 
 
 @compiled
+def enter_event(fmu: Record) -> bool:
+    return note_left_limits(fmu) if fmu.kernels else succeeded(fmu, ENTERING_EVENT, call(fmu.enter_event, (fmu.handle,)))
+
+
+@compiled
 def handle_event(fmu: Record) -> bool:
     fmu.events += 1
     take_relations_as_written(fmu)
-    return succeeded(fmu, ENTERING_EVENT, call(fmu.enter_event, (fmu.handle,))) and iterate_event(fmu, False)
+    return enter_event(fmu) and iterate_event(fmu, False)
 
 
 @compiled

@@ -3,12 +3,13 @@
 import math
 
 from cosim.native.compiler import compiled
-from cosim.native.events import handle_event, iterate_event, mark_discontinuity, restart
+from cosim.native.delays import empty_rings
+from cosim.native.events import enter_event, handle_event, iterate_event, mark_discontinuity, restart
 from cosim.native.frames import RELEASE, RESET, SETTLE, START, STEP, component_kernel, heartbeat_at
 from cosim.native.instance import (
     DOING_STEP,
-    ENTERING_EVENT,
     ENTERING_INITIALIZATION,
+    ERROR,
     EXITING_INITIALIZATION,
     FATAL,
     NOT_FINITE,
@@ -25,16 +26,23 @@ from cosim.native.instance import (
     write_values,
 )
 from cosim.native.integration import forget_history, integrate, release_solvers
+from cosim.native.kernels import TIME, kernels_at, run, update
 from cosim.native.memory import Pointer, Record, call, integers32, reals, words
+from cosim.native.rows import gather, read_outputs, remembered_start, write_inputs
 from cosim.native.runtime import pool_mark, rewind_pool, tell_start_time
 
 
 @compiled
-def _begin(fmu: Record, time: float) -> bool:
+def _forget(fmu: Record, time: float) -> None:
     fmu.origin = time if fmu.starts_at_zero else 0.0
     fmu.time = time - fmu.origin
     fmu.cause = fmu.status = fmu.moved = fmu.running = 0
     forget_history(fmu)
+
+
+@compiled
+def _begin(fmu: Record, time: float) -> bool:
+    _forget(fmu, time)
     if fmu.used and not succeeded(fmu, RESETTING, call(fmu.reset, (fmu.handle,))):
         return False
     fmu.used = True
@@ -87,7 +95,7 @@ def _watch_limits(fmu: Record, count: int) -> None:
 def _jump_to_states(fmu: Record) -> bool:
     fmu.moved = False
     mark_discontinuity(fmu)
-    return move_to(fmu, fmu.time, fmu.x) and (fmu.indicator_count == 0 or handle_event(fmu))
+    return move_to(fmu, fmu.time, fmu.x) and (not (fmu.indicator_count or (fmu.kernels and fmu.inputs_cause_events)) or handle_event(fmu))
 
 
 @compiled
@@ -102,24 +110,59 @@ def _take_given_states(fmu: Record) -> bool:
 
 
 @compiled
+def _initialise(fmu: Record) -> bool:
+    return succeeded(fmu, EXITING_INITIALIZATION, call(fmu.exit_initialization, (fmu.handle,)))
+
+
+@compiled
+def _fill_row(fmu: Record, input_count: int) -> bool:
+    """From the one instance that a thread's lanes share, unless it has found this start before."""
+    kernels, entry = kernels_at(fmu.kernels), remembered_start(fmu, input_count)
+    row = entry + fmu.start_size - 8 * kernels.size
+    read = row - 8 * fmu.parameter_count
+    if not words(entry)[0]:
+        for slot in range(kernels.size):
+            reals(fmu.row)[slot] = 0.0
+        fmu.used = True
+        if not (
+            _begin(fmu, fmu.time)
+            and write_values(fmu, fmu.set_inputs, fmu.last_inputs)
+            and read_values(fmu, fmu.get_start_outputs, fmu.row)
+            and _initialise(fmu)
+            and read_values(fmu, fmu.get_row, fmu.row)
+            and read_values(fmu, fmu.get_parameters, read)
+        ):
+            return False
+        if kernels.adopt_tables:
+            call(kernels.adopt_tables, (fmu.lane,))
+        if not succeeded(fmu, EXITING_INITIALIZATION, 0 if run(fmu, kernels.prepare, 0) else ERROR):
+            return False
+        reals(fmu.row)[TIME], words(entry)[0] = fmu.time, True
+        copy_reals(fmu.row, row, kernels.size)
+    copy_reals(row, fmu.row, kernels.size)
+    copy_reals(read, fmu.parameters_read, fmu.parameter_count)
+    empty_rings(fmu)
+    return True
+
+
+@compiled
 def _start(fmu: Record) -> bool:
-    if not succeeded(fmu, EXITING_INITIALIZATION, call(fmu.exit_initialization, (fmu.handle,))):
+    if not (fmu.kernels or _initialise(fmu)):
         return False
     fmu.running = True
     if fmu.model_exchange and not (iterate_event(fmu, True) and _take_given_states(fmu)):
         return False
-    return read_values(fmu, fmu.get_parameters, fmu.parameters_read)
+    return fmu.kernels != 0 or read_values(fmu, fmu.get_parameters, fmu.parameters_read)
 
 
 @compiled
-def _change_inputs(fmu: Record) -> bool:
-    if not (fmu.model_exchange and fmu.inputs_cause_events):
-        return write_values(fmu, fmu.set_inputs, fmu.last_inputs) and (not fmu.model_exchange or restart(fmu))
-    return (
-        succeeded(fmu, ENTERING_EVENT, call(fmu.enter_event, (fmu.handle,)))
-        and write_values(fmu, fmu.set_inputs, fmu.last_inputs)
-        and iterate_event(fmu, False)
-    )
+def _change_inputs(fmu: Record, count: int) -> bool:
+    is_event = fmu.model_exchange and fmu.inputs_cause_events
+    if is_event and not enter_event(fmu):
+        return False
+    if not (write_inputs(fmu, count) if fmu.kernels else write_values(fmu, fmu.set_inputs, fmu.last_inputs)):
+        return False
+    return iterate_event(fmu, False) if is_event else not fmu.model_exchange or restart(fmu)
 
 
 @compiled
@@ -143,7 +186,7 @@ def _step(fmu: Record, frame: Record) -> bool:
     # Start values are only passed round, so an input counts from the first step on.
     if changed or not fmu.steps:
         _watch_limits(fmu, frame.input_count)
-    if changed and not _change_inputs(fmu):
+    if changed and not _change_inputs(fmu, frame.input_count):
         return False
     end = frame.time - fmu.origin
     return integrate(fmu, end) if fmu.model_exchange else _do_step(fmu, end, frame.step)
@@ -151,6 +194,11 @@ def _step(fmu: Record, frame: Record) -> bool:
 
 @compiled
 def _settle(fmu: Record, frame: Record) -> bool:
+    if fmu.kernels:
+        if (_take_inputs(fmu, frame) or not frame.input_count) and not _fill_row(fmu, frame.input_count):
+            return False
+        gather(fmu, kernels_at(fmu.kernels).start_slots, frame.outputs, frame.output_count)
+        return True
     was_initialised = frame.input_count > 0 and not math.isnan(reals(fmu.last_inputs)[0])
     if _take_inputs(fmu, frame):
         # OpenModelica initialises again, and would construct its external objects a second time.
@@ -166,12 +214,14 @@ def _operate(fmu: Record, frame: Record) -> bool:
     if frame.operation == RESET:
         for index in range(frame.input_count):
             reals(fmu.last_inputs)[index] = math.nan
-        return _reset(fmu, frame.time)
+        _forget(fmu, frame.time)
+        return fmu.kernels != 0 or _reset(fmu, frame.time)
     if frame.operation == SETTLE:
         return _settle(fmu, frame)
     if not (_start(fmu) if frame.operation == START else _step(fmu, frame)):
         return False
-    if not read_values(fmu, fmu.get_outputs, frame.outputs):
+    outputs, count = frame.outputs, frame.output_count
+    if not (read_outputs(fmu, outputs, count) if fmu.kernels else read_values(fmu, fmu.get_outputs, outputs)):
         return False
     return all_finite(frame.outputs, frame.output_count) or fail(fmu, NOT_FINITE)
 
@@ -195,6 +245,8 @@ def operate_fmu(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
     # A step of OpenModelica's leaves arrays in the runtime's pool.
     mark = pool_mark(fmu)
     worked = _operate(fmu, frame)
+    if fmu.kernels and fmu.running and not worked:
+        update(fmu)  # for the message
     if frame.operation == STEP:
         rewind_pool(fmu, mark)
     # OpenModelica's terminate() tells the library, not the caller.

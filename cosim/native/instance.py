@@ -3,6 +3,7 @@
 import math
 
 from cosim.native.compiler import compiled
+from cosim.native.kernels import kernels_at, move_row, run_staged, watch
 from cosim.native.memory import (
     JUMPED,
     Record,
@@ -45,7 +46,9 @@ WARNING, DISCARD, ERROR, FATAL = range(1, 5)
     CHATTERING,
     SOLVER_GAVE_UP,
     DOES_NOT_FIT,
-) = range(1, 24)
+    ASSERTION,
+) = range(1, 25)
+MAX_EVENT_ITERATIONS = 1000
 
 # The method of the solver's last step.
 EXPLICIT, RADAU, BDF = range(3)
@@ -70,6 +73,7 @@ INSTANCE = layout(
         inputs_cause_events keeps_history state_count own_indicator_count indicator_count delay_count
         moved given_x x old_x trial_x previous_stage nominals declared_nominals derivatives
         indicators high_indicators probe_indicators band_counts delays clocks clock_count ticks
+        kernels row context fresh lane parameter_count starts start_key start_size start_count get_row rings
         cause status culprit heartbeat is_complete
         restarting derivative_is_fresh pair cheap_pair_pause extrapolation_pause
         stiff_steps calm_steps stiff_ticks stiff_patience
@@ -189,6 +193,9 @@ def all_finite(address: int, count: int) -> bool:
 
 @compiled
 def move_to(fmu: Record, time: float, states: int) -> bool:
+    if fmu.kernels:
+        move_row(fmu, time, states)
+        return True
     if not succeeded(fmu, SETTING_TIME, call(fmu.set_time, (fmu.handle, time))):
         return False
     count = fmu.state_count
@@ -205,6 +212,9 @@ def evaluate(fmu: Record, doing: int, function: int, target: int, count: int) ->
 @compiled
 def read_derivatives(fmu: Record, target: int) -> bool:
     fmu.evaluations += 1
+    if fmu.kernels:
+        worked = run_staged(fmu, kernels_at(fmu.kernels).derivatives, target)
+        return worked or succeeded(fmu, GETTING_DERIVATIVES, ERROR)
     return fmu.state_count == 0 or evaluate(fmu, GETTING_DERIVATIVES, fmu.get_derivatives, target, fmu.state_count)
 
 
@@ -218,6 +228,11 @@ def stand_at(fmu: Record, time: float) -> bool:
 def read_indicators(fmu: Record, target: int, at_step_end: bool) -> bool:
     """The FMU's own, and after them its relations, if it shows those."""
     count = fmu.own_indicator_count
+    if fmu.kernels:
+        if count and not watch(fmu):
+            return succeeded(fmu, GETTING_INDICATORS, ERROR)
+        copy_reals(fmu.row + 8 * kernels_at(fmu.kernels).indicators, target, count)
+        return True
     if count and not evaluate(fmu, GETTING_INDICATORS, fmu.get_indicators, target, count):
         return False
     if fmu.indicator_count > count:

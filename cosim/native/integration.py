@@ -136,6 +136,7 @@ def integrate(fmu: Record, end: float) -> bool:
     while fmu.time < end - rounding:
         # A time event that only rounding separates from the end belongs to this step.
         stop = fmu.next_event if fmu.next_event <= end + rounding else end
+        stop = end if fmu.kernels and stop >= end - rounding and not fmu.next_event - end > 0 else stop
         fmu.is_complete, fmu.longest_step = False, fmu.max_step
         jump = plan_for_delays(fmu) if fmu.delay_count else math.inf
         jumping = jump - JUMP_MARGIN <= fmu.time + rounding

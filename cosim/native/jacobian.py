@@ -3,7 +3,8 @@
 import math
 
 from cosim.native.compiler import compiled
-from cosim.native.instance import WARNING, copy_reals, move_to, read_derivatives
+from cosim.native.instance import WARNING, all_finite, copy_reals, move_to, read_derivatives
+from cosim.native.kernels import kernels_at, run_staged
 from cosim.native.linear import factorise, solve, sparsity_at
 from cosim.native.memory import Record, allocate, call, layout, reals, record_at, words
 
@@ -122,7 +123,11 @@ def differentiate(fmu: Record, time: float, states: int) -> bool:
     """The Jacobian at the point of `fmu.derivatives`. The FMU's own must first agree with differences."""
     work = work_at(fmu.work)
     fmu.jacobians += 1
-    work.shift = 0.0
+    work.shift, work.jacobian_age = 0.0, OUTDATED
+    if fmu.kernels and move_to(fmu, time, states) and run_staged(fmu, kernels_at(fmu.kernels).jacobian, work.jacobian):
+        if all_finite(work.jacobian, sparsity_at(fmu.sparsity).entry_count):
+            work.jacobian_age = 0
+            return True
     if work.directional == _SOUND and not _fill(fmu, time, states, work.jacobian, True):
         work.directional = _UNSOUND
     if work.directional != _SOUND and not _fill(fmu, time, states, work.jacobian, False):

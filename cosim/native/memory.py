@@ -13,6 +13,10 @@ Record = Any  # one element of a structured array; compiled code sees it as a C 
 Pointer = Any  # a typed address that compiled code can index
 
 _WORD = ir.IntType(64)
+# For memory that compiled code allocates or frees too.
+LIBC = ctypes.CDLL(None)
+LIBC.realloc.argtypes, LIBC.free.argtypes = (ctypes.c_size_t,) * 2, (ctypes.c_size_t,)
+LIBC.calloc.restype = LIBC.realloc.restype = ctypes.c_size_t
 
 
 def layout(words: str = "", reals: str = "") -> np.dtype:

@@ -13,13 +13,13 @@ from cosim.native.memory import JUMPED, Record, guarded_call, integers8, integer
 
 # Offsets within the runtime's SIMULATION_INFO and its table of generated functions, and the size of its Booleans.
 RUNTIME = layout(
-    words="""solving relations stored_relations timers delays
+    words="""solving relations stored_relations timers delays objects
         algebraics store_delayed update_relations flag_size"""
 )
 runtime_at = record_at(RUNTIME)
 # Offsets that all known versions share: in ModelInstance, in DATA, in threadData_t and in a timer.
 DATA, THREAD_DATA = 136, 144
-MODEL_DATA, _INFO, _FUNCTIONS = 16, 24, 32
+MODEL_DATA, INFO, _FUNCTIONS = 16, 24, 32
 _SIMULATION_JUMP, _ERROR_STAGE = 192, 200
 _TICK_TIME = 16
 # A relation that keeps changing within the runtime's hysteresis follows noise, and is left to that hysteresis.
@@ -31,7 +31,7 @@ _set_thread_data = numba.types.ExternalFunction("pthread_setspecific", numba.int
 
 @compiled
 def info_field(fmu: Record, offset: int) -> int:
-    return words(words(fmu.handle + DATA)[0] + _INFO)[0] + offset
+    return words(words(fmu.handle + DATA)[0] + INFO)[0] + offset
 
 
 @compiled
@@ -69,12 +69,17 @@ def rewind_pool(fmu: Record, mark: tuple[int, int]) -> None:
 
 
 @compiled
+def call_external(fmu: Record, function: int, first: int, second: int, third: int) -> int:
+    """For code that FMI does not call, whose errors must find their way back all the same."""
+    _set_thread_data(integers32(fmu.thread_key)[0], fmu.thread_data)
+    return _guarded(fmu, fmu.thread_data + _SIMULATION_JUMP, function, first, second, third)
+
+
+@compiled
 def call_generated(fmu: Record, offset: int, argument: int) -> bool:
     """Calls one of the model's own functions, and says whether its assertions held."""
-    data, thread, mark = words(fmu.handle + DATA)[0], fmu.thread_data, pool_mark(fmu)
-    _set_thread_data(integers32(fmu.thread_key)[0], thread)
-    function = words(words(data + _FUNCTIONS)[0] + offset)[0]
-    status = _guarded(fmu, thread + _SIMULATION_JUMP, function, data, thread, argument)
+    data, mark = words(fmu.handle + DATA)[0], pool_mark(fmu)
+    status = call_external(fmu, words(words(data + _FUNCTIONS)[0] + offset)[0], data, fmu.thread_data, argument)
     rewind_pool(fmu, mark)
     return status != JUMPED
 

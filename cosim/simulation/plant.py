@@ -49,7 +49,7 @@ class Plant(Closing):
         tolerance: float | None = None,
         max_step: float | str | None = None,
         interface: Interface | None = None,
-        backend: str = "native",
+        backend: str = "auto",
         threads: int | None = None,
         keep_going: bool = False,
         **source: Any,

@@ -112,7 +112,7 @@ def test_drawn_models_give_their_closed_forms(seed):
 
 def test_what_we_know_of_the_runtimes_memory_is_what_its_headers_say(tmp_path):
     runtime, counts = LAYOUTS[tuple(map(int, compiler_version().split(".")[:2]))]
-    own = "solveContinuous relations storedRelations intvlTimers delayStructure"
+    own = "solveContinuous relations storedRelations intvlTimers delayStructure extObjs"
     functions = "functionAlgebraics function_storeDelayed function_updateRelations"
     counted = "States VariablesString ZeroCrossings Relations DelayExpressions SpatialDistributions ExtObjs StateSets"
     places = [f"offsetof(SIMULATION_INFO, {name})" for name in own.split()]

@@ -1,0 +1,188 @@
+"""The `equations` backend, and `auto`, which takes it wherever it can."""
+
+import ctypes
+import warnings
+from collections.abc import Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from cosim.base.errors import InputError, ModelWarning
+from cosim.build.description import Variable
+from cosim.equations.program import Program
+from cosim.equations.tables import Tables
+from cosim.equations.verdicts import Verdict, verdict_on
+from cosim.fmi.component import Fmu
+from cosim.fmi.instances import Instances
+from cosim.fmi.library import Library
+from cosim.fmi.messages import Log
+from cosim.master.component import Placement
+from cosim.master.plant import PlantRequest
+from cosim.native import instance as codes
+from cosim.native.delays import RING, read_delayed
+from cosim.native.kernels import DELAY_ROUTINE, ERROR, EXTERNALS, GROUPS, KERNELS, LANE_RECORD, ROUTINES, SOLVE_ROUTINE, TERMINATE, WARNING, solve_dense
+from cosim.native.memory import LIBC, function_address, row_addresses
+
+_LaneCallback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int64)
+_STORAGES = {"Real": codes.FLOAT64, "Boolean": codes.INT8}
+_START_BYTES, _MAX_STARTS = 4 * 2**20, 1024  # that a thread remembers
+_FIRST_RING_SIZE = 64
+
+
+class _SharedInstances(Instances):
+    """The FMU only finds starts, so one instance serves all lanes of a library."""
+
+    def __init__(self, *arguments: Any, layout: dict[str, Any], contexts: np.ndarray) -> None:
+        super().__init__(*arguments)
+        self._layout, self._contexts, self.apart = layout, contexts, False
+
+    def _handle_for(self, library: Library, lane: int) -> int:
+        library.shared = library.shared or library.instantiate(Log(forward=library.keep), "shared")
+        return library.shared
+
+    def instantiate(self, lane: int) -> None:
+        super().instantiate(lane)
+        layout, record, dll = self._layout, self._records[lane], self.library_of(lane).binary.dll
+        record["indicator_count"], record["delay_count"] = layout["indicators"][1], len(layout["delays"]) // 3
+        record["keeps_history"] = bool(layout["delays"])
+        self._contexts[lane, EXTERNALS:] = [function_address(dll, symbol) for symbol in layout["symbols"]]
+
+
+class CompiledFmu(Fmu):
+    """Steps the kernels that were compiled from an FMU's equations. The FMU itself only initialises."""
+
+    def __init__(self, request: PlantRequest, program: Program | None = None) -> None:
+        super().__init__(request)
+        if not (program := program or (verdict := verdict_on(self, CompiledFmu)).program):
+            raise InputError(f"{self.label} cannot run on the backend 'equations': {verdict}. Use 'auto'.")
+        self._program, self._layout = program, program.layout
+        self._slots = {(kind, reference): slot for kind, reference, _, slot in self._layout["variables"]}
+        self._rings = np.zeros(0, RING)
+        self._tables: Tables | None = None
+
+    def _slot(self, variable: Variable) -> int | None:
+        return self._slots.get((variable.type.replace("Enumeration", "Integer"), variable.reference))
+
+    def _host(self, *arguments: Any) -> Instances:
+        layout = self._layout
+        self._contexts = contexts = np.zeros((len(self.instances), EXTERNALS + len(layout["symbols"])), np.int64)
+        contexts[:, SOLVE_ROUTINE], contexts[:, LANE_RECORD] = solve_dense.address, row_addresses(self.instances)
+        contexts[:, DELAY_ROUTINE] = read_delayed.address if layout["delays"] else 0
+        return _SharedInstances(*arguments, layout=layout, contexts=contexts)
+
+    @property
+    def _pattern(self) -> Any:
+        return tuple(map(tuple, self._layout["pattern"]))
+
+    @property
+    def _has_events(self) -> bool:
+        layout = self._layout
+        return bool(layout["delays"]) or any(layout[group][1] for group in ("held", "previous", "left_limits", "jumps"))
+
+    def open(self, placement: Placement) -> None:
+        self._shards, self._row_size = placement.shards, self._layout["size"] + len(placement.outputs)
+        super().open(placement)
+        instances, layout, lanes = self.instances, self._layout, placement.lanes
+        self._allocate("row", self._row_size)
+        self._kernels = kernels = np.zeros(1, KERNELS)
+        instances["kernels"], instances["context"] = kernels.ctypes.data, row_addresses(self._contexts)
+        instances["lane"], instances["indicators_lag"] = np.arange(lanes), False
+        instances["own_indicator_count"] = instances["indicator_count"]
+        self._arrays["nominals"][:] = self._arrays["declared_nominals"]
+        for name in ROUTINES:
+            kernels[name] = self._program.addresses[name]
+        for group in GROUPS:
+            kernels[group], kernels[f"{group}_count"] = layout[group]
+        kernels["size"], kernels["calls_externals"] = self._row_size, bool(layout["symbols"])
+        kernels["watches_assertions"] = layout["watches_assertions"]
+        self._place_signals()
+        self._callbacks = {"report": _LaneCallback(self._report)}
+        if layout["tables"]:
+            assert self.hosts
+            self._tables = Tables(layout["tables"], instances, self._arrays["row"], self.hosts, self._lane_texts)
+            self._callbacks["adopt_tables"] = _LaneCallback(self._tables.adopt)
+        for name, callback in self._callbacks.items():
+            kernels[name] = ctypes.cast(callback, ctypes.c_void_p).value
+        self._rings = np.zeros((lanes, len(layout["delays"]) // 3), RING)
+        self._rings["size"], instances["rings"] = _FIRST_RING_SIZE, row_addresses(self._rings)
+        self._rings["points"].flat = [LIBC.calloc(_FIRST_RING_SIZE, 16) for _ in range(self._rings.size)]
+
+    def _place_signals(self) -> None:
+        """After the model's own slots, each output has one for its start value. One that never changes stays there."""
+        layout, first = self._layout, self._layout["size"]
+        row: list[Variable | None] = [None] * first
+        for kind, reference, slot in layout["sources"]:
+            row[slot] = Variable("", reference=reference, type=kind)
+        slots = [self._slot(variable) for variable in self._read]
+        self._prepare("get_row", row + [own if slot is None else None for own, slot in zip(self._read, slots, strict=True)])
+        self._prepare("get_start_outputs", [*[None] * first, *(None if own.hidden else own for own in self._read)])
+        lists = {
+            "input_slots": [self._slot(variable) for variable in self.inputs],
+            "input_types": [_STORAGES.get(variable.type, codes.INT32) for variable in self.inputs],
+            "output_slots": [start if slot is None else slot for start, slot in enumerate(slots, first)],
+            "start_slots": [-1 if variable.hidden else start for start, variable in enumerate(self._read, first)],
+            "delay_slots": layout["delays"],
+        }
+        self._lists = {name: np.array(values, np.int64) for name, values in lists.items()}
+        for name, array in self._lists.items():
+            self._kernels[name] = array.ctypes.data
+
+    def _prepare_settings(self, variables: list[Variable]) -> None:
+        super()._prepare_settings(variables)
+        key = 1 + len(variables) + len(self.inputs)
+        size = 1 + key + len(variables) + self._row_size
+        count = min(max(_START_BYTES // (8 * size), 1), _MAX_STARTS)
+        self._starts = np.zeros((self._shards.max() + 1, count, size))
+        self._allocate("start_key", key)
+        instances = self.instances
+        instances["starts"], instances["start_size"] = row_addresses(self._starts)[self._shards], 8 * size
+        instances["start_count"], instances["parameter_count"] = count, len(variables)
+
+    def _lane_texts(self, lane: int) -> Sequence[float]:
+        return self._arrays["parameters"][lane, : len(self._settings)][[own.type == "String" for own in self._settings]].tolist()
+
+    def _report(self, lane: int) -> int:
+        """Called when an assertion fails. A warning is told once an episode."""
+        row, cause = self._arrays["row"][lane], 0
+        for alarm, told, severity, pieces in self._layout["assertions"]:
+            if row[alarm]:
+                message = "".join(piece if isinstance(piece, str) else f"{row[piece]:g}" for piece in pieces)
+                self._notices.logs[lane].add(message.encode(), severity == WARNING)
+                row[told] = severity == WARNING
+                cause = max(cause, {ERROR: codes.ASSERTION, TERMINATE: codes.TERMINATED}.get(severity, 0))
+        return cause
+
+    def failure(self, lane: int) -> BaseException:
+        row, instance = self._arrays["row"][lane], self.instances[lane]
+        if instance["cause"] in (codes.SOLVER_GAVE_UP, codes.NOT_FINITE, codes.ENDLESS_EVENT):
+            for name in [name for _, _, name, slot in self._layout["variables"] if not np.isfinite(row[slot])][:1]:
+                cause = "Look for a division by zero, a root or logarithm of a negative, or equations with no solution"
+                self._notices.logs[lane].add(f"{_readable(name)} is the first variable that is not finite. {cause}.".encode())
+        return super().failure(lane)
+
+    def close(self) -> None:
+        for points in self._rings["points"].flat:
+            LIBC.free(points)
+        self._rings = np.zeros(0, RING)
+        if self._tables:
+            self._tables.close()
+        super().close()
+
+
+def _readable(name: str) -> str:
+    name = name.replace("$outputAlias_", "")
+    return f"der({name.removeprefix('$DER.')})" if name.startswith("$DER.") else name
+
+
+class Automatic(Fmu):
+    """The compiled equations where an FMU has them and they agree with it, and else the FMU itself."""
+
+    def __new__(cls, request: PlantRequest) -> Any:
+        plant = Fmu(request)
+        verdict: Verdict = verdict_on(plant, CompiledFmu)
+        if verdict.program:
+            return CompiledFmu(replace(request, resolve=lambda: plant.model), verdict.program)
+        if verdict.is_mismatch:
+            warnings.warn(ModelWarning(plant.label, "equations", f"it runs as an FMU, more slowly: {verdict}."), stacklevel=1)
+        return plant

@@ -1,0 +1,129 @@
+"""The FMU is the judge: its compiled equations must give every variable as it does, at drawn points and over a run."""
+
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import ExitStack, closing
+from typing import Any
+
+import numpy as np
+
+from cosim.base.errors import InputError, SimulationError
+from cosim.base.ports import Port
+from cosim.equations.externals import TABLES
+from cosim.equations.program import Program
+from cosim.equations.verdicts import Verdict
+from cosim.fmi.component import Fmu
+from cosim.fmi.statics import has_statics
+from cosim.master.network import DRIVEN, Network, Node, Signal
+from cosim.master.plant import PlantRequest
+from cosim.master.system import System
+
+_POINTS, _STEPS, _LONGEST_STEP = 8, 4, 900.0
+_MOVE = 0.003  # of a state's size
+_TOLERANCE = 1e-7
+# Of the most that a variable reaches at the points, and of how far a state moves in the run.
+_POINT_SHARE, _LEAST_GAP, _RUN_SHARE = 1e-6, 1e-8, 0.02
+
+
+class UncheckedError(Exception):
+    pass
+
+
+def _system(plant: Fmu, step: float, shown: list[Any]) -> System:
+    plant.on_trial = True
+    node = Node("plant", plant, {port.name: f"{DRIVEN}.{port.name}" for port in plant.inputs})
+    network = Network([node], [Port(port.name) for port in plant.inputs])
+    return System(network, [Signal("plant", variable) for variable in shown], 1, step, threads=1)
+
+
+def _drawn_inputs(plant: Fmu, random: np.random.Generator, are_free: bool) -> Iterator[np.ndarray]:
+    """First the start values. A user's C code is not shown others, since it may do anything with them."""
+    usual = np.array([port.default or 0.0 for port in plant.inputs])
+    reach = np.maximum(0.02 * np.abs(usual), 1.0)
+    low, high = (np.array([getattr(port, side) for port in plant.inputs]) for side in ("low", "high"))
+    is_bounded = high - low < 1e6
+    low, high = np.where(is_bounded, low, np.maximum(low, usual)), np.where(is_bounded, high, np.minimum(high, usual + reach))
+    yield usual
+    while True:
+        yield low + (high - low) * random.random(len(usual)) if are_free else usual
+
+
+def checked(plant: Fmu, program: Program, compiled: Callable[[PlantRequest, Program], Fmu]) -> Verdict:
+    parameters = {name: value for name, value in plant.parameters.items() if np.ndim(value) == 0}
+    request = PlantRequest("plant", lambda: plant.model, parameters, None, min(plant.tolerance, _TOLERANCE))
+    experiment = plant.description.default_experiment
+    start, stop = (float(getattr(experiment, name, None) or 0) for name in ("startTime", "stopTime"))
+    span = stop - start if stop - start > 1 else 86400.0  # omc's default stop is 1 s
+    step = min(span / _STEPS, _LONGEST_STEP) if stop - start > 1 else 1.0
+    own_c = [symbol for symbol in program.layout["symbols"] if not symbol.startswith(TABLES)]
+    moving = {(kind, reference) for kind, reference, *_ in program.layout["variables"]}
+    numeric = {(own.type.replace("Enumeration", "Integer"), own.reference): own for own in plant.description.numeric}
+    shown = [variable for key, variable in numeric.items() if key in moving]
+    with warnings.catch_warnings(action="ignore"), ExitStack() as opened:
+        try:
+            theirs = opened.enter_context(closing(_system(judge := Fmu(request), step, shown)))
+            assert judge.hosts
+            binary = judge.hosts.libraries[0].binary
+            for symbol in [symbol for symbol in program.layout["symbols"] if not hasattr(binary.dll, symbol)][:1]:
+                return Verdict(reason=f"it has the external function {symbol}, which its library does not export")
+            if own_c and (binary.draws_random_numbers or has_statics(Fmu(request), step)):
+                return Verdict(reason=f"it has C code that remembers something between calls, such as {own_c[0]}")
+            ours = opened.enter_context(closing(_system(compiled(request, program), step, shown)))
+            inputs = _drawn_inputs(judge, random := np.random.default_rng(0), not own_c)
+            times = [start, *(start + (0.0 if own_c else span) * random.random(_POINTS - 1))]
+            fault = _at_points(theirs, ours, times, inputs, random, shown)
+        except InputError as error:
+            raise UncheckedError(error) from None
+    return Verdict(reason=f"its compiled equations {fault}", is_mismatch=True) if fault else Verdict(program)
+
+
+def _at_points(
+    theirs: System, ours: System, times: list[float], inputs: Iterator[Any], random: np.random.Generator, shown: list[Any]
+) -> str:
+    """What is wrong, if anything. A point that the FMU refuses proves nothing."""
+    pairs, starts, refusal = [], [], None
+    for time, drive in zip(times, inputs, strict=False):
+        try:
+            theirs.reset(start=time, drive=drive)
+            starts.append((time, drive))
+            states = theirs.read_states("plant")[0]
+            states += _MOVE * (np.abs(states) + 0.01) * random.random(len(states))
+            given = dict(zip((f"plant.{name}" for name in theirs.plants["plant"].state_names), states, strict=True))
+            expected = theirs.reset(start=time, drive=drive, states=given)[0].copy()
+        except SimulationError as error:
+            refusal = error
+            continue
+        try:
+            pairs.append((expected, ours.reset(start=time, drive=drive, states=given)[0].copy()))
+        except SimulationError as error:
+            return f"fail where the FMU does not: {error}"
+    if not pairs:
+        raise UncheckedError(refusal)
+    expected, found = np.array(pairs).swapaxes(0, 1)
+    allowed = _POINT_SHARE * np.abs(expected).max(axis=0) + _LEAST_GAP * np.array([own.nominal for own in shown])
+    return _worst([own.name for own in shown], expected, found, allowed) or _over_run(theirs, ours, *starts[0], starts[-1][1])
+
+
+def _over_run(theirs: System, ours: System, time: float, first: np.ndarray, later: np.ndarray) -> str:
+    courses: list[list[np.ndarray]] = [[], []]
+    for system, course in zip((theirs, ours), courses, strict=True):
+        try:
+            system.reset(start=time, drive=first)
+            course.append(system.read_states("plant")[0])
+            for step in range(_STEPS if system is theirs else len(courses[0]) - 1):
+                system.drive[:] = later if step else first
+                system.step()
+                course.append(system.read_states("plant")[0])
+        except SimulationError as error:
+            if system is ours:
+                return f"fail where the FMU does not: {error}"
+    expected, found = np.array(courses)
+    allowed = _RUN_SHARE * np.ptp(expected, axis=0) + 1e3 * _TOLERANCE * (np.abs(expected).max(axis=0) + 1)
+    return _worst(list(theirs.plants["plant"].state_names), expected, found, allowed)
+
+
+def _worst(names: list[str], expected: np.ndarray, found: np.ndarray, allowed: np.ndarray) -> str:
+    if not (excess := np.abs(found - expected) / allowed).size or excess.max() <= 1:
+        return ""
+    row, column = np.unravel_index(excess.argmax(), excess.shape)
+    return f"give {names[column]} = {found[row, column]:.9g} where the FMU gives {expected[row, column]:.9g}"
