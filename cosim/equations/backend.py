@@ -10,9 +10,10 @@ import numpy as np
 
 from cosim.base.errors import InputError, ModelWarning
 from cosim.build.description import Variable
+from cosim.equations.packs import GROUP, LEAST_LANES, Packs, place_work
 from cosim.equations.program import Program
 from cosim.equations.tables import Tables
-from cosim.equations.verdicts import Verdict, verdict_on
+from cosim.equations.verdicts import Verdict, verdict_on, widened
 from cosim.fmi.component import Fmu
 from cosim.fmi.instances import Instances
 from cosim.fmi.library import Library
@@ -21,6 +22,7 @@ from cosim.master.component import Placement
 from cosim.master.plant import PlantRequest
 from cosim.native import instance as codes
 from cosim.native.delays import RING, read_delayed
+from cosim.native.jacobian import work_size
 from cosim.native.kernels import DELAY_ROUTINE, ERROR, EXTERNALS, GROUPS, KERNELS, LANE_RECORD, ROUTINES, SOLVE_ROUTINE, TERMINATE, WARNING, solve_dense
 from cosim.native.memory import LIBC, function_address, row_addresses
 
@@ -80,22 +82,27 @@ class CompiledFmu(Fmu):
         layout = self._layout
         return bool(layout["delays"]) or any(layout[group][1] for group in ("held", "previous", "left_limits", "jumps"))
 
+    def _lay_out(self, sizes: dict[str, int]) -> None:
+        work = work_size.py_func(sizes["x"], int(self._sparsity.lists["firsts"][-1])) // 8  # type: ignore[attr-defined]
+        super()._lay_out(sizes | {"work": work, "row": self._row_size})
+
     def open(self, placement: Placement) -> None:
         self._shards, self._row_size = placement.shards, self._layout["size"] + len(placement.outputs)
         super().open(placement)
         instances, layout, lanes = self.instances, self._layout, placement.lanes
-        self._allocate("row", self._row_size)
+        for work, address in zip(self._arrays["work"], instances["work"].tolist(), strict=True):
+            place_work(work, address, self._sparsity)
         self._kernels = kernels = np.zeros(1, KERNELS)
         instances["kernels"], instances["context"] = kernels.ctypes.data, row_addresses(self._contexts)
         instances["lane"], instances["indicators_lag"] = np.arange(lanes), False
         instances["own_indicator_count"] = instances["indicator_count"]
         self._arrays["nominals"][:] = self._arrays["declared_nominals"]
         for name in ROUTINES:
-            kernels[name] = self._program.addresses[name]
+            kernels[name] = self._program.code.addresses[name]
         for group in GROUPS:
             kernels[group], kernels[f"{group}_count"] = layout[group]
         kernels["size"], kernels["calls_externals"] = self._row_size, bool(layout["symbols"])
-        kernels["watches_assertions"] = layout["watches_assertions"]
+        kernels["watches_assertions"], kernels["has_factors"] = layout["watches_assertions"], layout["has_factors"]
         self._place_signals()
         self._callbacks = {"report": _LaneCallback(self._report)}
         if layout["tables"]:
@@ -107,6 +114,10 @@ class CompiledFmu(Fmu):
         self._rings = np.zeros((lanes, len(layout["delays"]) // 3), RING)
         self._rings["size"], instances["rings"] = _FIRST_RING_SIZE, row_addresses(self._rings)
         self._rings["points"].flat = [LIBC.calloc(_FIRST_RING_SIZE, 16) for _ in range(self._rings.size)]
+        if np.bincount(self._shards).max() >= LEAST_LANES and self.state_names and not layout["delays"]:
+            wide = widened(self.description, self.model.sha256, self._program)
+            self._packs = Packs(instances, self._blocks, self._spans, self._shards, kernels, wide, self._sparsity)
+            self.group = GROUP
 
     def _place_signals(self) -> None:
         """After the model's own slots, each output has one for its start value. One that never changes stays there."""
@@ -137,7 +148,7 @@ class CompiledFmu(Fmu):
         self._allocate("start_key", key)
         instances = self.instances
         instances["starts"], instances["start_size"] = row_addresses(self._starts)[self._shards], 8 * size
-        instances["start_count"], instances["parameter_count"] = count, len(variables)
+        instances["start_count"] = count
 
     def _lane_texts(self, lane: int) -> Sequence[float]:
         return self._arrays["parameters"][lane, : len(self._settings)][[own.type == "String" for own in self._settings]].tolist()

@@ -11,6 +11,7 @@ from typing import Any
 import numpy as np
 
 from cosim.equations.derivatives import differentiate
+from cosim.equations.factors import unrolled
 from cosim.equations.graph import (
     EVENT,
     PARAMETER,
@@ -36,6 +37,7 @@ from cosim.native.kernels import OBJECT_WORDS
 # A relation changes between events only once it has left this band, or is exactly at its edge. Noise stays within.
 _RELATIVE_BAND, _LEAST_BAND = 1e-11, 1e-13
 _STRAIGHT = ("load", "add", "sub", "neg", "mul", "div", "select")
+_LEAVES = ("load", "object")
 _STAGES = {TIME: "timed", EVENT: "discrete", PARAMETER: "prepare"}
 
 
@@ -46,6 +48,16 @@ class Routine:
     level: int
     stores: dict[int, Value]  # in the row
     outputs: dict[int, Value]
+
+    @property
+    def nodes(self) -> list[Node]:
+        return reachable([*self.stores.values(), *self.outputs.values()], Slower(self.level))
+
+
+def _inputs(routine: Routine) -> list[Node]:
+    """What it reads from the row."""
+    read = [*routine.stores.values(), *routine.outputs.values(), *(own for node in routine.nodes for own in node.operands)]
+    return [node for node in read if isinstance(node, Node) and (node.op in _LEAVES or node.level < routine.level)]
 
 
 @dataclass
@@ -76,7 +88,7 @@ class Stages:
         derivatives = [model.read(f"$DER.{name}", []) for name in states]
         rows = differentiate(derivatives, {own: {number: 1.0} for number, own in enumerate(states.values())})
         pattern = self.layout["pattern"] = tuple(tuple(sorted(entries)) for entries in rows)  # type: ignore[type-var]
-        places = Sparsity(pattern).places
+        places = (sparsity := Sparsity(pattern)).places
         jacobian = {places[own][state]: entry for own, entries in enumerate(rows) for state, entry in entries.items()}
         self.routines["derivatives"] = Routine(STATE, {}, dict(enumerate(derivatives)))
         self.routines["jacobian"] = Routine(STATE, {}, jacobian)
@@ -84,6 +96,9 @@ class Stages:
         for routine in sorted(self.routines.values(), key=lambda routine: (-routine.level, routine is not self._update)):
             self._hoist(routine)
         self._list_sources()
+        self._list_packed()
+        self.routines |= {name: Routine(STATE, stores, {}) for name, stores in unrolled(sparsity, self.slots).items()}
+        self.layout["has_factors"] = bool(self.routines["solve"].stores)
 
     def _take(self, count: int = 1) -> int:
         self._size += count
@@ -185,19 +200,21 @@ class Stages:
         return piece if isinstance(piece, str) else self._kept(piece)
 
     def _hoist(self, routine: Routine) -> None:
-        def roots() -> list[Value]:
-            return [*routine.stores.values(), *routine.outputs.values()]
-
         if routine is not self._update:
-            computed = set(reachable(roots(), Slower(routine.level)))
+            computed = set(routine.nodes)
             guesses = [guess for guess, found in self._model.guesses.items() if found in computed]
             routine.stores |= {self.slots[guess]: self._next_guess(guess) for guess in guesses}
-        computed = set(own := reachable(roots(), Slower(routine.level)))
-        for node in (*roots(), *(operand for user in own for operand in user.operands)):
-            if isinstance(node, Node) and node.op in ("load", "object"):
-                self.slot(node)
-            elif isinstance(node, Node) and node not in computed:
-                self.routines[_STAGES[node.level]].stores[self.slot(node)] = node
+        for node in _inputs(routine):
+            slot = self.slot(node)
+            if node.op not in _LEAVES:
+                self.routines[_STAGES[node.level]].stores[slot] = node
+
+    def _list_packed(self) -> None:
+        """The slots that a pack writes, and those that it reads besides."""
+        routines = [routine for name, routine in self.routines.items() if name in row.PACK_ROUTINES]
+        written = {*range(row.ALARM, row.STATES + len(self._model.states)), *(slot for own in routines for slot in own.stores)}
+        read = {self.slots[node] for own in routines for node in _inputs(own) if node.op != "object"}
+        self.layout |= {"written_in_pack": sorted(written), "read_in_pack": sorted(written | read)}
 
     def _list_sources(self) -> None:
         model = self._model

@@ -3,6 +3,7 @@
 import ctypes
 import math
 from collections.abc import Mapping, Sequence
+from itertools import pairwise
 from typing import Any
 
 import numpy as np
@@ -62,15 +63,15 @@ class Fmu(FmuPlant):
         instances["max_step"], instances["indicators_lag"] = self.max_step, description.from_openmodelica
         self._clocks = np.array(description.clocks, dtype=float)
         instances["clocks"], instances["clock_count"] = self._clocks.ctypes.data, len(self._clocks)
-        self._allocate("ticks", len(self._clocks))
         instances["inputs_cause_events"] = self._has_events
         references = tuple(state.reference for state in description.states if state and not state.element)
         self._sparsity = sparsity_of(self._pattern[:states], references, description.derivative_references)
         instances["sparsity"] = self._sparsity.address
-        for field in ("given_x", "x", "old_x", "trial_x", "previous_stage", "nominals", "declared_nominals"):
-            self._allocate(field, states)
-        for field in ("indicators", "high_indicators", "probe_indicators", "band_counts"):
-            self._allocate(field, indicators)
+        sizes = dict.fromkeys(("x", "old_x"), states) | {"derivatives": MAX_STAGES * states}
+        sizes |= dict.fromkeys(("indicators", "high_indicators", "probe_indicators", "band_counts"), indicators)
+        sizes |= dict.fromkeys(("trial_x", "previous_stage", "nominals", "declared_nominals", "given_x"), states)
+        sizes |= {"delays": DELAY.itemsize // 8 * int(instances["delay_count"][0]), "ticks": len(self._clocks)}
+        self._lay_out(sizes | {"last_inputs": len(self.inputs)})
         # A search rewinds several times in a step, and looking these up would cost more than the step.
         self._states, self._moved = self._arrays["x"][:, :states], instances["moved"]
         self._times, self._next_events = (instances["time"], instances["old_time"]), instances["next_event"]
@@ -78,9 +79,6 @@ class Fmu(FmuPlant):
             exchange and not instances["inputs_cause_events"][0],
             instances["starts_at_zero"],
         )
-        self._allocate("derivatives", MAX_STAGES * states)
-        self._allocate("delays", DELAY.itemsize // 8 * int(instances["delay_count"][0]))
-        self._allocate("last_inputs", len(self.inputs))
         if states:
             self._arrays["declared_nominals"][:] = list(map(_nominal, description.states))
         self._prepare("set_inputs", self.inputs)
@@ -101,6 +99,14 @@ class Fmu(FmuPlant):
         is_discrete = any(variable.variability == "discrete" for variable in self.description.variables)
         return is_discrete or self.instances["indicator_count"][0] > 0
 
+    def _lay_out(self, sizes: dict[str, int]) -> None:
+        """One block for each lane, so that threads share no line of the cache."""
+        edges = np.cumsum([0, *(max(size, 1) for size in sizes.values())]).tolist()
+        self._blocks, self._spans = np.zeros((len(self.instances), edges[-1])), dict(zip(sizes, pairwise(edges), strict=True))
+        for field, (first, end) in self._spans.items():
+            self._arrays[field] = self._blocks[:, first:end]
+            self.instances[field] = row_addresses(self._arrays[field])
+
     def _allocate(self, field: str, size: int) -> None:
         self._arrays[field] = np.zeros((len(self.instances), max(size, 1)))
         self.instances[field] = row_addresses(self._arrays[field])
@@ -114,6 +120,7 @@ class Fmu(FmuPlant):
         self._settings = variables
         self._allocate("parameters", len(variables))
         self._allocate("parameters_read", len(variables))
+        self.instances["parameter_count"] = len(variables)
         self._checked = [variable.type != "String" and variable.initial != "approx" for variable in variables]
         self._prepare("set_parameters", variables)
         self._prepare(

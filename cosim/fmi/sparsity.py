@@ -78,11 +78,11 @@ class Sparsity:
             "rows": [row for column in columns for row in column],
             "places": [places[row][state] for state, column in enumerate(columns) for row in column],
         }
-        self._arrays: dict[str, np.ndarray] = {name: np.array(values, np.int64) for name, values in lists.items()}
-        self._arrays["state_references"] = np.array(states, np.uint32)
-        self._arrays["derivative_references"] = np.array(derivatives, np.uint32)
+        self.lists: dict[str, np.ndarray] = {name: np.array(values, np.int64) for name, values in lists.items()}
+        self.lists["state_references"] = np.array(states, np.uint32)
+        self.lists["derivative_references"] = np.array(derivatives, np.uint32)
         self.record = record = np.zeros(1, SPARSITY)
-        for name, array in self._arrays.items():
+        for name, array in self.lists.items():
             record[name] = array.ctypes.data
         record["size"], record["entry_count"] = size, firsts[-1]
         record["colour_count"], record["reference_count"] = len(colours), len(states)

@@ -34,6 +34,7 @@ class PlantComponent(Component):
     state_names: Sequence[str] = ()
     can_move_states = False
     can_rewind = False  # its clock and states are all that it remembers, and both can be set
+    group = 1  # how many lanes it steps together, by ENQUEUE and COLLECT. Known once it is open
     refresh = SETTLE  # the operation that lets its outputs follow moved states
 
     def refuse(self, deed: str) -> NoReturn:

@@ -7,7 +7,7 @@ from typing import Literal
 from cosim.base.errors import InputError
 from cosim.master.network import DRIVEN, Network, Signal
 from cosim.master.plant import PlantComponent
-from cosim.native.frames import RELEASE, RESET, SETTLE, START, STEP
+from cosim.native.frames import COLLECT, ENQUEUE, RELEASE, RESET, SETTLE, START, STEP
 from cosim.native.loop import ADVANCE, CLOCK, GATHER, INVOKE, SAMPLE
 
 Coupling = Literal["gauss-seidel", "jacobi"]
@@ -56,6 +56,14 @@ class Schedule:
         ]
         self.refresh = [*sampled, *follow, *sampled, *self._each(INVOKE, self._having(self.names, "meter"), SETTLE)]
         self.release = self._each(INVOKE, plants, RELEASE)
+
+    def step_with(self, grouping: Container[int]) -> list[Instruction]:
+        """A base step in which these plants take their lanes together."""
+        return [
+            (action, number, own)
+            for action, number, operation in self.step
+            for own in ((ENQUEUE, COLLECT) if action == ADVANCE and number in grouping else (operation,))
+        ]
 
     def _having(self, names: Iterable[str], role: str) -> list[str]:
         return [name for name in names if self._network.nodes[name].component.role == role]

@@ -90,7 +90,9 @@ class System:
         if any(component.needs_one_thread for component in self._components.values()):
             workers.leave_all_to_caller()
         self._programs: list[np.ndarray] = []
-        self._step, self._long_run = (self._job(self.schedule.step, driven=True) for _ in range(2))
+        groups = {self.schedule.names.index(name): plant.group for name, plant in self.plants.items()}
+        step = self.schedule.step_with({number for number, group in groups.items() if group > 1})
+        self._step, self._long_run = (self._job(step, True, max(groups.values(), default=1)) for _ in range(2))
         self._reset, self._settle, self._start, release = (
             self._job(getattr(self.schedule, name)) for name in ("reset", "settle", "start", "release")
         )
@@ -104,12 +106,12 @@ class System:
         self._totals = self.storage.columns_of([signal for signal in totals if signal.key in self.storage.columns])
         self._cleanup.callback(_release, release, self.storage, self._programs, self._busy, self._notice)
 
-    def _job(self, instructions: Sequence[Instruction], driven: bool = False) -> np.ndarray:
+    def _job(self, instructions: Sequence[Instruction], driven: bool = False, group: int = 1) -> np.ndarray:
         self._programs.append(np.array(instructions, INSTRUCTION))
         job = np.zeros(1, JOB)
         job["program"], job["program_length"] = self._programs[-1].ctypes.data, len(instructions)
         job["steps"], job["ticks"], job["base_step"] = 1, self.ticks if driven else 1, self.base_step
-        job["lanes"], job["lane_count"] = self.storage.lanes.ctypes.data, self.lanes
+        job["lanes"], job["lane_count"], job["group"] = self.storage.lanes.ctypes.data, self.lanes, group
         job["workers"], job["worker_count"] = self._workers.records.ctypes.data, self._workers.count
         job["busy"], job["notice"] = self._busy.ctypes.data, self._notice.ctypes.data
         if driven:

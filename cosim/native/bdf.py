@@ -21,14 +21,14 @@ from cosim.native.jacobian import (
     weighted_size,
     work_at,
 )
-from cosim.native.memory import Record, reals
+from cosim.native.memory import Address, Record, reals
 from cosim.native.runge_kutta import derivative, equal_parts
 
 _KAPPAS = np.array([0, -0.185, -1 / 9, -0.0823, -0.0415, 0, 0])
 _GAMMAS = np.append(0, np.cumsum(1 / np.arange(1, MAX_ORDER + 2)))
 _ALPHAS = (1 - _KAPPAS) * _GAMMAS
 _ERROR_CONSTANTS = _KAPPAS * _GAMMAS + 1 / np.arange(1, MAX_ORDER + 3)
-_MAX_ITERATIONS = 6
+_SLOW_ITERATION, _MAX_ITERATIONS = 2, 6
 _NEWTON_SHARE = 0.03  # of the error allowed
 # A measured rate of convergence lets one iteration suffice. It is trusted less with age, and for another step.
 _RATE_AGEING, _RATE_AFTER_CHANGE = 1.3, 0.3
@@ -43,7 +43,7 @@ def _difference(fmu: Record, order: int) -> int:
 
 
 @compiled
-def _add(fmu: Record, weight: float, source: int, target: int) -> None:
+def _add(fmu: Record, weight: float, source: Address, target: Address) -> None:
     for index in range(fmu.state_count):
         reals(target)[index] += weight * reals(source)[index]
 
@@ -79,6 +79,7 @@ def _correct(fmu: Record, work: Record, end: float) -> bool:
     """Newton's method from the predicted states. It leaves `x`, and how far that is from the prediction."""
     count, order, last_derivative = fmu.state_count, work.order, derivative(fmu, _LAST_DERIVATIVE)
     correction, past, change = derivative(fmu, _CORRECTION), derivative(fmu, _PAST_DERIVATIVE), reals(work.real)
+    derivatives = reals(fmu.derivatives)
     copy_reals(work.differences, fmu.x, count)
     for index in range(count):
         reals(correction)[index] = reals(past)[index] = 0.0
@@ -92,18 +93,19 @@ def _correct(fmu: Record, work: Record, end: float) -> bool:
     for iteration in range(_MAX_ITERATIONS):
         if not (move_to(fmu, end, fmu.x) and read_derivatives(fmu, fmu.derivatives)):
             return False
-        if work.jacobian_age == OUTDATED:
+        # Compiled equations give an exact Jacobian for less than a secant costs.
+        if work.jacobian_age == OUTDATED or (fmu.kernels and iteration == _SLOW_ITERATION):
             work.rate = 1.0
             if not differentiate(fmu, end, fmu.x):
                 return False
-        if iteration:
+        if iteration > (_SLOW_ITERATION if fmu.kernels else 0):
             for index in range(count):
-                reals(last_derivative)[index] = reals(fmu.derivatives)[index] - reals(last_derivative)[index]
+                reals(last_derivative)[index] = derivatives[index] - reals(last_derivative)[index]
             fit_secant(fmu, work.real, last_derivative)
         copy_reals(fmu.derivatives, last_derivative, count)
         factorise_real(fmu, shift)
         for index in range(count):
-            change[index] = reals(fmu.derivatives)[index] - reals(past)[index] - shift * reals(correction)[index]
+            change[index] = derivatives[index] - reals(past)[index] - shift * reals(correction)[index]
         solve_real(fmu)
         _add(fmu, 1.0, work.real, fmu.x)
         _add(fmu, 1.0, work.real, correction)

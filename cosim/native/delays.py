@@ -12,7 +12,7 @@ import numpy as np
 from cosim.native.compiler import compiled, kernel
 from cosim.native.dense import visit
 from cosim.native.instance import copy_reals, instance_at
-from cosim.native.kernels import DISCRETE, UPDATED, kernels_at, update
+from cosim.native.kernels import DISCRETE, TIME, UPDATED, kernels_at, update
 from cosim.native.memory import Pointer, Record, address_of, integers32, layout, reallocate, reals, record_at, words
 from cosim.native.runtime import call_generated, info_field, runtime_at
 
@@ -91,7 +91,7 @@ def store_delayed(fmu: Record) -> bool:
         return call_generated(fmu, runtime_at(fmu.runtime).store_delayed, 0)
     if not update(fmu):
         return False
-    time, fmu.fresh = reals(fmu.row)[0], fmu.fresh & (DISCRETE | UPDATED)
+    time, fmu.fresh = reals(fmu.row)[TIME], fmu.fresh & (DISCRETE | UPDATED)
     for number in range(fmu.delay_count):
         ring, signal = _ring(fmu, number), _in_row(fmu, number, 0)
         last = _point(ring, max(ring[_COUNT] - 1, 0))

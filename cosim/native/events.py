@@ -82,8 +82,9 @@ def _guess_bracket(fmu: Record, low: float, high: float, precision: float) -> tu
 
 
 @compiled
-def _narrow(fmu: Record, low: float, high: float) -> float:
-    """The time just after the first crossing between these two. The FMU stands at `high`."""
+def locate_crossing(fmu: Record) -> float:
+    """The time just after the first crossing between `low` and `high`, where the FMU stands. NaN if it failed."""
+    low, high = fmu.low, fmu.high
     precision = max(0.1 * fmu.tolerance * (high - low), 1e-15 * abs(high), 1e-300)
     (before, after), tries = _guess_bracket(fmu, low, high, precision), 0
     while high - low > precision:
@@ -103,8 +104,8 @@ def _narrow(fmu: Record, low: float, high: float) -> float:
 
 
 @compiled
-def first_crossing(fmu: Record) -> float:
-    """When an indicator first crossed zero in the last step: infinite if none did, and NaN if the FMU failed.
+def bracket_crossing(fmu: Record) -> int:
+    """1 if an indicator crossed zero in the last step, between `low` and `high`; else 0, or -1 if the FMU failed.
 
     It looks where a stage was in doubt, and often enough within a long step, for one that crossed and came back.
     """
@@ -119,10 +120,11 @@ def first_crossing(fmu: Record) -> float:
         else:
             found, stands_at_end = _has_crossed(fmu, high, fmu.high_indicators, True), False
         if found:
-            return _narrow(fmu, low, high) if found > 0 else math.nan
+            fmu.low, fmu.high = low, high
+            return found
         copy_reals(fmu.high_indicators, fmu.indicators, fmu.indicator_count)
         if high == fmu.time:
-            return math.inf
+            return 0
         low = high
 
 

@@ -5,7 +5,7 @@ import math
 from cosim.native.compiler import compiled
 from cosim.native.delays import empty_rings
 from cosim.native.events import enter_event, handle_event, iterate_event, mark_discontinuity, restart
-from cosim.native.frames import RELEASE, RESET, SETTLE, START, STEP, component_kernel, heartbeat_at
+from cosim.native.frames import COLLECT, ENQUEUE, RELEASE, RESET, SETTLE, START, STEP, component_kernel, heartbeat_at
 from cosim.native.instance import (
     DOING_STEP,
     ENTERING_INITIALIZATION,
@@ -25,9 +25,10 @@ from cosim.native.instance import (
     succeeded,
     write_values,
 )
-from cosim.native.integration import forget_history, integrate, release_solvers
+from cosim.native.integration import begin_span, finish_span, forget_history, plan_step, release_solvers
 from cosim.native.kernels import TIME, kernels_at, run, update
 from cosim.native.memory import Pointer, Record, call, integers32, reals, words
+from cosim.native.packs import drain, enqueue
 from cosim.native.rows import gather, read_outputs, remembered_start, write_inputs
 from cosim.native.runtime import pool_mark, rewind_pool, tell_start_time
 
@@ -189,7 +190,10 @@ def _step(fmu: Record, frame: Record) -> bool:
     if changed and not _change_inputs(fmu, frame.input_count):
         return False
     end = frame.time - fmu.origin
-    return integrate(fmu, end) if fmu.model_exchange else _do_step(fmu, end, frame.step)
+    if not fmu.model_exchange:
+        return _do_step(fmu, end, frame.step)
+    begin_span(fmu, end)
+    return enqueue(fmu) if frame.operation == ENQUEUE else finish_span(fmu, plan_step(fmu))
 
 
 @compiled
@@ -218,8 +222,14 @@ def _operate(fmu: Record, frame: Record) -> bool:
         return fmu.kernels != 0 or _reset(fmu, frame.time)
     if frame.operation == SETTLE:
         return _settle(fmu, frame)
-    if not (_start(fmu) if frame.operation == START else _step(fmu, frame)):
+    if frame.operation == COLLECT:
+        drain(fmu.pack)
+        if fmu.due < 0:
+            return False
+    elif not (_start(fmu) if frame.operation == START else _step(fmu, frame)):
         return False
+    if frame.operation == ENQUEUE:
+        return True
     outputs, count = frame.outputs, frame.output_count
     if not (read_outputs(fmu, outputs, count) if fmu.kernels else read_values(fmu, fmu.get_outputs, outputs)):
         return False
@@ -247,7 +257,7 @@ def operate_fmu(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
     worked = _operate(fmu, frame)
     if fmu.kernels and fmu.running and not worked:
         update(fmu)  # for the message
-    if frame.operation == STEP:
+    if frame.operation >= STEP:
         rewind_pool(fmu, mark)
     # OpenModelica's terminate() tells the library, not the caller.
     if words(fmu.terminating)[0]:

@@ -9,8 +9,9 @@ from cosim.isolation.heartbeats import HEARTBEAT
 from cosim.native.compiler import Kernel, compiled, kernel
 from cosim.native.memory import Record, layout, record_at
 
-# What a component is asked to do. Blocks see only SETTLE and STEP.
-RESET, SETTLE, START, STEP, RELEASE = range(5)
+# What a component is asked to do. Blocks see only SETTLE and STEP. A plant that steps lanes together is asked to
+# ENQUEUE each of them and then to COLLECT each, in place of STEP.
+RESET, SETTLE, START, RELEASE, STEP, ENQUEUE, COLLECT = range(7)
 
 FRAME = layout(
     words="""function operation lane period copy copies

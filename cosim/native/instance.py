@@ -2,10 +2,13 @@
 
 import math
 
+import numpy as np
+
 from cosim.native.compiler import compiled
 from cosim.native.kernels import kernels_at, move_row, run_staged, watch
 from cosim.native.memory import (
     JUMPED,
+    Address,
     Record,
     call,
     floats32,
@@ -62,26 +65,30 @@ FLOAT64, FLOAT32, INT8, INT16, INT32, INT64 = range(6)
 # All variables of one FMI type that move together. `slots` says where each value is on our side, or is
 # negative for an array element that we leave at its start value.
 TRANSFER = layout(words="function_index storage modulus references reference_count value_count slots starts")
-INSTANCE = layout(
-    words="""handle version model_exchange used running model
+_FIXED = layout(
+    words="""handle version model_exchange used model lane heartbeat
         reset setup_experiment enter_initialization exit_initialization do_step set_time set_states get_states
         get_nominals get_derivatives get_indicators completed_step enter_event update_discrete enter_continuous
         get_directional set_clock accessors library_is_dead terminating pool
         thread_data thread_key runtime indicators_lag restarts_to_settle starts_at_zero
         set_inputs get_outputs get_start_outputs set_parameters get_parameters
-        parameters parameters_read last_inputs input_limits breaches notice scratch
+        parameters parameters_read parameter_count last_inputs input_limits breaches notice scratch
         inputs_cause_events keeps_history state_count own_indicator_count indicator_count delay_count
-        moved given_x x old_x trial_x previous_stage nominals declared_nominals derivatives
+        given_x x old_x trial_x previous_stage nominals declared_nominals derivatives sparsity work
         indicators high_indicators probe_indicators band_counts delays clocks clock_count ticks
-        kernels row context fresh lane parameter_count starts start_key start_size start_count get_row rings
-        cause status culprit heartbeat is_complete
-        restarting derivative_is_fresh pair cheap_pair_pause extrapolation_pause
-        stiff_steps calm_steps stiff_ticks stiff_patience
-        method steps_since_jump easy_steps newton_failures sparsity work """
-    + " ".join(STATISTICS),
-    reals="""time old_time origin tolerance max_step longest_step next_event step restart_step suspect_time error
-        linear_step""",
+        kernels row context rings pack get_row starts start_key start_size start_count""",
+    reals="tolerance max_step",
 )
+# What changes as a lane runs, and so goes with it into a pack or a snapshot.
+MOVING = layout(
+    words="""running moved cause status culprit is_complete fresh due found span_steps span_events earlier_evaluations
+        restarting derivative_is_fresh pair cheap_pair_pause extrapolation_pause
+        stiff_steps calm_steps stiff_ticks stiff_patience has_work method steps_since_jump easy_steps newton_failures """
+    + " ".join(STATISTICS),
+    reals="""time old_time origin longest_step next_event step restart_step suspect_time error linear_step
+        end span rounding stop affordable_step most_explicit_steps checkpoint low high""",
+)
+INSTANCE, FIRST_MOVING = np.dtype(_FIXED.descr + MOVING.descr, align=True), len(_FIXED)
 
 instance_at = record_at(INSTANCE)
 transfer_at = record_at(TRANSFER)
@@ -103,7 +110,7 @@ def succeeded(fmu: Record, doing: int, status: int) -> bool:
 
 
 @compiled
-def copy_reals(source: int, target: int, count: int) -> None:
+def copy_reals(source: Address, target: Address, count: int) -> None:
     for index in range(count):
         reals(target)[index] = reals(source)[index]
 
@@ -192,7 +199,7 @@ def all_finite(address: int, count: int) -> bool:
 
 
 @compiled
-def move_to(fmu: Record, time: float, states: int) -> bool:
+def move_to(fmu: Record, time: float, states: Address) -> bool:
     if fmu.kernels:
         move_row(fmu, time, states)
         return True

@@ -2,11 +2,13 @@
 
 import math
 
+import numpy as np
+
 from cosim.native.compiler import compiled
 from cosim.native.instance import WARNING, all_finite, copy_reals, move_to, read_derivatives
-from cosim.native.kernels import kernels_at, run_staged
+from cosim.native.kernels import call_kernel, kernels_at, run_staged
 from cosim.native.linear import factorise, solve, sparsity_at
-from cosim.native.memory import Record, allocate, call, layout, reals, record_at, words
+from cosim.native.memory import Address, Record, allocate, call, layout, reals, record_at, words
 
 OUTDATED = -1
 MAX_ORDER = 5
@@ -15,30 +17,47 @@ _UNTRIED, _SOUND, _UNSOUND = range(3)
 _PERTURBATION = 1e-8
 _AGREEMENT = 0.01
 
-_WORK = layout(
-    words="""jacobian real_matrix complex_matrix real complex weights differences
-        jacobian_age has_complex directional order equal_steps""",
+_ARRAYS = layout(words="jacobian real_matrix real complex_matrix weights complex differences end")
+WORK_MOVING = layout(
+    words="jacobian_age has_complex directional order equal_steps",
     reals="step restart_step shift rate rated_shift bdf_step bdf_growth bdf_restart_step",
 )
-work_at = record_at(_WORK)
-_WORK_WORDS = _WORK.itemsize // 8
+WORK = np.dtype(_ARRAYS.descr + WORK_MOVING.descr, align=True)
+work_at = record_at(WORK)
+_WORK_SIZE = WORK.itemsize
 
 
 @compiled
-def create_work(fmu: Record) -> bool:
-    """Only a lane that turns stiff needs this memory."""
-    count, entries = fmu.state_count, sparsity_at(fmu.sparsity).entry_count
-    fmu.work = allocate(_WORK_WORDS + 4 * entries + (7 + MAX_ORDER) * count, 8)
-    if not fmu.work:
-        return False
-    work = work_at(fmu.work)
-    work.jacobian = fmu.work + 8 * _WORK_WORDS
-    work.real_matrix = work.jacobian + 8 * entries
-    work.complex_matrix = work.real_matrix + 8 * entries
+def work_size(count: int, entries: int) -> int:
+    return _WORK_SIZE + 8 * (1 + 4 * entries + (7 + MAX_ORDER) * count)
+
+
+@compiled
+def lay_out_work(work: Record, address: int, count: int, entries: int) -> None:
+    """A model's unrolled factors count on the order of the first three, and find the shift after the Jacobian."""
+    work.jacobian = address + _WORK_SIZE
+    work.real_matrix = work.jacobian + 8 * (entries + 1)
+    work.real = work.real_matrix + 8 * entries
+    work.complex_matrix = work.real + 8 * count
     work.weights = work.complex_matrix + 16 * entries
-    work.real = work.weights + 8 * count
-    work.complex = work.real + 8 * count
+    work.complex = work.weights + 8 * count
     work.differences = work.complex + 16 * count
+    work.end = work.differences + 8 * (3 + MAX_ORDER) * count
+
+
+@compiled
+def start_work(fmu: Record) -> bool:
+    """An FMU's Jacobian may be dense, so only a lane that turns stiff is given this memory."""
+    if not fmu.kernels:
+        count, entries = fmu.state_count, sparsity_at(fmu.sparsity).entry_count
+        fmu.work = allocate(work_size(count, entries), 1)
+        if not fmu.work:
+            return False
+        lay_out_work(work_at(fmu.work), fmu.work, count, entries)
+    work, fmu.has_work = work_at(fmu.work), True
+    for index in range((work.end - work.jacobian) // 8):
+        reals(work.jacobian)[index] = 0.0
+    work.shift = work.rate = work.rated_shift = 0.0
     work.step = work.restart_step = work.bdf_restart_step = fmu.step
     work.jacobian_age, work.directional = OUTDATED, _UNTRIED if fmu.get_directional else _UNSOUND
     return True
@@ -46,17 +65,21 @@ def create_work(fmu: Record) -> bool:
 
 @compiled
 def set_weights(fmu: Record, tolerance: float) -> None:
-    weights = reals(work_at(fmu.work).weights)
+    weights, states, nominals = reals(work_at(fmu.work).weights), reals(fmu.x), reals(fmu.nominals)
     for index in range(fmu.state_count):
-        weights[index] = 1 / (tolerance * (abs(reals(fmu.x)[index]) + reals(fmu.nominals)[index]))
+        weights[index] = 1 / (tolerance * (abs(states[index]) + nominals[index]))
 
 
 @compiled
-def weighted_size(fmu: Record, vector: int) -> float:
-    squares, weights = 0.0, reals(work_at(fmu.work).weights)
-    for index in range(fmu.state_count):
-        squares += (reals(vector)[index] * weights[index]) ** 2
-    return math.sqrt(squares / fmu.state_count)
+def weighted_size(fmu: Record, vector: Address) -> float:
+    """Two sums, since each addition waits for the one before."""
+    count, values, weights = fmu.state_count, reals(vector), reals(work_at(fmu.work).weights)
+    even, odd = (values[0] * weights[0]) ** 2 if count % 2 else 0.0, 0.0
+    for pair in range(count // 2):
+        index = count % 2 + 2 * pair
+        even += (values[index] * weights[index]) ** 2
+        odd += (values[index + 1] * weights[index + 1]) ** 2
+    return math.sqrt((even + odd) / count)
 
 
 @compiled
@@ -123,11 +146,13 @@ def differentiate(fmu: Record, time: float, states: int) -> bool:
     """The Jacobian at the point of `fmu.derivatives`. The FMU's own must first agree with differences."""
     work = work_at(fmu.work)
     fmu.jacobians += 1
-    work.shift, work.jacobian_age = 0.0, OUTDATED
-    if fmu.kernels and move_to(fmu, time, states) and run_staged(fmu, kernels_at(fmu.kernels).jacobian, work.jacobian):
-        if all_finite(work.jacobian, sparsity_at(fmu.sparsity).entry_count):
-            work.jacobian_age = 0
-            return True
+    work.shift = 0.0
+    if fmu.kernels:
+        exact = move_to(fmu, time, states) and run_staged(fmu, kernels_at(fmu.kernels).jacobian, work.jacobian)
+        exact = exact and all_finite(work.jacobian, sparsity_at(fmu.sparsity).entry_count)
+        worked = exact or _fill(fmu, time, states, work.jacobian, False)
+        work.jacobian_age = 0 if worked else OUTDATED
+        return worked
     if work.directional == _SOUND and not _fill(fmu, time, states, work.jacobian, True):
         work.directional = _UNSOUND
     if work.directional != _SOUND and not _fill(fmu, time, states, work.jacobian, False):
@@ -169,7 +194,11 @@ def factorise_real(fmu: Record, shift: float) -> bool:
     if abs(shift - work.shift) <= 1e-6 * shift:
         return False
     work.shift, work.has_complex = shift, False
-    factorise(sparsity_at(fmu.sparsity), reals(work.jacobian), shift, reals(work.real_matrix), reals(work.complex))
+    if fmu.kernels and kernels_at(fmu.kernels).has_factors:
+        reals(work.real_matrix)[-1] = shift
+        call_kernel(kernels_at(fmu.kernels).factorise, work.jacobian, 0, 0)
+    else:
+        factorise(sparsity_at(fmu.sparsity), reals(work.jacobian), shift, reals(work.real_matrix), reals(work.complex))
     return True
 
 
@@ -177,4 +206,7 @@ def factorise_real(fmu: Record, shift: float) -> bool:
 def solve_real(fmu: Record) -> None:
     """Divides the work's `real` vector by those factors."""
     work = work_at(fmu.work)
-    solve(sparsity_at(fmu.sparsity), reals(work.real_matrix), reals(work.real))
+    if fmu.kernels and kernels_at(fmu.kernels).has_factors:
+        call_kernel(kernels_at(fmu.kernels).solve, work.jacobian, 0, 0)
+    else:
+        solve(sparsity_at(fmu.sparsity), reals(work.real_matrix), reals(work.real))

@@ -9,7 +9,8 @@ from cosim.native.memory import JUMPED, Record, call, layout, reals, record_at, 
 from cosim.native.runtime import call_external
 
 # The start of every row. Until it is live no `when` fires, and a hesitant relation stays as it is within its band.
-TIME, IS_LIVE, IS_TICKING, IS_HESITANT, NEXT_EVENT, ALARM, STATES = range(7)
+# In a pack, HOME is the address of the lane's own row.
+HOME, IS_TICKING, IS_HESITANT, NEXT_EVENT, IS_LIVE, ALARM, TIME, STATES = range(8)
 # What a kernel finds in a lane's context.
 SOLVE_ROUTINE, DELAY_ROUTINE, LANE_RECORD, EXTERNALS = range(4)
 OBJECT_WORDS = 24  # room for the struct of a standard table
@@ -19,9 +20,10 @@ DISCRETE, TIMED, WATCHED, UPDATED = 1, 2, 4, 8
 
 # A group of cells is its first slot and its count. Their next values follow them.
 GROUPS = ("jumps", "held", "previous", "left_limits", "guesses", "indicators")
-ROUTINES = ("prepare", "discrete", "timed", "derivatives", "jacobian", "watch", "update")
+PACK_ROUTINES = ("timed", "derivatives", "jacobian", "watch", "factorise", "solve")
+ROUTINES = ("prepare", "discrete", "update", *PACK_ROUTINES)
 KERNELS = layout(
-    words="""size calls_externals watches_assertions
+    words="""size has_factors calls_externals watches_assertions
         input_slots input_types output_slots start_slots delay_slots adopt_tables report """
     + " ".join([*ROUTINES, *(f"{group} {group}_count" for group in GROUPS)])
 )
@@ -29,11 +31,16 @@ kernels_at = record_at(KERNELS)
 
 
 @compiled
+def call_kernel(function: int, row: int, outputs: int, context: int) -> None:
+    call(function, (row, outputs, context))
+
+
+@compiled
 def run(fmu: Record, function: int, outputs: int) -> bool:
     """False if the model's C code raised an error."""
     if kernels_at(fmu.kernels).calls_externals:
         return call_external(fmu, function, fmu.row, outputs, fmu.context) != JUMPED
-    call(function, (fmu.row, outputs, fmu.context))
+    call_kernel(function, fmu.row, outputs, fmu.context)
     return True
 
 

@@ -17,6 +17,11 @@ sparsity_at = record_at(SPARSITY)
 
 
 @compiled
+def reciprocal(value: complex) -> complex:
+    return value.conjugate() * (1 / (value.real**2 + value.imag**2))
+
+
+@compiled
 def factorise(sparsity: Record, jacobian: Pointer, shift: complex, matrix: Pointer, row: Pointer) -> None:
     """The LU factors of `shift - jacobian`. The diagonal holds reciprocals, which are not finite if it is singular."""
     columns, diagonals, ends = words(sparsity.columns), words(sparsity.diagonals), words(sparsity.ends)
@@ -32,8 +37,7 @@ def factorise(sparsity: Record, jacobian: Pointer, shift: complex, matrix: Point
             if factor != 0:
                 for above in range(diagonals[other] + 1, ends[other]):
                     row[columns[above]] -= factor * matrix[above]
-        pivot = row[state]
-        matrix[diagonal] = pivot.conjugate() * (1 / (pivot.real**2 + pivot.imag**2))
+        matrix[diagonal] = reciprocal(row[state])
         for place in range(diagonal + 1, ends[state]):
             matrix[place] = row[columns[place]]
 

@@ -11,11 +11,11 @@ from cosim.native.memory import Pointer, Record, call, layout, reals, record_at,
 SAMPLE, ADVANCE, GATHER, INVOKE, CLOCK = range(5)
 
 INSTRUCTION = layout(words="action component operation")
-LANE = layout(words="frames values tick selected failed", reals="start time")
+LANE = layout(words="frames values tick selected failed", reals="start time end")
 JOB = layout(
     words="""program program_length steps ticks lanes lane_count
         drive drive_count drive_columns drive_limits record record_count record_columns ends workers worker_count
-        busy notice""",
+        busy notice group""",
     reals="base_step",
 )
 
@@ -61,57 +61,72 @@ def _invoke(frame: Record) -> bool:
 
 
 @compiled
-def _tick(job: Record, lane: Record, step: int) -> bool:
-    values = reals(lane.values)
-    end = reals(job.ends)[step] if job.ends else lane.start + (lane.tick + 1) * job.base_step
-    length = end - lane.time if job.ends else job.base_step
+def _obey(job: Record, lane: Record, instruction: Record) -> None:
+    action = instruction.action
+    if action == CLOCK:
+        lane.tick += 1
+        lane.time = lane.end
+        return
+    frame = frame_at(lane.frames + instruction.component * _FRAME_SIZE)
+    slow = frame.period > 1
+    if slow and action <= ADVANCE and (lane.tick + (action == ADVANCE)) % frame.period:
+        return
+    if action != ADVANCE:
+        _read_inputs(frame, reals(lane.values))
+    if action == GATHER:
+        if slow:
+            _average_inputs(frame, lane.tick)
+        return
+    frame.operation = instruction.operation
+    frame.time = lane.end if action == ADVANCE else lane.time
+    frame.elapsed = lane.tick * job.base_step
+    frame.step = (lane.end - lane.time if job.ends else job.base_step) * frame.period
+    if not _invoke(frame):
+        lane.failed = instruction.component + 1
+
+
+@compiled
+def _lane(job: Record, number: int) -> Record:
+    return lane_at(job.lanes + number * _LANE_SIZE)
+
+
+@compiled
+def _tick(job: Record, first: int, last: int, step: int) -> None:
+    """All lanes of a group obey one instruction before the next, so that a plant can step them together."""
+    for number in range(first, last):
+        lane = _lane(job, number)
+        lane.end = reals(job.ends)[step] if job.ends else lane.start + (lane.tick + 1) * job.base_step
     for index in range(job.program_length):
         instruction = instruction_at(job.program + index * _INSTRUCTION_SIZE)
-        action = instruction.action
-        if action == CLOCK:
-            lane.tick += 1
-            lane.time = end
-            continue
-        frame = frame_at(lane.frames + instruction.component * _FRAME_SIZE)
-        slow = frame.period > 1
-        if slow and action <= ADVANCE and (lane.tick + (action == ADVANCE)) % frame.period:
-            continue
-        if action != ADVANCE:
-            _read_inputs(frame, values)
-        if action == GATHER:
-            if slow:
-                _average_inputs(frame, lane.tick)
-            continue
-        frame.operation = instruction.operation
-        frame.time = end if action == ADVANCE else lane.time
-        frame.elapsed = lane.tick * job.base_step
-        frame.step = length * frame.period
-        if not _invoke(frame):
-            lane.failed = instruction.component + 1
-            return False
-    return True
+        for number in range(first, last):
+            lane = _lane(job, number)
+            if lane.selected and not lane.failed:
+                _obey(job, lane, instruction)
+
+
+@compiled
+def _run_group(job: Record, first: int, last: int) -> None:
+    drive_columns, limits, record_columns = words(job.drive_columns), reals(job.drive_limits), words(job.record_columns)
+    for step in range(job.steps):
+        for number in range(first, last):
+            lane, drive = _lane(job, number), reals(job.drive + 8 * (step * job.lane_count + number) * job.drive_count)
+            values = reals(lane.values)
+            for index in range(job.drive_count if lane.selected else 0):
+                values[drive_columns[index]] = min(max(drive[index], limits[2 * index]), limits[2 * index + 1])
+        for _ in range(job.ticks):
+            _tick(job, first, last, step)
+        for number in range(first, last):
+            lane, record = _lane(job, number), reals(job.record + 8 * (step * job.lane_count + number) * job.record_count)
+            values = reals(lane.values)
+            for index in range(job.record_count if lane.selected else 0):
+                record[index] = math.nan if lane.failed else values[record_columns[index]]
 
 
 @compiled
 def run_lanes(job: Record, first: int, last: int) -> None:
     """Drives, steps and records each selected lane. A failed lane records NaN from its failure on."""
-    drive_columns, limits, record_columns = words(job.drive_columns), reals(job.drive_limits), words(job.record_columns)
-    for number in range(first, last):
-        lane = lane_at(job.lanes + number * _LANE_SIZE)
-        if not lane.selected:
-            continue
-        values = reals(lane.values)
-        for step in range(job.steps):
-            row = step * job.lane_count + number
-            drive = reals(job.drive + 8 * row * job.drive_count)
-            for index in range(job.drive_count):
-                values[drive_columns[index]] = min(max(drive[index], limits[2 * index]), limits[2 * index + 1])
-            for _ in range(job.ticks):
-                if lane.failed or not _tick(job, lane, step):
-                    break
-            record = reals(job.record + 8 * row * job.record_count)
-            for index in range(job.record_count):
-                record[index] = math.nan if lane.failed else values[record_columns[index]]
+    for start in range(first, last, job.group):
+        _run_group(job, start, min(start + job.group, last))
 
 
 @compiled
@@ -127,6 +142,6 @@ def drive_is_finite(job: Record) -> bool:
 def any_lane_failed(job: Record) -> bool:
     failed = 0
     for number in range(job.lane_count):
-        lane = lane_at(job.lanes + number * _LANE_SIZE)
+        lane = _lane(job, number)
         failed += lane.selected * lane.failed
     return failed > 0

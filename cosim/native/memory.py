@@ -10,6 +10,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 Record = Any  # one element of a structured array; compiled code sees it as a C struct
+Address = int  # of a lane's reals. In a pack, a function runs once for each that its lanes give it
 Pointer = Any  # a typed address that compiled code can index
 
 _WORD = ir.IntType(64)

@@ -23,7 +23,7 @@ from cosim.native.instance import (
     read_indicators,
 )
 from cosim.native.linear import sparsity_at
-from cosim.native.memory import Record, reals, words
+from cosim.native.memory import Address, Record, reals, words
 
 ACCURATE, CHEAP = range(2)
 MAX_STAGES = 7
@@ -78,7 +78,7 @@ def derivative(fmu: Record, stage: int) -> int:
 
 
 @compiled
-def _combine(fmu: Record, base: int, step: float, weights: np.ndarray, stages: int, target: int) -> None:
+def _combine(fmu: Record, base: int, step: float, weights: np.ndarray, stages: int, target: Address) -> None:
     count = fmu.state_count
     result, derivatives = reals(target), reals(fmu.derivatives)
     for index in range(count):
@@ -110,7 +110,7 @@ def evaluate_stage(fmu: Record, time: float, end: float, states: int, target: in
 
 
 @compiled
-def _is_wild(fmu: Record, states: int) -> bool:
+def _is_wild(fmu: Record, states: Address) -> bool:
     """Whether a trial point lies too far off to be shown to the model. A counter that nothing reads may go anywhere."""
     is_read, wild = words(sparsity_at(fmu.sparsity).is_read), 0
     for index in range(fmu.state_count):
