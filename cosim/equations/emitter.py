@@ -74,11 +74,13 @@ class _Function:
         if self._width > 1:
             self._mask = self._new(f"bitcast i{self._width} {self._new(f'trunc i64 %lanes to i{self._width}')} to {self._bit}")
 
+        how = "store volatile" if self._width > 1 else "store"  # as in `cosim.native.vectors`
+
         def store(value: Value) -> None:
             for base, index in targets.pop(value, ()):
                 number = self._number(value)
                 number = self._select(self._mask, number, self._load(base, index)) if self._width > 1 else number
-                self._lines.append(f"store {self._real} {number}, ptr {self._address(base, index, self._real)}")
+                self._lines.append(f"{how} {self._real} {number}, ptr {self._address(base, index, self._real)}")
 
         self._compute(list(targets), store)
         for value in list(targets):
@@ -89,7 +91,7 @@ class _Function:
         given = {Node("argument", level=STATE): Register(f"%a{place}") for place in range(count)}
         (result,) = self._inner([ELEMENTARY[name](*given)], given, flat=True)  # type: ignore[operator]
         parameters = ", ".join(f"{self._real} {register.name}" for register in given.values())
-        return self._text(f"private {self._real} @own.{name}({parameters})", f"{self._real} {result}")
+        return self._text(f"internal {self._real} @own.{name}({parameters})", f"{self._real} {result}")
 
     def _text(self, head: str, result: str) -> str:
         return "\n".join([f"define {head} nounwind {{\nentry:", *self._allocations, *self._lines, f"ret {result}\n}}"])

@@ -1,6 +1,5 @@
 """Machine code for the processor at hand: making it from LLVM's text, caching it, and loading it."""
 
-import os
 from collections.abc import Callable, Sequence
 from contextlib import AbstractContextManager, nullcontext, suppress
 from dataclasses import dataclass
@@ -21,7 +20,7 @@ _PACKAGE = Path(__file__).parents[1]
 # As Numba sees it, so that NUMBA_CPU_NAME holds for all compiled code.
 _NAME = numba.config.CPU_NAME or llvm.get_host_cpu_name()
 _FEATURES = llvm.get_host_cpu_features().flatten() if numba.config.CPU_FEATURES is None else numba.config.CPU_FEATURES
-WIDTH = int(os.environ.get("WW", 0)) or (8 if "+avx512f" in _FEATURES else 4)  # lanes in a pack
+WIDTH = 8 if "+avx512f" in _FEATURES else 4  # lanes in a pack
 
 
 def _machine() -> llvm.TargetMachine:

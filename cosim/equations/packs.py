@@ -40,7 +40,7 @@ def _solvers() -> Code:
         lane = Struct(INSTANCE, MOVING.names or (), absent | {"kernels": True})
         return object_code(str(Lockstep(WIDTH, meanings).entry(coast, lane)), optimise=True)
 
-    return cached_code(user_cache() / "equations" / f"solvers-{compiler_digest()[:24]}{WIDTH}.o", compile_solvers, ["coast"])
+    return cached_code(user_cache() / "equations" / f"solvers-{compiler_digest()[:24]}.o", compile_solvers, ["coast"])
 
 
 def place_work(head: np.ndarray, address: int, sparsity: Sparsity) -> None:

@@ -5,7 +5,7 @@ from collections.abc import Callable, Sequence
 import numpy as np
 
 from cosim.equations.derivatives import differentiate
-from cosim.equations.graph import Loop, Node, Value, all_of, apply, carried_values, is_finite, select
+from cosim.equations.graph import Loop, Node, Value, all_of, any_of, apply, carried_values, is_finite, select
 from cosim.equations.linear import Matrix, solve
 
 Residuals = Callable[[Sequence[Value]], list[Value]]
@@ -49,12 +49,12 @@ def newton(
     is_regular = is_finite(sum(full_steps))
     merit = _merit(weights, misses)
     gives_up = apply("and", apply("lt", damping, _LEAST_DAMPING), is_finite(merit))
-    accepted = apply("or", apply("or", apply("le", merit, (1 - 0.1 * damping) * best), gives_up), converged)
+    accepted = any_of([apply("le", merit, (1 - 0.1 * damping) * best), gives_up, converged, apply("eq", best, np.inf)])
 
     def renewed(new: Sequence[Value], old: Sequence[Value]) -> list[Value]:
         return [select(accepted, *pair) for pair in zip(new, old, strict=True)]
 
-    # Where the Jacobian is singular, a small move in any direction will do.
+    # Where the Jacobian is singular or the guess divides by zero, a small move in any direction will do.
     moves = [select(is_regular, step, -_ESCAPE * scale) for step, scale in zip(full_steps, scales, strict=True)]
     row_weights = [1 / (sum(abs(entry) * scale for entry, scale in zip(row, scales, strict=True)) + 1e-100) for row in matrix]
     to_beat = select(is_regular, _merit(row_weights, misses), np.inf)

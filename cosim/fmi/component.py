@@ -69,7 +69,7 @@ class Fmu(FmuPlant):
         instances["sparsity"] = self._sparsity.address
         sizes = dict.fromkeys(("x", "old_x"), states) | {"derivatives": MAX_STAGES * states}
         sizes |= dict.fromkeys(("indicators", "high_indicators", "probe_indicators", "band_counts"), indicators)
-        sizes |= dict.fromkeys(("trial_x", "previous_stage", "nominals", "declared_nominals", "given_x"), states)
+        sizes |= dict.fromkeys(("trial_x", "previous_stage", "nominals", "declared_nominals", "given_x", "zeros"), states)
         sizes |= {"delays": DELAY.itemsize // 8 * int(instances["delay_count"][0]), "ticks": len(self._clocks)}
         self._lay_out(sizes | {"last_inputs": len(self.inputs)})
         # A search rewinds several times in a step, and looking these up would cost more than the step.

@@ -21,7 +21,7 @@ from cosim.native.jacobian import (
     weighted_size,
     work_at,
 )
-from cosim.native.memory import Address, Record, reals
+from cosim.native.memory import Uniform, Record, reals
 from cosim.native.runge_kutta import derivative, equal_parts
 
 _KAPPAS = np.array([0, -0.185, -1 / 9, -0.0823, -0.0415, 0, 0])
@@ -43,7 +43,7 @@ def _difference(fmu: Record, order: int) -> int:
 
 
 @compiled
-def _add(fmu: Record, weight: float, source: Address, target: Address) -> None:
+def _add(fmu: Record, weight: float, source: Uniform, target: Uniform) -> None:
     for index in range(fmu.state_count):
         reals(target)[index] += weight * reals(source)[index]
 

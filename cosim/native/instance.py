@@ -8,7 +8,7 @@ from cosim.native.compiler import compiled
 from cosim.native.kernels import kernels_at, move_row, run_staged, watch
 from cosim.native.memory import (
     JUMPED,
-    Address,
+    Uniform,
     Record,
     call,
     floats32,
@@ -74,7 +74,7 @@ _FIXED = layout(
         set_inputs get_outputs get_start_outputs set_parameters get_parameters
         parameters parameters_read parameter_count last_inputs input_limits breaches notice scratch
         inputs_cause_events keeps_history state_count own_indicator_count indicator_count delay_count
-        given_x x old_x trial_x previous_stage nominals declared_nominals derivatives sparsity work
+        given_x zeros x old_x trial_x previous_stage nominals declared_nominals derivatives sparsity work
         indicators high_indicators probe_indicators band_counts delays clocks clock_count ticks
         kernels row context rings pack get_row starts start_key start_size start_count""",
     reals="tolerance max_step",
@@ -110,7 +110,7 @@ def succeeded(fmu: Record, doing: int, status: int) -> bool:
 
 
 @compiled
-def copy_reals(source: Address, target: Address, count: int) -> None:
+def copy_reals(source: Uniform, target: Uniform, count: int) -> None:
     for index in range(count):
         reals(target)[index] = reals(source)[index]
 
@@ -199,7 +199,7 @@ def all_finite(address: int, count: int) -> bool:
 
 
 @compiled
-def move_to(fmu: Record, time: float, states: Address) -> bool:
+def move_to(fmu: Record, time: float, states: Uniform) -> bool:
     if fmu.kernels:
         move_row(fmu, time, states)
         return True

@@ -8,7 +8,7 @@ from cosim.native.compiler import compiled
 from cosim.native.instance import WARNING, all_finite, copy_reals, move_to, read_derivatives
 from cosim.native.kernels import call_kernel, kernels_at, run_staged
 from cosim.native.linear import factorise, solve, sparsity_at
-from cosim.native.memory import Address, Record, allocate, call, layout, reals, record_at, words
+from cosim.native.memory import Uniform, Record, allocate, call, layout, reals, record_at, words
 
 OUTDATED = -1
 MAX_ORDER = 5
@@ -71,7 +71,7 @@ def set_weights(fmu: Record, tolerance: float) -> None:
 
 
 @compiled
-def weighted_size(fmu: Record, vector: Address) -> float:
+def weighted_size(fmu: Record, vector: Uniform) -> float:
     """Two sums, since each addition waits for the one before."""
     count, values, weights = fmu.state_count, reals(vector), reals(work_at(fmu.work).weights)
     even, odd = (values[0] * weights[0]) ** 2 if count % 2 else 0.0, 0.0

@@ -10,7 +10,7 @@ from llvmlite import ir
 from numba.extending import intrinsic
 
 Record = Any  # one element of a structured array; compiled code sees it as a C struct
-Address = int  # of a lane's reals. In a pack, a function runs once for each that its lanes give it
+Uniform = int  # in a pack, a function runs once for each value that its lanes give such a parameter
 Pointer = Any  # a typed address that compiled code can index
 
 _WORD = ir.IntType(64)

@@ -20,10 +20,11 @@ _LEAST_EVALUATIONS = 12  # in a lane's last step, or copying would cost more tha
 
 @compiled
 def _copy_span(home: int, packed: int, width: int, first: int, count: int, inwards: bool) -> None:
-    source, target = (home, packed) if inwards else (packed, home)
-    source_stride, target_stride = (1, width) if inwards else (width, 1)
-    for index in range(first, first + count):
-        words(target)[index * target_stride] = words(source)[index * source_stride]
+    own, interleaved = words(home + 8 * first), words(packed + 8 * first * width)
+    for index in range(count if inwards else 0):
+        interleaved[index * width] = own[index]
+    for index in range(0 if inwards else count):
+        own[index] = interleaved[index * width]
 
 
 @compiled

@@ -23,7 +23,7 @@ from cosim.native.instance import (
     read_indicators,
 )
 from cosim.native.linear import sparsity_at
-from cosim.native.memory import Address, Record, reals, words
+from cosim.native.memory import Pointer, Record, Uniform, reals, words
 
 ACCURATE, CHEAP = range(2)
 MAX_STAGES = 7
@@ -78,15 +78,20 @@ def derivative(fmu: Record, stage: int) -> int:
 
 
 @compiled
-def _combine(fmu: Record, base: int, step: float, weights: np.ndarray, stages: int, target: Address) -> None:
-    count = fmu.state_count
-    result, derivatives = reals(target), reals(fmu.derivatives)
-    for index in range(count):
-        result[index] = reals(base)[index] if base else 0.0
-    for stage in range(stages):
-        weight = step * weights[stage]
-        for index in range(count):
-            result[index] += weight * derivatives[stage * count + index]
+def _term(fmu: Record, step: float, weights: np.ndarray, stage: int, stages: int) -> tuple[float, Pointer]:
+    last = min(stage, stages - 1)
+    return step * weights[last] * (stage < stages), reals(derivative(fmu, last))
+
+
+@compiled
+def _combine(fmu: Record, base: int, step: float, weights: np.ndarray, stages: Uniform, target: Uniform) -> None:
+    """`base` plus the weighted derivatives. Three to a pass, since storing costs the most."""
+    result = reals(target)
+    for stage in range(0, stages, 3):
+        (a, first), (b, second) = _term(fmu, step, weights, stage, stages), _term(fmu, step, weights, stage + 1, stages)
+        (c, third), start = _term(fmu, step, weights, stage + 2, stages), target if stage else base
+        for index in range(fmu.state_count):
+            result[index] = reals(start)[index] + a * first[index] + b * second[index] + c * third[index]
 
 
 @compiled
@@ -110,14 +115,14 @@ def evaluate_stage(fmu: Record, time: float, end: float, states: int, target: in
 
 
 @compiled
-def _is_wild(fmu: Record, states: Address) -> bool:
+def _is_wild(fmu: Record, states: Uniform) -> bool:
     """Whether a trial point lies too far off to be shown to the model. A counter that nothing reads may go anywhere."""
-    is_read, wild = words(sparsity_at(fmu.sparsity).is_read), 0
+    is_read, wild = words(sparsity_at(fmu.sparsity).is_read), False
     for index in range(fmu.state_count):
         first = reals(fmu.old_x)[index]
         trusted = _TRUSTED_SHARE * (abs(first) + max(reals(fmu.nominals)[index], _LEAST_TRUSTED_NOMINAL))
-        wild += is_read[index] * (not abs(reals(states)[index] - first) <= trusted)
-    return wild > 0
+        wild |= (is_read[index] != 0) & (not abs(reals(states)[index] - first) <= trusted)
+    return wild
 
 
 @compiled
@@ -140,7 +145,7 @@ def _attempt(fmu: Record, step: float, end: float) -> bool:
 
 @compiled
 def _error(fmu: Record, step: float, weights: np.ndarray, stages: int) -> float:
-    _combine(fmu, 0, step, weights, stages, fmu.trial_x)
+    _combine(fmu, fmu.zeros, step, weights, stages, fmu.trial_x)
     squares = 0.0
     for index in range(fmu.state_count):
         squares += (reals(fmu.trial_x)[index] / _scale(fmu, index)) ** 2
@@ -252,7 +257,7 @@ def runge_kutta_states(fmu: Record, time: float, target: int) -> None:
     """The states at a time within the last step, which was a Dormand-Prince one."""
     step = fmu.time - fmu.old_time
     share = (time - fmu.old_time) / step
-    _combine(fmu, 0, step, _DENSE_WEIGHTS, MAX_STAGES, target)
+    _combine(fmu, fmu.zeros, step, _DENSE_WEIGHTS, MAX_STAGES, target)
     for index in range(fmu.state_count):
         change = reals(fmu.x)[index] - reals(fmu.old_x)[index]
         at_start = step * reals(fmu.derivatives)[index] - change

@@ -26,6 +26,14 @@ class Pair(NamedTuple):
     imaginary: Any
 
 
+class _BlendedStore(ir.StoreInstr):
+    """Volatile, or LLVM would make it a masked store, which takes ten times as long on AMD's processors."""
+
+    def descr(self, buf: list[str]) -> None:
+        super().descr(buf)
+        buf[-1] = buf[-1].replace("store", "store volatile", 1)
+
+
 def _kind(value: Any) -> Any:
     if isinstance(value, Number):
         return getattr(value.code.type, "element", value.code.type)
@@ -174,7 +182,7 @@ class Vectors:
         return place
 
     def lane_place(self, kind: Any, address: Any, index: Any) -> Any:
-        assert not self.varies(address), "annotate the parameter as an Address"
+        assert not self.varies(address), "annotate the parameter as Uniform"
         first = self.builder.inttoptr(self.operate("mul", address, self.width).code, self._type(kind, True).as_pointer())
         return self.builder.gep(first, [self.code(index, WORD, False)])
 
@@ -188,7 +196,9 @@ class Vectors:
             return
         old = self.fetch(place)
         assert _KINDS.index(_kind(value)) <= _KINDS.index(_kind(old)), "give the name its widest type first"
-        self.builder.store(self.code(self.select(lanes, value, old), _kind(old), self.varies(old)), place)
+        store = self.builder.store(self.code(self.select(lanes, value, old), _kind(old), self.varies(old)), place)
+        if not isinstance(place, ir.AllocaInstr):
+            store.__class__ = _BlendedStore
 
     def constant_at(self, kind: Any, address: Number) -> Number:
         value = self.builder.load(self.builder.inttoptr(address.code, kind.as_pointer()))
