@@ -62,6 +62,8 @@ class Observer:
     was left in spite of it, halved for each 48 steps since. That one outlasts a reset.
     """
 
+    remembers = ("states", "drift", "errors_by_lane", "shadow.system")
+
     def __init__(
         self, model: Model, measured: Mapping[str, str] | None, correction: float, known: Sequence[str] = ()
     ) -> None:
@@ -76,6 +78,7 @@ class Observer:
             raise InputError("measured: each output needs an observation with as many elements.")
         self.states, self.drift = np.zeros((2, env.num_envs, len(shadow.state_names)))
         self.errors = np.zeros((2, env.num_envs, shadow.signals.stop))
+        self.errors_by_lane = self.errors.swapaxes(0, 1)
         self._columns = np.array([self._observed, np.arange(shadow.measured.start, shadow.measured.stop)])
         self._real_values, self._calibrated = env.system.storage.values, False
 

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import FiniteFloat, NonNegativeFloat
 
 from agents.mpc.model import Model
+from agents.mpc.observer import Observer
 from agents.mpc.safety_filter import CAUTION, SafetyFilter
 from agents.wrappers.terms import BASELINE, AddedTerm, require_unprotected
 from cosim.base.errors import InputError
@@ -14,6 +15,7 @@ from cosim.base.ports import array_name
 from cosim.base.settings import Share
 from cosim.environment.lanes import weighted_reward
 from cosim.environment.protocols import Checkpointing, Lanes, State, Step
+from cosim.master.snapshots import Snapshot
 
 
 class Guidance(AddedTerm, Checkpointing):
@@ -46,6 +48,8 @@ class Guidance(AddedTerm, Checkpointing):
         model.require_bands()
         self._filter = SafetyFilter(model, measured, correction, margin, caution)
         self._twin = SafetyFilter(model, measured, 0, margin, 0) if baseline else None
+        observers = ["_filter.observer", *["_twin.observer"] * baseline]
+        self.remembers = [f"{observer}.{name}" for observer in observers for name in Observer.remembers]
         self._rest = np.tile(np.clip(rest, model.range.low, model.range.high), (env.num_envs, 1))
         names = [array_name(name) if together else name for name in env.action_names]
         self.action_names = list(dict.fromkeys(names))
@@ -98,8 +102,11 @@ class Guidance(AddedTerm, Checkpointing):
     def checkpoint(self) -> State:
         return {"fit": [self._steps, self._squares, self._products, self.weight]}
 
-    def restore(self, state: Mapping[str, Any]) -> None:
+    def restore(self, state: Any, lanes: Any = None) -> Any:
+        if isinstance(state, Snapshot):
+            return super().restore(state, lanes)
         self._steps, self._squares, self._products, self.weight = state["fit"]
+        return None
 
     def close(self, **options: Any) -> None:
         for safety_filter in filter(None, (self._filter, self._twin)):

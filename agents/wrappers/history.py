@@ -16,6 +16,8 @@ class History(LaneWrapper):
     is no longer lost when observations are scaled.
     """
 
+    remembers = ("_frames",)
+
     def __init__(self, env: Lanes, steps: Annotated[int, Field(ge=1, le=1000)] = 5, differences: bool = False) -> None:
         super().__init__(env)
         names, space = list(env.observation_names), env.single_observation_space
@@ -31,15 +33,15 @@ class History(LaneWrapper):
         lanes = self.system.lane_numbers((options or {}).get("reset_mask"))
         observations, info = self.env.reset(seed=seed, options=options)
         self._frames[lanes] = observations[lanes, None]
-        return self._observed(), info
+        return self.observed(observations), info
 
     def step(self, actions: np.ndarray) -> Step:
         observations, rewards, terminated, truncated, info = self.env.step(actions)
         self._frames[:, 1:] = self._frames[:, :-1]
         self._frames[:, 0] = observations
-        return self._observed(), rewards, terminated, truncated, info
+        return self.observed(observations), rewards, terminated, truncated, info
 
-    def _observed(self) -> np.ndarray:
+    def observed(self, observations: np.ndarray) -> np.ndarray:
         frames = self._frames.copy()
         if self._differences:
             frames[:, 1:] = frames[:, :1] - frames[:, 1:]

@@ -15,6 +15,8 @@ class ActionPenalty(AddedTerm):
     The sum of the clipped-off shares is the reward term `action_penalty`, with this `weight`.
     """
 
+    remembers = ()
+
     def __init__(self, env: Lanes, weight: FiniteFloat = -1.0, widen: NonNegativeFloat = 0.25) -> None:
         super().__init__(env, EXCESS, weight)
         if CORRECTION in env.weights:

@@ -7,6 +7,7 @@ import numpy as np
 from pydantic import FiniteFloat, NonNegativeFloat
 
 from agents.mpc.model import Model
+from agents.mpc.observer import Observer
 from agents.mpc.planner import Planner
 from agents.mpc.safety_filter import CAUTION, SafetyFilter
 from agents.wrappers.terms import CORRECTION, AddedTerm, RealPlantOnly, require_unprotected
@@ -25,6 +26,8 @@ class Protection(AddedTerm, RealPlantOnly):
     takes the rest from one-step MPC: equation 10 of Zhao et al. The size of a correction, in shares of the actions'
     ranges, is the reward term `correction`, with this `weight`.
     """
+
+    remembers = tuple(f"_observer.{name}" for name in Observer.remembers)
 
     def __init__(
         self,

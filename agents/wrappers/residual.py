@@ -25,6 +25,8 @@ class Residual(LaneWrapper):
     it holds, so it can undo what the PID's integral gathered too much.
     """
 
+    remembers = ("_correction",)
+
     def __init__(
         self,
         env: Lanes,
@@ -61,7 +63,7 @@ class Residual(LaneWrapper):
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         observations, info = self.env.reset(seed=seed, options=options)
         self._correction[self.system.lane_numbers((options or {}).get("reset_mask"))] = 0
-        return self._observed(observations), info
+        return self.observed(observations), info
 
     def step(self, actions: np.ndarray) -> Step:
         actions = np.clip(actions, self._low, self._high)
@@ -70,9 +72,9 @@ class Residual(LaneWrapper):
         self._correction = before + share * (actions[:, self._pid.actions] - before)
         actions[:, self._pid.actions] = self._correction
         observations, rewards, terminated, truncated, info = self.env.step(actions)
-        return self._observed(observations), rewards, terminated, truncated, info
+        return self.observed(observations), rewards, terminated, truncated, info
 
-    def _observed(self, observations: np.ndarray) -> np.ndarray:
+    def observed(self, observations: np.ndarray) -> np.ndarray:
         self._error, setpoint, feedback = self._pid.read()
         own = [self._error, setpoint, feedback] + [self._correction] * self._lags
         return np.hstack([*own, observations], dtype=np.float32)

@@ -10,12 +10,15 @@ from agents.wrappers.terms import RealPlantOnly
 from cosim.base.errors import InputError
 from cosim.environment.lanes import LaneWrapper
 from cosim.environment.protocols import Checkpointing, Lanes, State, Step
+from cosim.master.snapshots import Snapshot
 
 _STAIRS = 50  # between two points, since a learner weights all its stored transitions anew at each change
 
 
 class RewardSchedule(LaneWrapper, RealPlantOnly, Checkpointing):
     """`weights` lists [steps, weight] points for each term. Steps count over all lanes, from the stage's start."""
+
+    remembers = ()
 
     def __init__(self, env: Lanes, weights: Mapping[str, list[tuple[NonNegativeInt, FiniteFloat]]]) -> None:
         super().__init__(env)
@@ -37,8 +40,11 @@ class RewardSchedule(LaneWrapper, RealPlantOnly, Checkpointing):
     def checkpoint(self) -> State:
         return {"steps": self._steps}
 
-    def restore(self, state: Mapping[str, Any]) -> None:
+    def restore(self, state: Any, lanes: Any = None) -> Any:
+        if isinstance(state, Snapshot):
+            return super().restore(state, lanes)
         self._steps = state["steps"]
+        return None
 
     def step(self, actions: np.ndarray) -> Step:
         # Before the step, so that `weights` afterwards are those that its reward was made with.

@@ -94,6 +94,11 @@ class Description:
         """It declares only co-simulation, though its binary has both interfaces."""
         return self.interfaces.get("me") is self.interfaces.get("cs")
 
+    def saves_state(self, interface: Interface) -> bool:
+        """As bytes, so that another instance can take it. OpenModelica's functions for that lose part of it."""
+        flags = self.interfaces[interface]
+        return bool(flags.canGetAndSetFMUstate and flags.canSerializeFMUstate) and not self.from_openmodelica
+
     def needs_even_steps(self, interface: str | None) -> bool:
         return self.choose(interface) == "cs" and not self.interfaces["cs"].canHandleVariableCommunicationStepSize
 

@@ -134,8 +134,8 @@ def _when_branches(text: str) -> Iterator[str]:
         conditions, _, deed = branch.strip().removeprefix("WHEN:(").partition(") then: ")
         if deed.startswith("assert("):  # with no commas between its arguments
             deed = re.sub(rf"({_MASKED}.*)AssertionLevel\.\w+\)$", r", \1);", deed, flags=re.S)
-        elif deed.startswith("reinit("):
-            deed = re.sub(r" \[Real\]", "", _without_type(deed)) + ";"
+        elif deed.startswith("reinit("):  # with the type of each part of the state's name
+            deed = re.sub(r" \[(?:[^][]|\[[^][]*\])*\] ?(?=[.,])|\bICONST ", "", _without_type(deed)) + ";"
         elif not deed.startswith("terminate(") and split_outside(deed, "=")[1:]:
             deed = _assignment(deed)
         else:

@@ -1,11 +1,13 @@
 """Commands that list, build and describe models."""
 
+import sys
+from contextlib import suppress
 from pathlib import Path
 from typing import Annotated, Any
 
 import typer
 
-from cosim.base.errors import InputError
+from cosim.base.errors import InputError, SimulationError
 from cosim.cli import options
 from cosim.cli.tables import print_table
 
@@ -33,6 +35,8 @@ def build(
     out: Annotated[Path | None, typer.Option(metavar="FILE.fmu", help="Where to put a copy of the FMU.")] = None,
 ) -> None:
     """Compile a model to an FMU, and print where it is."""
+    from cosim.isolation.remote import deferred
+    from cosim.isolation.worker import Worker
     from cosim.models import resolve_model
     from cosim.plants import list_plants, load_manifest
 
@@ -47,6 +51,9 @@ def build(
         source["fidelity"] = level
         built = resolve_model(name, **source)
         print(built.save(out) if out else built.path)
+        with Worker() as worker, suppress(SimulationError):  # a model that crashes is still built
+            if note := worker.call(deferred("cosim.equations.backend:why_not_compiled"), built):
+                print(note, file=sys.stderr)
 
 
 @options.with_source
@@ -57,10 +64,12 @@ def inspect(
 ) -> None:
     """Show a model's inputs, outputs and parameters, without running its code."""
     from cosim.build.description import describe
+    from cosim.equations.verdicts import unchecked_verdict
     from cosim.models import resolve_model
 
     resolved = resolve_model(model, **source)
     description = describe(resolved.path)
+    verdict = unchecked_verdict(description, resolved.sha256)
     names = {"me": "Model Exchange", "cs": "co-simulation"}
     if description.hides_model_exchange:
         names["me"] += " (not declared, but in the binary)"
@@ -72,6 +81,7 @@ def inspect(
             (f"FMI {description.version}", ", ".join(names[interface] for interface in description.interfaces)),
             ("Platforms", ", ".join(description.platforms)),
             ("Size", f"{len(description.states)} states, {description.indicator_count} event indicators"),
+            ("Backend", "equations" if verdict.program else f"native, since {verdict.reason}"),
         ],
     )
     groups: dict[str, list[tuple[object, ...]]] = {"input": [], "output": [], "parameter": []}

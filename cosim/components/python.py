@@ -3,6 +3,7 @@
 import inspect
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from copy import deepcopy
 from typing import Any
 
 import numpy as np
@@ -41,6 +42,15 @@ class PythonBlock(CalledBack):
         for lane in lanes.tolist():
             self._objects.pop(lane, None)
             self._start_inputs.pop(lane, None)
+
+    def snapshot(self, lanes: np.ndarray) -> list[Block | None]:
+        return [deepcopy(self._objects.get(lane)) for lane in lanes.tolist()]
+
+    def restore(self, lanes: np.ndarray, saved: Any) -> None:
+        self.before_reset(lanes, {})
+        self._objects |= {
+            lane: deepcopy(own) for lane, own in zip(lanes.tolist(), saved, strict=True) if own is not None
+        }
 
     def operate(self, frame: Record, inputs: np.ndarray, outputs: np.ndarray) -> None:
         lane = int(frame["lane"])

@@ -10,9 +10,10 @@ from gymnasium.vector import AutoresetMode, VectorEnv
 from cosim.environment.lanes import LaneWrapper
 from cosim.environment.protocols import Lanes, Step
 from cosim.isolation.remote import Remote
+from cosim.master.snapshots import Snapshot
 
 _COPIED = """num_envs metadata single_action_space single_observation_space action_space observation_space
-    action_names observation_names term_names reset step signal set_weights"""
+    action_names observation_names term_names reset step signal set_weights snapshot restore"""
 
 
 class SingleEnv(gymnasium.Env):
@@ -32,6 +33,12 @@ class SingleEnv(gymnasium.Env):
         info = {key: value[0] for key, value in info.items()}
         return observations[0], rewards.item(), terminated.item(), truncated.item(), info
 
+    def snapshot(self, lanes: Any = None) -> Snapshot:
+        return self.lanes.snapshot(lanes)
+
+    def restore(self, saved: Snapshot, lanes: Any = None) -> np.ndarray:
+        return self.lanes.restore(saved, lanes)[0]
+
     def close(self) -> None:
         self.lanes.close()
 
@@ -39,19 +46,26 @@ class SingleEnv(gymnasium.Env):
 class AutoReset(LaneWrapper):
     """Gymnasium's default convention: the step after a lane's last one ignores its action and resets it."""
 
+    remembers = ("_ended", "_last_actions")
+
     def __init__(self, env: Lanes) -> None:
         super().__init__(env)
         self.metadata = {**self.env.metadata, "autoreset_mode": AutoresetMode.NEXT_STEP}
-        self._ended: np.ndarray | None = None
-        self._last_actions = np.zeros(0)
+        self._ended, self._any_ended = np.zeros(self.num_envs, dtype=bool), False
+        self._last_actions = np.zeros(self.action_space.shape or ())
 
     def reset(self, *, seed: Any = None, options: dict[str, Any] | None = None) -> tuple[np.ndarray, dict[str, Any]]:
         mask = (options or {}).get("reset_mask")
-        self._ended = None if mask is None or self._ended is None else self._ended & ~mask
-        return self.env.reset(seed=seed, options=options)
+        observations, info = self.env.reset(seed=seed, options=options)
+        self._ended[slice(None) if mask is None else mask] = False
+        return self.observed(observations), info
+
+    def observed(self, observations: np.ndarray) -> np.ndarray:
+        self._any_ended = bool(self._ended.any())
+        return observations
 
     def step(self, actions: np.ndarray) -> Step:
-        ended, actions = self._ended, np.asarray(actions)
+        ended, actions = self._ended if self._any_ended else None, np.asarray(actions)
         if ended is not None and ended.all():
             observations, info = self.env.reset()
             rewards, terminated, truncated = np.zeros(self.num_envs), ~ended, ~ended
@@ -64,9 +78,9 @@ class AutoReset(LaneWrapper):
             if ended is not None:
                 observations, _ = self.env.reset(options={"reset_mask": ended})
                 rewards[ended] = terminated[ended] = truncated[ended] = info["terms"][ended] = 0
-        self._ended = None
-        if np.count_nonzero(truncated) or np.count_nonzero(terminated):
+        if ended is not None or np.count_nonzero(truncated) or np.count_nonzero(terminated):
             self._ended, self._last_actions = terminated | truncated, actions.copy()
+            self.observed(observations)
         return observations, rewards, terminated, truncated, info
 
 

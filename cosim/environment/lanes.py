@@ -1,6 +1,8 @@
 """The vector environment that all others are made from."""
 
 from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import replace
+from operator import attrgetter
 from typing import Any, cast
 
 import numpy as np
@@ -11,6 +13,7 @@ from gymnasium.vector.utils import batch_space
 from cosim.base.errors import InputError, suggest, within
 from cosim.base.ports import Port
 from cosim.environment.protocols import Lanes, Step
+from cosim.master.snapshots import Restorable, Snapshot, fitted
 from cosim.master.system import System
 from cosim.scenario.assembly import REWARD, Assembly
 from cosim.scenario.schema import Controller, Scenario
@@ -118,6 +121,23 @@ class LaneEnv(VectorEnv):
         info = {"terms": self._terms.copy()}
         return self._observations.astype(np.float32), self._rewards.copy(), self._never.copy(), truncated, info
 
+    def snapshot(self, lanes: Any = None) -> Snapshot:
+        system = self.system.snapshot(lanes)
+        streams = [self._generators[lane].bit_generator.state for lane in system.lanes]
+        parts = {"system": system, "steps left": self._last_steps[system.lanes] - self._steps, "streams": streams}
+        return replace(system, parts=parts)
+
+    def restore(self, saved: Snapshot, lanes: Any = None) -> np.ndarray:
+        """Into the lanes that it came from, or into `lanes`. Returns the observations of all."""
+        saved, lanes = fitted(saved, self.system.identity, None if lanes is None else self.system.lane_numbers(lanes))
+        self.system.restore(saved.parts["system"], lanes)
+        self.set_weights(dict(self.weights))  # which belong to no episode
+        for lane, state in zip(lanes, saved.parts["streams"], strict=True):
+            self._generators[lane].bit_generator.state = state
+        self._last_steps[lanes] = self._steps + saved.parts["steps left"]
+        self._first_end = int(self._last_steps.min())
+        return self._observations.astype(np.float32)
+
     def signal(self, name: str) -> np.ndarray:
         """The present value of a signal: (lanes, elements)."""
         return self.system.read(name)
@@ -139,6 +159,7 @@ class LaneWrapper(VectorWrapper):
     """A base for wrappers: what one does not define, such as `observation_names`, comes from within."""
 
     env: Any  # `Lanes`, where Gymnasium's class says any vector
+    remembers: Sequence[str] | None = None  # for snapshots: its arrays with a row for each lane, and its own systems
     single_action_space: Box
     single_observation_space: Box
 
@@ -152,6 +173,39 @@ class LaneWrapper(VectorWrapper):
     def set_observations(self, names: list[str], low: np.ndarray, high: np.ndarray) -> None:
         self.observation_names, self.single_observation_space = names, Box(low, high)
         self.observation_space = batch_space(self.single_observation_space, self.num_envs)
+
+    def _remembered(self) -> dict[str, Any]:
+        if self.remembers is None:
+            raise InputError(
+                f"The wrapper {type(self).__name__} does not say what a snapshot must hold. Give its class `remembers`: "
+                "the names of its arrays that have a row for each lane, or () if it has none."
+            )
+        return {name: attrgetter(name)(self) for name in self.remembers}
+
+    def snapshot(self, lanes: Any = None) -> Snapshot:
+        remembered, inner = self._remembered(), self.env.snapshot(lanes)
+        parts = {
+            name: own.snapshot(inner.lanes) if isinstance(own, Restorable) else own[inner.lanes]
+            for name, own in remembered.items()
+        }
+        return Snapshot(inner.owner + 1, inner.lanes, parts | {"env": inner})
+
+    def restore(self, saved: Snapshot, lanes: Any = None) -> np.ndarray:
+        inner = getattr(saved, "parts", {}).get("env")
+        observations = self.env.restore(inner, lanes)
+        saved, lanes = fitted(
+            saved, inner.owner + 1, None if lanes is None else np.arange(self.num_envs)[lanes].reshape(-1)
+        )
+        for name, own in self._remembered().items():
+            if isinstance(own, Restorable):
+                own.restore(saved.parts[name], lanes)
+            else:
+                own[lanes] = saved.parts[name]
+        return self.observed(observations)
+
+    def observed(self, observations: np.ndarray) -> np.ndarray:
+        """What it shows now, given what the environment within does."""
+        return observations
 
     def __getattr__(self, name: str) -> Any:
         if name.startswith("_") or name == "env":

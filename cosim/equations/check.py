@@ -2,7 +2,7 @@
 
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import ExitStack, closing
+from contextlib import ExitStack, closing, suppress
 from typing import Any
 
 import numpy as np
@@ -13,7 +13,7 @@ from cosim.equations.externals import TABLES
 from cosim.equations.program import Program
 from cosim.equations.verdicts import Verdict
 from cosim.fmi.component import Fmu
-from cosim.fmi.statics import has_statics
+from cosim.fmi.openmodelica import RUNTIME_STATICS
 from cosim.master.network import DRIVEN, Network, Node, Signal
 from cosim.master.plant import PlantRequest
 from cosim.master.system import System
@@ -42,7 +42,10 @@ def _drawn_inputs(plant: Fmu, random: np.random.Generator, are_free: bool) -> It
     reach = np.maximum(0.02 * np.abs(usual), 1.0)
     low, high = (np.array([getattr(port, side) for port in plant.inputs]) for side in ("low", "high"))
     is_bounded = high - low < 1e6
-    low, high = np.where(is_bounded, low, np.maximum(low, usual)), np.where(is_bounded, high, np.minimum(high, usual + reach))
+    low, high = (
+        np.where(is_bounded, low, np.maximum(low, usual)),
+        np.where(is_bounded, high, np.minimum(high, usual + reach)),
+    )
     yield usual
     while True:
         yield low + (high - low) * random.random(len(usual)) if are_free else usual
@@ -66,33 +69,51 @@ def checked(plant: Fmu, program: Program, compiled: Callable[[PlantRequest, Prog
             binary = judge.hosts.libraries[0].binary
             for symbol in [symbol for symbol in program.layout["symbols"] if not hasattr(binary.dll, symbol)][:1]:
                 return Verdict(reason=f"it has the external function {symbol}, which its library does not export")
-            if own_c and (binary.draws_random_numbers or has_statics(Fmu(request), step)):
-                return Verdict(reason=f"it has C code that remembers something between calls, such as {own_c[0]}")
-            ours = opened.enter_context(closing(_system(compiled(request, program), step, shown)))
+            ours = opened.enter_context(closing(_system(suspect := compiled(request, program), step, shown)))
             inputs = _drawn_inputs(judge, random := np.random.default_rng(0), not own_c)
             times = [start, *(start + (0.0 if own_c else span) * random.random(_POINTS - 1))]
             fault = _at_points(theirs, ours, times, inputs, random, shown)
+            if own_c and _remembers(suspect, ours, start, next(inputs)):
+                return Verdict(reason=f"it has C code that remembers something between calls, such as {own_c[0]}")
         except InputError as error:
             raise UncheckedError(error) from None
     return Verdict(reason=f"its compiled equations {fault}", is_mismatch=True) if fault else Verdict(program)
 
 
+def _remembers(plant: Fmu, system: System, start: float, drive: np.ndarray) -> bool:
+    """Kernels call C code less often than the FMU does, and for several lanes in one library."""
+    assert plant.hosts
+    binary = plant.hosts.libraries[0].binary
+    before = binary.statics(RUNTIME_STATICS)
+    with suppress(SimulationError):
+        system.reset(start=start + system.base_step / 2, drive=drive)
+        system.step()
+    return binary.draws_random_numbers or binary.statics(RUNTIME_STATICS) != before
+
+
 def _at_points(
-    theirs: System, ours: System, times: list[float], inputs: Iterator[Any], random: np.random.Generator, shown: list[Any]
+    theirs: System,
+    ours: System,
+    times: list[float],
+    inputs: Iterator[Any],
+    random: np.random.Generator,
+    shown: list[Any],
 ) -> str:
     """What is wrong, if anything. A point that the FMU refuses proves nothing."""
     pairs, starts, refusal = [], [], None
     for time, drive in zip(times, inputs, strict=False):
+        given: dict[str, float] = {}
         try:
-            theirs.reset(start=time, drive=drive)
-            starts.append((time, drive))
-            states = theirs.read_states("plant")[0]
-            states += _MOVE * (np.abs(states) + 0.01) * random.random(len(states))
-            given = dict(zip((f"plant.{name}" for name in theirs.plants["plant"].state_names), states, strict=True))
-            expected = theirs.reset(start=time, drive=drive, states=given)[0].copy()
+            expected = theirs.reset(start=time, drive=drive)[0].copy()
         except SimulationError as error:
-            refusal = error
+            refusal = refusal or error
             continue
+        starts.append((time, drive))
+        states = theirs.read_states("plant")[0]
+        states += _MOVE * (np.abs(states) + 0.01) * random.random(len(states))
+        moved = dict(zip((f"plant.{name}" for name in theirs.plants["plant"].state_names), states, strict=True))
+        with suppress(SimulationError):
+            expected, given = theirs.reset(start=time, drive=drive, states=moved)[0].copy(), moved
         try:
             pairs.append((expected, ours.reset(start=time, drive=drive, states=given)[0].copy()))
         except SimulationError as error:
@@ -101,7 +122,9 @@ def _at_points(
         raise UncheckedError(refusal)
     expected, found = np.array(pairs).swapaxes(0, 1)
     allowed = _POINT_SHARE * np.abs(expected).max(axis=0) + _LEAST_GAP * np.array([own.nominal for own in shown])
-    return _worst([own.name for own in shown], expected, found, allowed) or _over_run(theirs, ours, *starts[0], starts[-1][1])
+    return _worst([own.name for own in shown], expected, found, allowed) or _over_run(
+        theirs, ours, *starts[0], starts[-1][1]
+    )
 
 
 def _over_run(theirs: System, ours: System, time: float, first: np.ndarray, later: np.ndarray) -> str:

@@ -21,7 +21,10 @@ def _polynomial(argument: Value, coefficients: Sequence[Value]) -> Value:
     """By Estrin's scheme, whose products need not wait for each other."""
     while len(coefficients) > 1:
         pairs = zip(coefficients[::2], coefficients[1::2], strict=False)
-        coefficients = [*(_multiply_add(high, argument, low) for low, high in pairs), *coefficients[len(coefficients) // 2 * 2 :]]
+        coefficients = [
+            *(_multiply_add(high, argument, low) for low, high in pairs),
+            *coefficients[len(coefficients) // 2 * 2 :],
+        ]
         argument = argument * argument
     return coefficients[0]
 

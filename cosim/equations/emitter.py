@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from cosim.equations.elementary import ELEMENTARY
 from cosim.equations.externals import Call
-from cosim.equations.graph import FUNCTIONS, STATE, TIME, Loop, Node, Value, reachable
+from cosim.equations.graph import FUNCTIONS, STATE, TIME, Loop, Node, UnsupportedError, Value, reachable
 from cosim.equations.stages import Routine
 from cosim.native.kernels import DELAY_ROUTINE, EXTERNALS, HOME, LANE_RECORD, SOLVE_ROUTINE
 
@@ -72,7 +72,9 @@ class _Function:
             for index, value in stores.items():
                 targets.setdefault(value, []).append((base, index))
         if self._width > 1:
-            self._mask = self._new(f"bitcast i{self._width} {self._new(f'trunc i64 %lanes to i{self._width}')} to {self._bit}")
+            self._mask = self._new(
+                f"bitcast i{self._width} {self._new(f'trunc i64 %lanes to i{self._width}')} to {self._bit}"
+            )
 
         how = "store volatile" if self._width > 1 else "store"  # as in `cosim.native.vectors`
 
@@ -122,7 +124,10 @@ class _Function:
         return name
 
     def _constant(self, value: float) -> str:
-        kind, text = {bool: ("i1", str(value).lower()), int: ("i64", value)}.get(type(value)) or ("double", f"0x{struct.pack('>d', value).hex()}")
+        kind, text = {bool: ("i1", str(value).lower()), int: ("i64", value)}.get(type(value)) or (
+            "double",
+            f"0x{struct.pack('>d', value).hex()}",
+        )
         return f"splat ({kind} {text})" if self._width > 1 else str(text)
 
     def _select(self, condition: str, then: str, otherwise: str) -> str:
@@ -135,7 +140,9 @@ class _Function:
         return self._new(f"icmp ne i{self._width} {self._new(f'bitcast {self._bit} {lanes} to i{self._width}')}, 0")
 
     def _function(self, name: str, kind: str, given: Sequence[str]) -> str:
-        self._module.definitions.setdefault(name, f"declare {kind} @{name}({', '.join([kind] * len(given))}) memory(none)")
+        self._module.definitions.setdefault(
+            name, f"declare {kind} @{name}({', '.join([kind] * len(given))}) memory(none)"
+        )
         return self._new(f"call {kind} @{name}({', '.join(f'{kind} {own}' for own in given)})")
 
     def _register(self, value: Value) -> Register:
@@ -156,7 +163,9 @@ class _Function:
 
     # The graph
 
-    def _compute(self, roots: Sequence[Value], then: Callable[[Node], None] = lambda _: None, flat: bool = False) -> None:
+    def _compute(
+        self, roots: Sequence[Value], then: Callable[[Node], None] = lambda _: None, flat: bool = False
+    ) -> None:
         """A node that only one side of a choice needs is left to that side."""
         nodes = reachable(roots, _Known(self._level, self._registers))
         sides: dict[Value, tuple[Node, int] | None] = dict.fromkeys(roots)
@@ -172,7 +181,9 @@ class _Function:
                 self._registers[node] = self._branch(node) if costs[node] > _BRANCH_COST else self._operate(node)
                 then(node)
 
-    def _inner(self, roots: Sequence[Value], known: Mapping[Node, Register], mask: str = "", flat: bool = False) -> list[str]:
+    def _inner(
+        self, roots: Sequence[Value], known: Mapping[Node, Register], mask: str = "", flat: bool = False
+    ) -> list[str]:
         """Within a block of its own, whose registers the rest cannot use."""
         outer = self._registers, self._mask
         self._registers, self._mask = self._registers.new_child(dict(known)), mask
@@ -194,7 +205,9 @@ class _Function:
     def _branch(self, node: Node) -> Register:
         condition, arms = self._truth(node.operands[0]), node.operands[1:]
         if self._width == 1:
-            return Register(*self._either(condition, "double", *(partial(self._inner, [arm], {}, "true") for arm in arms)))
+            return Register(
+                *self._either(condition, "double", *(partial(self._inner, [arm], {}, "true") for arm in arms))
+            )
         sides = []
         for arm, own in zip(arms, (condition, self._logic("not", condition)), strict=True):
             run = partial(self._inner, [arm], {}, lanes := self._logic("and", self._mask, own))
@@ -223,10 +236,15 @@ class _Function:
                 return self._register(operands[0])
             case "result":
                 return Register(self._registers[operands[0]][node.detail])  # type: ignore[index]
+            case "text":
+                raise UnsupportedError("an equation that compares texts")
             case "loop":
                 return self._loop(node.detail)
             case "call":
-                given = [self._object(own) if getattr(own, "op", "") == "object" else self._number(own) for own in operands[1:]]
+                given = [
+                    self._object(own) if getattr(own, "op", "") == "object" else self._number(own)
+                    for own in operands[1:]
+                ]
                 lanes = self._logic("and", self._mask, self._truth(operands[0]))
                 return self._by_lane(partial(self._call, node.detail), given, node.detail.result_count, lanes)
             case "and" | "or" | "not":
@@ -277,7 +295,9 @@ class _Function:
         self._module.definitions["cttz"] = "declare i64 @llvm.cttz.i64(i64, i1)"
         lane = self._new(f"call i64 @llvm.cttz.i64(i64 {left}, i1 true)")
         source, target = (self._address(array, lane, "double") for array in (sources, targets))
-        for index, result in enumerate(run([self._load(source, index * width, "double") for index in range(len(given))])):
+        for index, result in enumerate(
+            run([self._load(source, index * width, "double") for index in range(len(given))])
+        ):
             self._lines.append(f"store double {result}, ptr {self._address(target, index * width, 'double')}")
         rest = self._new(f"and i64 {left}, {self._new(f'sub i64 {left}, 1')}")
         self._lines[first] += f"phi i64 [{bits}, %{before}], [{rest}, %{self._block}]"
@@ -318,4 +338,6 @@ class _Function:
         returned = _C_TYPES[call.returns or "Integer"]
         found = [(returned, self._new(f"call {returned} {function}({', '.join(arguments)})"))][: bool(call.returns)]
         found += [(c_type, self._load(array, index, c_type)) for c_type, array, index in written]
-        return [name if c_type == "double" else self._new(f"sitofp {c_type} {name} to double") for c_type, name in found]
+        return [
+            name if c_type == "double" else self._new(f"sitofp {c_type} {name} to double") for c_type, name in found
+        ]

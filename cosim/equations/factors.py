@@ -19,7 +19,7 @@ def _on_nodes(function: Any) -> Callable[..., None]:
 def unrolled(sparsity: Sparsity, slots: dict[Node, int]) -> dict[str, dict[int, Value]]:
     """What each stores. Their row is the solver's Jacobian, which the shift, the factors and the vector follow."""
     lists = SimpleNamespace(size=len(sparsity.places), **sparsity.lists)
-    entries, below = int(lists.firsts[-1]), lists.ends - lists.diagonals
+    entries, below = sparsity.entry_count, lists.ends - lists.diagonals
     lower = [lists.columns[first:diagonal] for first, diagonal in zip(lists.firsts, lists.diagonals, strict=False)]
     if sum(below[columns].sum() for columns in lower) > _MAX_OPERATIONS:
         return {"factorise": {}, "solve": {}}

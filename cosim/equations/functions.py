@@ -45,7 +45,7 @@ class Functions(Mapping[str, Callable[..., list[Any]]]):
         declared = {str(one.children[2]): one.children for one in self._declarations(name)}
         inputs = [own for own, (roles, *_) in declared.items() if "input" in roles.children]
         inner.scope = dict(zip(inputs[: len(given)], given, strict=True)) | named
-        for own, (roles, kind, _, _, binding, _) in declared.items():
+        for own, (roles, kind, _, _, binding) in declared.items():
             if own not in inner.scope:
                 inner.scope[own] = inner.value(binding) if binding else self._blank(inner, kind)
             outputs += [own] * ("output" in roles.children)
@@ -69,15 +69,15 @@ class Functions(Mapping[str, Callable[..., list[Any]]]):
             return None
         return filled(self[name]()[0] if name in self and name not in _SCALARS else _SCALARS.get(name), *sizes)
 
-    def _call_c(
-        self, inner: Interpreter, declared: dict[str, Any], outputs: list[str], *external: Any
-    ) -> None:
+    def _call_c(self, inner: Interpreter, declared: dict[str, Any], outputs: list[str], *external: Any) -> None:
         language, returned, symbol, arguments = external
         if symbol == "ModelicaError":
             return self.trace.require(0.0, ERROR, inner.value(arguments.children[0]))
         if symbol == "ModelicaInternal_print" and inner.value(arguments.children[1]) == "":
             return None  # to a terminal that shows no FMU's messages
-        if language != '"C"' or (symbol.startswith("Modelica") and not symbol.startswith((TABLES, "ModelicaRandom_xor"))):
+        if language != '"C"' or (
+            symbol.startswith("Modelica") and not symbol.startswith((TABLES, "ModelicaRandom_xor"))
+        ):
             raise UnsupportedError(f"the external function {symbol}")
 
         def kind_of(name: str) -> str:
@@ -93,7 +93,9 @@ class Functions(Mapping[str, Callable[..., list[Any]]]):
             is_variable = argument.data == "name" and name in declared
             is_output = is_variable and "input" not in declared[name][0].children and not declared[name][4]
             is_output = is_output or (is_variable and name in outputs)
-            kind = kind_of(name) if is_variable else "Size" if name == "size" else "Integer" if name.isdigit() else "Real"
+            kind = (
+                kind_of(name) if is_variable else "Size" if name == "size" else "Integer" if name.isdigit() else "Real"
+            )
             forms.append((kind, value.size if isinstance(value, np.ndarray) else None, is_output))
             (written.append(name) if is_output else operands.extend(scalars(value)))
         call = Call(str(symbol), tuple(forms), kind_of(returned) if returned else None)
@@ -116,5 +118,6 @@ class Functions(Mapping[str, Callable[..., list[Any]]]):
             if kind.data != "enumeration" and not kind.children[0].startswith(("Integer", "Boolean", "String")):
                 inputs[place] = each(moving, inputs[place], next(rates))
         return [
-            each(lambda value: differentiate([value], seeds)[0].get(name, 0.0), output) for output in self[name](*inputs)
+            each(lambda value: differentiate([value], seeds)[0].get(name, 0.0), output)
+            for output in self[name](*inputs)
         ]

@@ -15,7 +15,7 @@ from lark import Tree
 
 from cosim.build.syntax import unquoted
 from cosim.equations.builtins import BUILT_IN, binary, promoted
-from cosim.equations.graph import Loop, Node, UnsupportedError, Value, any_of, apply, carried_values, select
+from cosim.equations.graph import PARAMETER, Loop, Node, UnsupportedError, Value, any_of, apply, carried_values, select
 from cosim.equations.syntax import steps_of
 from cosim.equations.values import MAX_ELEMENTS, Step, Text, array_of, each, merged, part, scalars, with_part
 from cosim.native.kernels import ERROR, WARNING
@@ -172,7 +172,11 @@ class Interpreter:
 
     def _both(self, _: Syntax, left: Syntax, right: Syntax) -> Any:
         first = self.value(left)
-        return 0.0 if first is not None and np.ndim(first) == 0 and first == 0 else each(partial(apply, "and"), first, self.value(right))
+        return (
+            0.0
+            if first is not None and np.ndim(first) == 0 and first == 0
+            else each(partial(apply, "and"), first, self.value(right))
+        )
 
     def _either(self, _: Syntax, left: Syntax, right: Syntax) -> Any:
         first = self.value(left)
@@ -181,8 +185,9 @@ class Interpreter:
     def _relation(self, syntax: Syntax, left: Syntax, symbol: str, right: Syntax) -> Value:
         first, second = self.value(left), self.value(right)
         if symbol in ("==", "<>"):
-            are_texts = isinstance(first, str) and isinstance(second, str)
-            equal = float(first == second) if are_texts else apply("eq", first, second)
+            if isinstance(first, Text) or isinstance(second, Text):  # harmless where only the FMU's assertions need it
+                return Node("text", level=PARAMETER)
+            equal = float(first == second) if isinstance(first, str) else apply("eq", first, second)
             return equal if symbol == "==" else apply("not", equal)
         return self.is_less(syntax, *((first, second) if "<" in symbol else (second, first)), "=" in symbol)
 

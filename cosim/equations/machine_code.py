@@ -1,7 +1,7 @@
 """Machine code for the processor at hand: making it from LLVM's text, caching it, and loading it."""
 
 from collections.abc import Callable, Sequence
-from contextlib import AbstractContextManager, nullcontext, suppress
+from contextlib import nullcontext, suppress
 from dataclasses import dataclass
 from functools import cache, cached_property
 from pathlib import Path
@@ -13,7 +13,7 @@ from llvmlite import binding as llvm
 
 from cosim.base.errors import InputError
 from cosim.base.files import write_whole
-from cosim.base.paths import is_writable
+from cosim.base.paths import is_writable, user_cache
 from cosim.build.digests import digest_of, file_digest
 
 _PACKAGE = Path(__file__).parents[1]
@@ -30,9 +30,13 @@ def _machine() -> llvm.TargetMachine:
 
 
 @cache
-def compiler_digest() -> str:
+def _compiler_digest() -> str:
     sources = sorted([*_PACKAGE.glob("equations/*.py"), *_PACKAGE.glob("native/*.py"), _PACKAGE / "fmi/sparsity.py"])
     return digest_of([*map(file_digest, sources), _NAME, _FEATURES, llvmlite.__version__])
+
+
+def cache_place(name: str) -> Path:
+    return user_cache() / "equations" / digest_of([name, _compiler_digest()])[:24]
 
 
 def object_code(text: str, optimise: bool = False) -> bytes:
@@ -61,18 +65,16 @@ class Code:
         return builder.link(self._linker, "model")
 
 
-def lock_for(place: Path) -> AbstractContextManager[object]:
-    """So that workers wait for one compilation."""
+def cached(name: str, make: Callable[[], bytes]) -> bytes:
+    """Under a lock, so that workers wait for one compilation."""
+    if (place := cache_place(name)).exists():
+        return place.read_bytes()
     from filelock import FileLock
 
-    return FileLock(place.with_suffix(".lock")) if is_writable(place.parent) else nullcontext()
-
-
-def cached_code(place: Path, make: Callable[[], bytes], names: Sequence[str]) -> Code:
-    with nullcontext() if place.exists() else lock_for(place):
+    with FileLock(place.with_suffix(".lock")) if is_writable(place.parent) else nullcontext():
         if place.exists():
-            return Code(place.read_bytes(), names)
+            return place.read_bytes()
         content = make()
         with suppress(InputError):  # a read-only cache costs time, not the result
             write_whole(place, content)
-    return Code(content, names)
+    return content

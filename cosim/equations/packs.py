@@ -2,18 +2,16 @@
 
 from collections.abc import Iterable, Mapping
 from functools import cache
-from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
 
-from cosim.base.paths import user_cache
-from cosim.equations.machine_code import WIDTH, Code, cached_code, compiler_digest, object_code
+from cosim.equations.machine_code import WIDTH, Code, cached, object_code
 from cosim.equations.program import Program
-from cosim.fmi.sparsity import Sparsity
+from cosim.fmi.sparsity import Sparsity, place_work
 from cosim.native.instance import INSTANCE, MOVING
 from cosim.native.integration import coast
-from cosim.native.jacobian import WORK, WORK_MOVING, lay_out_work, work_at
+from cosim.native.jacobian import WORK, WORK_MOVING, work_at
 from cosim.native.kernels import KERNELS, PACK_ROUTINES, call_kernel, kernels_at
 from cosim.native.linear import SPARSITY, sparsity_at
 from cosim.native.memory import row_addresses
@@ -21,7 +19,7 @@ from cosim.native.packs import PACK
 
 LEAST_LANES = 3  # of a thread
 GROUP = 32  # lanes that wait for a place, so that the pack stays full as its members finish
-WORK_HEAD = (WORK.itemsize - WORK_MOVING.itemsize) // 8  # addresses, which stay where they are
+_WORK_HEAD = (WORK.itemsize - WORK_MOVING.itemsize) // 8  # addresses, which stay where they are
 _CARRIED = ("x", "old_x", "derivatives", "indicators", "high_indicators")  # from one solver step to the next
 
 
@@ -40,14 +38,7 @@ def _solvers() -> Code:
         lane = Struct(INSTANCE, MOVING.names or (), absent | {"kernels": True})
         return object_code(str(Lockstep(WIDTH, meanings).entry(coast, lane)), optimise=True)
 
-    return cached_code(user_cache() / "equations" / f"solvers-{compiler_digest()[:24]}.o", compile_solvers, ["coast"])
-
-
-def place_work(head: np.ndarray, address: int, sparsity: Sparsity) -> None:
-    """Writes the addresses of a lane's work, which begins at `address`."""
-    work = SimpleNamespace()
-    lay_out_work.py_func(work, address, len(sparsity.places), int(sparsity.lists["firsts"][-1]))  # type: ignore[attr-defined]
-    head[:WORK_HEAD].view(np.int64)[:] = [*vars(work).values()]
+    return Code(cached("solvers", compile_solvers), ["coast"])
 
 
 def _spans(words: Iterable[int]) -> np.ndarray:
@@ -75,7 +66,7 @@ class Packs:
         self._lists: dict[str, Any] = {
             f"spans_{way}": _spans([*carried, *(spans["row"][0] + slot for slot in wide.layout[slots])])
             for way, slots in (("in", "read_in_pack"), ("out", "written_in_pack"))
-        } | {"work_span": np.array([work + WORK_HEAD, work_end - work - WORK_HEAD])}
+        } | {"work_span": np.array([work + _WORK_HEAD, work_end - work - _WORK_HEAD])}
         # A record to a line of the cache, and vectors that straddle none.
         self._packs = packs = np.zeros((shards.max() + 1, 2), PACK)[:, 0]
         self._queues = np.zeros((len(packs), WIDTH + GROUP + 8), np.int64)
@@ -93,5 +84,7 @@ class Packs:
             record["kernels"] = self._kernels.ctypes.data
             place_work(block[work:], int(record["work"][0]), sparsity)
             words[:] = np.concatenate([record.view(np.float64), block])[:, None]
-            pack["record"], pack["block"], pack["row"] = (words[first].ctypes.data for first in (0, head, head + spans["row"][0]))
+            pack["record"], pack["block"], pack["row"] = (
+                words[first].ctypes.data for first in (0, head, head + spans["row"][0])
+            )
         instances["pack"] = row_addresses(packs)[shards]

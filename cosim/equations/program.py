@@ -2,7 +2,7 @@
 
 import json
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Any
 
 from cosim.build.archive import open_archive
@@ -19,7 +19,17 @@ MAX_EQUATIONS_BYTES = 256 * 2**20
 class Program:
     layout: dict[str, Any]
     code: Code
-    wide: "Program | None" = None
+    has_tangents: bool = False
+    variants: dict[str, "Program"] = field(default_factory=dict)
+
+    def dumps(self) -> bytes:
+        return json.dumps([self.layout, self.code.names, self.has_tangents]).encode() + b"\n" + self.code.content
+
+    @classmethod
+    def loads(cls, content: bytes) -> "Program":
+        head, _, code = content.partition(b"\n")
+        layout, names, has_tangents = json.loads(head)
+        return cls(layout, Code(code, names), has_tangents)
 
 
 def has_equations(description: Description) -> bool:
@@ -35,19 +45,21 @@ def kept_equations(description: Description) -> dict[str, Any]:
     raise UnsupportedError("equations in a form that this release does not read")
 
 
-def compile_equations(kept: dict[str, Any], inputs: list[str], narrow: Program | None = None) -> Program:
-    """For one lane; or for a pack, given the program for one."""
+def compile_equations(kept: dict[str, Any], inputs: list[str], tangents: bool = False, symbols: Any = None) -> Program:
+    """For one lane; or for a pack, given the `symbols` of the program for one."""
     from cosim.equations.emitter import Module
     from cosim.equations.stages import Stages
     from cosim.equations.tracing import Model
 
-    names, symbols = (PACK_ROUTINES, narrow.layout["symbols"]) if narrow else (ROUTINES, [])
+    names, width, symbols = (ROUTINES, 1, []) if symbols is None else (PACK_ROUTINES, WIDTH, symbols)
     try:
         if "unsupported" in kept:
             raise UnsupportedError(kept["unsupported"])
-        stages = Stages(Model(kept, inputs), kept["negated"])
-        text = Module(stages.slots, symbols, WIDTH if narrow else 1).text({name: stages.routines[name] for name in names})
-        return Program(json.loads(json.dumps(stages.layout | {"symbols": symbols})), Code(object_code(text), names))
+        stages = Stages(Model(kept, inputs), kept["negated"], tangents)
+        text = Module(stages.slots, symbols, width).text({name: stages.routines[name] for name in names})
+        return Program.loads(
+            Program(stages.layout | {"symbols": symbols}, Code(object_code(text), names), tangents).dumps()
+        )
     except UnsupportedError:
         raise
     except Exception as error:  # of whatever kind: the FMU can still run it

@@ -29,7 +29,8 @@ from cosim.equations.graph import (
     reachable,
     select,
 )
-from cosim.equations.tracing import Crossing, Model, cell
+from cosim.equations.tangents import TANGENT, add_tangents
+from cosim.equations.tracing import Crossing, Model
 from cosim.fmi.sparsity import Sparsity
 from cosim.native import kernels as row
 from cosim.native.kernels import OBJECT_WORDS
@@ -54,9 +55,17 @@ class Routine:
         return reachable([*self.stores.values(), *self.outputs.values()], Slower(self.level))
 
 
+def _words(cell: Node) -> int:
+    return OBJECT_WORDS if cell.op == "object" else 1
+
+
 def _inputs(routine: Routine) -> list[Node]:
     """What it reads from the row."""
-    read = [*routine.stores.values(), *routine.outputs.values(), *(own for node in routine.nodes for own in node.operands)]
+    read = [
+        *routine.stores.values(),
+        *routine.outputs.values(),
+        *(own for node in routine.nodes for own in node.operands),
+    ]
     return [node for node in read if isinstance(node, Node) and (node.op in _LEAVES or node.level < routine.level)]
 
 
@@ -71,10 +80,12 @@ class Slower:
 class Stages:
     """`layout` is all that stepping needs to know besides the code, as JSON."""
 
-    def __init__(self, model: Model, negated: Iterable[Sequence[Any]]) -> None:
-        self._model, self._is_hesitant = model, cell(EVENT)
+    def __init__(self, model: Model, negated: Iterable[Sequence[Any]], with_tangents: bool = False) -> None:
+        directions = add_tangents(model) if with_tangents else {}
+        self._model, self._is_hesitant = model, Node("load", level=EVENT)
         self.slots = {model.time: row.TIME, model.is_live: row.IS_LIVE, model.is_ticking: row.IS_TICKING}
-        self.slots[self._is_hesitant], self._size = row.IS_HESITANT, row.STATES
+        self.slots |= {model.phase: row.PHASE, self._is_hesitant: row.IS_HESITANT}
+        self._size = row.STATES
         self.layout: dict[str, Any] = {}
         self._update = Routine(EVENT, {}, {})
         self.routines = {"update": self._update} | {name: Routine(level, {}, {}) for level, name in _STAGES.items()}
@@ -93,9 +104,15 @@ class Stages:
         self.routines["derivatives"] = Routine(STATE, {}, dict(enumerate(derivatives)))
         self.routines["jacobian"] = Routine(STATE, {}, jacobian)
         self.routines["watch"] = Routine(STATE, {row.ALARM: alarm} | indicators, {})
-        for routine in sorted(self.routines.values(), key=lambda routine: (-routine.level, routine is not self._update)):
+        for routine in sorted(
+            self.routines.values(), key=lambda routine: (-routine.level, routine is not self._update)
+        ):
             self._hoist(routine)
         self._list_sources()
+        numbers = {own: number for number, own in enumerate(model.cells)}
+        self.layout["directions"] = [
+            (numbers[own], self.slots[seed]) for own, seed in directions.items() if seed in self.slots
+        ]
         self._list_packed()
         self.routines |= {name: Routine(STATE, stores, {}) for name, stores in unrolled(sparsity, self.slots).items()}
         self.layout["has_factors"] = bool(self.routines["solve"].stores)
@@ -106,7 +123,7 @@ class Stages:
 
     def slot(self, node: Node) -> int:
         if node not in self.slots:
-            self.slots[node] = self._take(OBJECT_WORDS if node.op == "object" else 1)
+            self.slots[node] = self._take(_words(node))
         return self.slots[node]
 
     def _kept(self, value: Value) -> int:
@@ -146,8 +163,8 @@ class Stages:
         self._update.stores[row.NEXT_EVENT] = reduce(minimum, times)
         values = {own: model.read(name, []) for name, own in model.previous.items()}
         is_smooth = {
-            own: model.references[own.detail][0] == "Real" and value not in held and own.detail not in model.inputs
-            for own, value in values.items()
+            own: model.is_real(name.removeprefix(TANGENT)) and values[own] not in held and name not in model.inputs
+            for name, own in model.previous.items()
         }
         self._remember("previous", {own: value for own, value in values.items() if not is_smooth[own]})
         self._remember("left_limits", {own: value for own, value in values.items() if is_smooth[own]})
@@ -175,17 +192,23 @@ class Stages:
 
     def _plan_variables(self, negated: Iterable[Sequence[Any]]) -> None:
         model = self._model
-        values = {model.references[name]: (name, value) for name, value in model.variables.items()}
-        for kind, reference, target in negated:
-            if (kind, target) in values:
-                name, value = values[kind, target]
-                values[kind, reference] = name, apply("not" if kind == "Boolean" else "neg", value)
-        self.layout["variables"] = [(*key, name, self._kept(value)) for key, (name, value) in values.items()]
+        values = {model.references[name]: (name, 1) for name in model.variables if name in model.references}
+        values |= {
+            (kind, own): (values[kind, target][0], -1) for kind, own, target in negated if (kind, target) in values
+        }
+        self.layout |= {"variables": [], "tangents": {}}
+        for (kind, reference), (name, sign) in values.items():
+            value = model.variables[name]
+            slot = self._kept(apply("not", value) if kind == "Boolean" and sign < 0 else sign * value)
+            self.layout["variables"].append((kind, reference, name, slot))
+            if TANGENT + name in model.variables:
+                self.layout["tangents"][slot] = self._kept(sign * model.variables[TANGENT + name])
+        self.layout["input_slots"] = [*map(self.slot, model.inputs.values())]
 
     def _plan_assertions(self) -> Value:
         """The FMU has checked those on parameters. Returns the alarm of those that can fail between events."""
         assertions = [one for one in dict.fromkeys(self._model.trace.assertions) if level_of(one.violated) > PARAMETER]
-        told = [cell(EVENT) for _ in assertions]
+        told = [Node("load", level=EVENT) for _ in assertions]
         alarms = [apply("and", one.violated, apply("not", own)) for one, own in zip(assertions, told, strict=True)]
         self.layout["assertions"] = [
             (self._kept(alarm), self.slot(own), one.severity, [self._in_message(piece) for piece in one.message])
@@ -212,7 +235,10 @@ class Stages:
     def _list_packed(self) -> None:
         """The slots that a pack writes, and those that it reads besides."""
         routines = [routine for name, routine in self.routines.items() if name in row.PACK_ROUTINES]
-        written = {*range(row.ALARM, row.STATES + len(self._model.states)), *(slot for own in routines for slot in own.stores)}
+        written = {
+            *range(row.ALARM, row.STATES + len(self._model.states)),
+            *(slot for own in routines for slot in own.stores),
+        }
         read = {self.slots[node] for own in routines for node in _inputs(own) if node.op != "object"}
         self.layout |= {"written_in_pack": sorted(written), "read_in_pack": sorted(written | read)}
 
@@ -221,10 +247,14 @@ class Stages:
         for name, own in model.given.items():
             if name in model.variables and own in self.slots:
                 raise UnsupportedError(f"{name}, which is read before it is assigned")
-        tables = []
-        for name, own in model.objects.items():
-            kind, parameters = model.constructor_of(name)
-            tables.append((model.object_number(name), kind, self.slot(own), [*map(self.slot, parameters)]))
+        tables = [
+            (number, kind, self.slot(model.objects[name]), [*map(self.slot, parameters)])
+            for name, (number, kind, parameters) in model.tables.items()
+        ]
         cells = [(own.detail, slot) for own, slot in self.slots.items() if own.op == "load" and own.detail]
         self.layout |= {"sources": [(*model.references[name], slot) for name, slot in cells], "tables": tables}
+        # In the order of tracing, which is the same with tangents.
+        self.layout["cells"] = [
+            (self.slots[own], self.slots[own] + _words(own)) if own in self.slots else None for own in model.cells
+        ]
         self.layout["size"] = self._size

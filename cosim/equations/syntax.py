@@ -11,13 +11,12 @@ from cosim.build.syntax import STRING
 _WORD = r"(?:[A-Za-z_$][\w$]*|'[^'\n]*')"
 _PART = rf"{_WORD}(?:\[\d+(?:,\d+)*\])?"
 _GRAMMAR = rf"""
-function: "impure"? "function" NAME about declarations (["algorithm" block] | external) "end" NAME ";"
+function: "impure"? "function" NAME [STRING] declarations (["algorithm" block] | external) "end" NAME ";"
 declarations: declaration*
-declaration: roles postfix_type NAME [modifiers] ["=" expression] about ";"
+declaration: roles postfix_type NAME [modifiers] ["=" expression] ";"
 !roles: ("input" | "output" | "protected" | "constant" | "parameter" | "final" | "discrete")*
 postfix_type: NAME [subscripts] | "enumeration" modifiers -> enumeration
 modifiers: "(" arguments ")"
-about: STRING?
 external: "external" STRING [NAME "="] NAME "(" arguments ")" ";"
 
 block: statement*
@@ -72,6 +71,8 @@ NOISE.2: /\s+|\/\*.*?\*\/|<reduction>|#/
 %ignore NOISE
 """
 _STEP = re.compile(rf"({_WORD})|\[([\d,]+)\]")
+# A text that follows a word, a number or a bracket, and ends its statement, only describes that.
+_COMMENT = re.compile(rf'(?<=[\w)\]}}"])(?<!\belse) {STRING}(?=;)|({STRING})')
 _FUNCTION_TYPE = re.compile(rf"({STRING})|\S+<function>\([^()]*\) => #?\S+")
 
 
@@ -84,7 +85,7 @@ def _parser() -> Lark:
 def parse(text: str, start: str) -> Tree[Any]:
     if start == "function":
         text = _FUNCTION_TYPE.sub(lambda found: found[1] or "Function", text)
-    return _parser().parse(text, start=start)
+    return _parser().parse(_COMMENT.sub(lambda found: found[1] or "", text), start=start)
 
 
 @lru_cache(maxsize=4096)

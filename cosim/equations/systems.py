@@ -56,7 +56,9 @@ def newton(
 
     # Where the Jacobian is singular or the guess divides by zero, a small move in any direction will do.
     moves = [select(is_regular, step, -_ESCAPE * scale) for step, scale in zip(full_steps, scales, strict=True)]
-    row_weights = [1 / (sum(abs(entry) * scale for entry, scale in zip(row, scales, strict=True)) + 1e-100) for row in matrix]
+    row_weights = [
+        1 / (sum(abs(entry) * scale for entry, scale in zip(row, scales, strict=True)) + 1e-100) for row in matrix
+    ]
     to_beat = select(is_regular, _merit(row_weights, misses), np.inf)
     new_bases, new_steps = renewed(unknowns, bases), renewed(moves, steps)
     new_best, new_damping = renewed([to_beat, 1.0], [best, damping / 2])

@@ -5,7 +5,7 @@ also gives its next one. An event stores those until nothing changes.
 """
 
 from collections import defaultdict
-from collections.abc import Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Mapping, Sequence
 from functools import partial
 from typing import Any, NamedTuple
 
@@ -44,11 +44,6 @@ class Crossing(NamedTuple):
     holds: Value
 
 
-def cell(level: int, source: str | None = None) -> Node:
-    """A place in a lane's row. The FMU's variable `source` gives its first value."""
-    return Node("load", (), source, level)
-
-
 class Model(Interpreter):
     """`scope` holds what the present equation has assigned, by full names, and `variables` what the earlier ones did."""
 
@@ -57,10 +52,11 @@ class Model(Interpreter):
         self.references = {
             name: (kind, reference) for kind, names in kept["variables"].items() for reference, name in enumerate(names)
         }
-        self._kept, self._bindings = kept, kept["bindings"] | kept["texts"]
-        self.time, self.is_live, self.is_ticking = cell(TIME), cell(EVENT), cell(EVENT)
-        self.states = {name: cell(STATE, name) for name in kept["variables"]["Real"][: kept["states"]]}
-        self.inputs = {name: cell(EVENT, name) for name in inputs}
+        self._kept, self._bindings = kept, kept["bindings"] | kept["texts"] | {"__HOM_LAMBDA": "1"}
+        self.cells: list[Node] = []
+        self.time, (self.is_live, self.is_ticking, self.phase) = self.cell(TIME), (self.cell(EVENT) for _ in range(3))
+        self.states = {name: self.cell(STATE, name) for name in kept["variables"]["Real"][: kept["states"]]}
+        self.inputs = {name: self.cell(EVENT, name) for name in inputs}
         self.objects: dict[str, Node] = {}
         self.given: dict[str, Node] = {}  # what no equation assigns
         self.variables: dict[str, Any] = self.states | self.inputs
@@ -72,9 +68,10 @@ class Model(Interpreter):
         self.samples: dict[tuple[Value, Value], tuple[Node, Node]] = {}  # by start and period: when due, and if now
         self.delays: dict[float, tuple[Value, Value, Value]] = {}  # the signal, the dead time and its limit
         self.crossings: dict[Hashable, Crossing] = {}
-        self._cells: dict[Hashable, Node] = {}
+        self._holders: dict[Hashable, Node] = {}
         self._quiet, self._system, self._in_when = 0, -1, 0
         self._switched: set[str] = set()
+        self._texts: dict[str, str] = {}
         self._members: dict[str, dict[Step, str]] = defaultdict(dict)
         for name in (*self.references, *self._bindings):
             prefix = ""
@@ -83,6 +80,7 @@ class Model(Interpreter):
                 prefix = longer
         for number, equation in enumerate(kept["equations"]):
             self._trace(number, equation)
+        self.tables = {name: self._constructor_of(name) for name in self.objects}
 
     def _trace(self, number: int, equation: Mapping[str, Any]) -> None:
         try:
@@ -99,12 +97,23 @@ class Model(Interpreter):
             text = " ".join(equation["text"].split())
             raise UnsupportedError(f"the equation `{text[:120]}{' ...' * (len(text) > 120)}`") from error
         for name, value in self.scope.items():
-            self.variables[name] = cell(EVENT, name) if name in self._switched else value
+            self.variables[name] = self.cell(EVENT, name) if name in self._switched else value
             if name in self._switched:
                 self.held[self.variables[name]] = value
         self.scope, self._switched = {}, set()
 
     # Variables
+
+    def cell(self, level: int, source: str | None = None, op: str = "load") -> Node:
+        """A place in a lane's row. The FMU's variable `source` gives its first value."""
+        self.cells.append(Node(op, (), source, level))
+        return self.cells[-1]
+
+    def _one_cell(self, cells: dict[Any, Node], key: Any, level: int, source: str | None, op: str = "load") -> Node:
+        return cells[key] if key in cells else cells.setdefault(key, self.cell(level, source, op))
+
+    def is_real(self, name: str) -> bool:
+        return self.references[name][0] == "Real"
 
     def _full_name(self, name: str, steps: Sequence[Step]) -> tuple[str, Sequence[Step]]:
         while steps and _is_known(steps[0]) and (longer := self._members.get(name, {}).get(steps[0])):
@@ -127,32 +136,37 @@ class Model(Interpreter):
         if name in self.variables:
             return self.variables[name]
         if name in self.references:
-            return self.given.setdefault(name, cell(PARAMETER, name))
+            return self._one_cell(self.given, name, PARAMETER, name)
         if name in self._kept["texts"]:
             return Text.of(self.value(parse(self._bindings[name], "expression")))
         return self.value(parse(self._bindings[name], "expression"))
 
+    def _within(self, read: Callable[[str], Any], name: str, steps: Sequence[Step]) -> Any:
+        name, steps = self._full_name(name, steps)
+        names = self._names_in(name)
+        return each(read, part(names, steps)) if all(map(_is_known, steps)) else part(each(read, names), steps)
+
     def read(self, name: str, steps: Sequence[Step]) -> Any:
         name, steps = self._full_name(name, steps)
+        if name in self._texts:
+            return Text.of(self._texts[name])
         if name == "time":
             return self.time
         if name in self._kept["objects"]:
             if not self._kept["constructors"][name][0].startswith("Modelica.Blocks.Types.ExternalCombi"):
                 raise UnsupportedError(f"the external object {name}")
-            return self.objects.setdefault(name, Node("object", (), name, PARAMETER))
+            return self._one_cell(self.objects, name, PARAMETER, name, "object")
         if name.startswith("$PRE."):
-            return each(self._previous, part(self._names_in(name.removeprefix("$PRE.")), steps))
-        if name in self.references or name in self._bindings or name in self._members:
-            names = self._names_in(name)
-            if all(map(_is_known, steps)):
-                return each(self._scalar, part(names, steps))
-            return part(each(self._scalar, names), steps)
+            return self._within(self._previous, name.removeprefix("$PRE."), steps)
+        if name in self.references or name in self.variables or name in self._bindings or name in self._members:
+            return self._within(self._scalar, name, steps)
         return super().read(name, steps)
 
     def write(self, name: str, steps: Sequence[Step], new: Any) -> None:
         name, steps = self._full_name(name, steps)
         names = self._names_in(name)
-        if isinstance(new, str | Text):  # no equation can read it
+        if isinstance(new, str | Text):
+            self._texts[name] = name  # good only for a message, which then gives its name
             return
         if steps:
             new = with_part(each(self._scalar, names), steps, new)
@@ -171,19 +185,21 @@ class Model(Interpreter):
         return super().unassigned(name)
 
     def _previous(self, name: str) -> Any:
-        if name not in self.references:
-            binding = self._bindings[name]
-            return -self._previous(binding[1:]) if binding.startswith("-") else self._previous(binding)
-        return self.previous.setdefault(name, cell(EVENT, name))
+        if name in self.references:
+            return self._one_cell(self.previous, name, EVENT, name)
+        if name in self._bindings or name in ("true", "false"):
+            return (
+                self._before(parse(self._bindings[name], "expression"))
+                if name in self._bindings
+                else self.read(name, [])
+            )
+        return Text.of(name)
 
-    def object_number(self, name: str) -> int:
-        return self._kept["objects"].index(name)
-
-    def constructor_of(self, name: str) -> tuple[str, list[Node]]:
-        """The class of an external object, and the parameters that it is made from."""
+    def _constructor_of(self, name: str) -> tuple[int, str, list[Node]]:
+        """An external object's number and class, and the parameters that it is made from."""
         kind, names = self._kept["constructors"][name]
         read = [own for name in names for own in scalars(self._names_in(name)) if own in self.references]
-        return kind.rpartition(".External")[2], [self.given.setdefault(own, cell(PARAMETER, own)) for own in read]
+        return self._kept["objects"].index(name), kind.rpartition(".External")[2], [*map(self._scalar, read)]
 
     def _named(self, syntax: Syntax) -> Any:
         name, steps = self._full_name(*self.reference(syntax))
@@ -192,7 +208,8 @@ class Model(Interpreter):
     def _before(self, syntax: Syntax) -> Any:
         if syntax.data in ("sign", "not_"):
             return each(partial(apply, "neg" if syntax.data == "sign" else "not"), self._before(syntax.children[-1]))
-        return each(self._previous, self._named(syntax))
+        is_variable = syntax.data in ("name", "element", "field")
+        return self._within(self._previous, *self.reference(syntax)) if is_variable else self.value(syntax)
 
     # Events
 
@@ -207,10 +224,10 @@ class Model(Interpreter):
         # A system is traced several times, with other nodes for its unknowns, and each time needs the same cell.
         iterators = tuple(value for name, value in self.scope.items() if name not in self.references)
         in_system = (self._system, place, iterators)
-        key = in_system if in_system in self._cells or (isinstance(value, Node) and value.loops) else value
+        key = in_system if in_system in self._holders or (isinstance(value, Node) and value.loops) else value
         if self._quiet or self._in_when or (key is value and max(map(level_of, read)) <= EVENT):
             return None
-        self.held[held := self._cells.setdefault(key, cell(EVENT))] = value
+        self.held[held := self._one_cell(self._holders, key, EVENT, None)] = value
         return held
 
     def is_less(self, syntax: Syntax, first: Value, second: Value, or_equal: bool) -> Value:
@@ -266,7 +283,7 @@ class Model(Interpreter):
                 return self.trace.require(condition, _SEVERITIES[name], *message)
             case "sample":
                 start, period = map(self.value, arguments[-2:])
-                return self.samples.setdefault((start, period), (cell(EVENT), cell(EVENT)))[1]
+                return self.samples.setdefault((start, period), (self.cell(EVENT), self.cell(EVENT)))[1]
             case "delay":
                 number, signal, length, limit = map(self.value, arguments)
                 self.delays[number] = signal, length, limit
@@ -296,7 +313,7 @@ class Model(Interpreter):
         if is_linear and not any(isinstance(entry, Node) and entry.loops for row in matrix for entry in row):
             (found,) = solve(matrix, [[-miss for miss in residuals([0.0] * len(names))]])
         else:
-            guesses = [cell(PARAMETER, name) for name in names]
+            guesses = [self.cell(PARAMETER, name) for name in names]
             nominals = [abs(float(self._kept["nominals"].get(str(self.references[name][1]), 1))) for name in names]
             # Until the relations are known, the FMU's own solution stands.
             found = newton(unknowns, misses, matrix, guesses, nominals)

@@ -4,7 +4,7 @@ import ctypes
 import math
 from collections.abc import Mapping, Sequence
 from itertools import pairwise
-from typing import Any
+from typing import Any, NamedTuple
 
 import numpy as np
 
@@ -16,7 +16,8 @@ from cosim.fmi.failures import explain
 from cosim.fmi.instances import Instances
 from cosim.fmi.notices import Notices
 from cosim.fmi.plant import FmuPlant
-from cosim.fmi.sparsity import Pattern, sparsity_of
+from cosim.fmi.saving import History, OwnState, replay
+from cosim.fmi.sparsity import Pattern, place_work, sparsity_of, work_words
 from cosim.fmi.transfers import Transfers
 from cosim.isolation.heartbeats import board
 from cosim.master.component import Placement
@@ -24,14 +25,24 @@ from cosim.master.plant import PlantRequest
 from cosim.native.delays import DELAY
 from cosim.native.fmu import operate_fmu
 from cosim.native.frames import STEP
-from cosim.native.instance import DOES_NOT_FIT, INSTANCE, STATISTICS
-from cosim.native.memory import row_addresses, view
+from cosim.native.instance import DOES_NOT_FIT, FIRST_MOVING, INSTANCE, MOVING, STATISTICS
+from cosim.native.memory import LIBC, row_addresses, view
 from cosim.native.runge_kutta import MAX_STAGES
 
 _LEAST_MEANT_START = 1e-12  # a smaller one stands for zero
 
 
+class SavedLane(NamedTuple):
+    moving: np.ndarray
+    block: np.ndarray
+    parameters: dict[Variable, Any]
+    work: np.ndarray | None = None  # where that lies outside the block
+    history: np.ndarray | None = None
+    inner: Any = None  # what the FMU or its dead times remember
+
+
 class Fmu(FmuPlant):
+    backend = "native"
     kernel = operate_fmu
     refresh = STEP  # a step of no length is a request for the outputs
     on_trial = False  # for statics
@@ -56,7 +67,7 @@ class Fmu(FmuPlant):
         self.needs_one_thread = hosts.libraries[0].binary.draws_random_numbers
 
         exchange = self.interface == "me"
-        states, indicators = len(description.states) * exchange, int(instances["indicator_count"][0])
+        states, indicators = len(self.nominals) * exchange, int(instances["indicator_count"][0])
         instances["version"], instances["model_exchange"] = description.version, exchange
         instances["state_count"], instances["own_indicator_count"] = states, description.indicator_count
         instances["model"], instances["tolerance"] = board().number(self.label), self.tolerance
@@ -69,9 +80,14 @@ class Fmu(FmuPlant):
         instances["sparsity"] = self._sparsity.address
         sizes = dict.fromkeys(("x", "old_x"), states) | {"derivatives": MAX_STAGES * states}
         sizes |= dict.fromkeys(("indicators", "high_indicators", "probe_indicators", "band_counts"), indicators)
-        sizes |= dict.fromkeys(("trial_x", "previous_stage", "nominals", "declared_nominals", "given_x", "zeros"), states)
+        sizes |= dict.fromkeys(
+            ("trial_x", "previous_stage", "nominals", "declared_nominals", "given_x", "zeros"), states
+        )
         sizes |= {"delays": DELAY.itemsize // 8 * int(instances["delay_count"][0]), "ticks": len(self._clocks)}
-        self._lay_out(sizes | {"last_inputs": len(self.inputs)})
+        self._lay_out(sizes | dict.fromkeys(("last_inputs", "start_inputs"), len(self.inputs)))
+        self._moving = instances.view(np.int64).reshape(lanes, -1)[:, FIRST_MOVING:].view(MOVING)[:, 0]
+        self._episodes: list[tuple[Mapping[Variable, np.ndarray], int]] = [({}, 0)] * lanes  # their parameters
+        self._history = History(instances, len(self.inputs)) if self.backend == "native" else None
         # A search rewinds several times in a step, and looking these up would cost more than the step.
         self._states, self._moved = self._arrays["x"][:, :states], instances["moved"]
         self._times, self._next_events = (instances["time"], instances["old_time"]), instances["next_event"]
@@ -80,7 +96,7 @@ class Fmu(FmuPlant):
             instances["starts_at_zero"],
         )
         if states:
-            self._arrays["declared_nominals"][:] = list(map(_nominal, description.states))
+            self._arrays["declared_nominals"][:] = self.nominals
         self._prepare("set_inputs", self.inputs)
         self._prepare("get_outputs", self._read)
         # Only proper outputs may be read while the FMU is still initialising.
@@ -89,6 +105,10 @@ class Fmu(FmuPlant):
 
     def _host(self, *arguments: Any) -> Instances:
         return Instances(*arguments)
+
+    @property
+    def nominals(self) -> list[float]:
+        return [*map(_nominal, self.description.states)]
 
     @property
     def _pattern(self) -> Pattern:
@@ -102,9 +122,12 @@ class Fmu(FmuPlant):
     def _lay_out(self, sizes: dict[str, int]) -> None:
         """One block for each lane, so that threads share no line of the cache."""
         edges = np.cumsum([0, *(max(size, 1) for size in sizes.values())]).tolist()
-        self._blocks, self._spans = np.zeros((len(self.instances), edges[-1])), dict(zip(sizes, pairwise(edges), strict=True))
-        for field, (first, end) in self._spans.items():
-            self._arrays[field] = self._blocks[:, first:end]
+        self.blocks, self.spans = (
+            np.zeros((len(self.instances), edges[-1])),
+            dict(zip(sizes, pairwise(edges), strict=True)),
+        )
+        for field, (first, end) in self.spans.items():
+            self._arrays[field] = self.blocks[:, first:end]
             self.instances[field] = row_addresses(self._arrays[field])
 
     def _allocate(self, field: str, size: int) -> None:
@@ -128,13 +151,17 @@ class Fmu(FmuPlant):
         )
 
     def before_reset(self, lanes: np.ndarray, parameters: Mapping[str, Any]) -> None:
-        values = self.episode_parameters(lanes, parameters)
+        self._arrays["given_x"][lanes] = np.nan
+        self._prepare_episode(lanes, self.episode_parameters(lanes, parameters))
+
+    def _prepare_episode(self, lanes: np.ndarray, values: Mapping[Variable, np.ndarray]) -> None:
+        for row, lane in enumerate(lanes.tolist()):
+            self._episodes[lane] = values, row
         if list(values) != self._settings:
             self._prepare_settings(list(values))
         for index, (variable, column) in enumerate(values.items()):
             numbers = [self._address_of(text) for text in column] if variable.type == "String" else column
             self._arrays["parameters"][lanes, index] = numbers
-        self._arrays["given_x"][lanes] = np.nan
         assert self.hosts
         self.hosts.renew(lanes, lambda: self._has_statics({v.name: column[:1] for v, column in values.items()}))
 
@@ -181,11 +208,69 @@ class Fmu(FmuPlant):
         return ctypes.addressof(self._texts.setdefault(text, ctypes.create_string_buffer(text.encode())))
 
     def after_reset(self, lanes: np.ndarray) -> None:
+        self._arrays["start_inputs"][lanes] = self._arrays["last_inputs"][lanes]
         if not self._settings:
             return
         wanted, found = self._arrays["parameters"][lanes], self._arrays["parameters_read"][lanes]
         for row, index in np.argwhere((np.abs(found - wanted) > 1e-6 * np.abs(wanted)) & self._checked)[:1]:
             refuse_ignored(self.label, self._settings[index].name, wanted[row, index], found[row, index])
+
+    def _memory_of(self, lane: int) -> SavedLane:
+        values, row = self._episodes[lane]
+        parameters = {variable: column[row] for variable, column in values.items()}
+        return SavedLane(np.array(self._moving[lane]), self.blocks[lane].copy(), parameters)
+
+    def _put_memory(self, lane: int, saved: SavedLane) -> None:
+        self._moving[lane], self.blocks[lane] = saved.moving, saved.block
+        self._episodes[lane] = _as_columns(saved.parameters), 0
+
+    def _own_state(self, lane: int) -> OwnState:
+        assert self.hosts
+        return OwnState(self.hosts.library_of(lane), int(self.instances["handle"][lane]))
+
+    def snapshot(self, lanes: np.ndarray) -> list[SavedLane]:
+        assert self._history
+        saved, words = [], work_words(self._sparsity)
+        for lane in lanes.tolist():
+            work, history = self.instances["work"][lane], None if self._moved[lane] else self._history.of(lane)
+            with board().inside(self.label, lane):
+                inner = self._own_state(lane).save() if self.description.saves_state(self.interface) else None
+            if inner is None and history is None:
+                self.refuse(
+                    f"take a snapshot of an episode of over {self._history.length:,} steps, or with moved states"
+                )
+            saved.append(
+                self._memory_of(lane)._replace(
+                    work=view(work, words).copy() if work else None, history=history, inner=inner
+                )
+            )
+        return saved
+
+    def restore(self, lanes: np.ndarray, saved: Sequence[SavedLane]) -> None:
+        assert self._history
+        for lane, own in zip(lanes.tolist(), saved, strict=True):
+            with board().inside(self.label, lane):
+                is_loaded = (
+                    own.inner is not None and self.instances["running"][lane] and self._own_state(lane).load(own.inner)
+                )
+            if is_loaded:
+                self._put_memory(lane, own)
+                self._history.put(lane, own.history)
+                self._put_work(lane, own.work)
+                continue
+            if own.history is None:
+                self.refuse("go back to this snapshot: its own functions for that fail. Call reset()")
+            self._prepare_episode(np.array([lane]), _as_columns(own.parameters))
+            self.blocks[lane] = own.block  # for the states that its start was given
+            if not replay(self._frames[lane], own.history):
+                raise self.failure(lane)
+
+    def _put_work(self, lane: int, work: np.ndarray | None) -> None:
+        LIBC.free(int(self.instances["work"][lane]))
+        self.instances["work"][lane] = address = 0 if work is None else LIBC.calloc(len(work), 8)
+        if work is not None:
+            view(address, len(work))[:] = work
+            place_work(view(address, len(work)), address, self._sparsity)
 
     def failure(self, lane: int) -> BaseException:
         instance = self.instances[lane]
@@ -206,6 +291,10 @@ class Fmu(FmuPlant):
     def close(self) -> None:
         if self.hosts:
             self.hosts.close()
+
+
+def _as_columns(parameters: Mapping[Variable, Any]) -> dict[Variable, np.ndarray]:
+    return {own: np.array([value], object if own.type == "String" else float) for own, value in parameters.items()}
 
 
 def _nominal(state: Variable | None) -> float:

@@ -66,7 +66,7 @@ class Library:
     ) -> None:
         """`keep` takes messages that come with no word of their instance."""
         self._description, self._interface, self._folder = description, interface, folder
-        self._prefix = f"fmi{description.version}"
+        self.version, self._prefix = description.version, f"fmi{description.version}"
         self.binary = Binary(binary_of(description, interface, folder), description.path)
         self._dll, self._fresh_statics = self.binary.dll, self.binary.statics()
         self._instances: dict[int, object] = {}  # with what each needs kept alive
@@ -150,19 +150,20 @@ class Library:
             openmodelica.mend_assertions(self._dll, description.tool)
         elif categories := description.fault_categories:
             texts = (ctypes.c_char_p * len(categories))(*map(str.encode, categories))
-            self._call("SetDebugLogging", handle, 1, ctypes.c_size_t(len(texts)), texts)
+            self.call("SetDebugLogging", handle, 1, ctypes.c_size_t(len(texts)), texts)
         return handle
 
-    def _call(self, name: str, handle: int, *arguments: object) -> None:
-        if not self.dead and self._address(name, False):
-            getattr(self._dll, self._prefix + name)(_Address(handle), *arguments)
+    def call(self, name: str, handle: int, *arguments: object) -> int | None:
+        """Its status, or None if it cannot be called."""
+        can_call = not self.dead and self._address(name, False)
+        return getattr(self._dll, self._prefix + name)(_Address(handle), *arguments) if can_call else None
 
     def terminate(self, handle: int) -> None:
         """Some FMUs write their results only now."""
-        self._call("Terminate", handle)
+        self.call("Terminate", handle)
 
     def free(self, handle: int) -> None:
-        self._call("FreeInstance", handle)
+        self.call("FreeInstance", handle)
         del self._instances[handle]
 
     def close(self) -> None:

@@ -26,7 +26,9 @@ _Text, _Address = ctypes.c_char_p, ctypes.c_void_p
 class Log:
     """The latest messages. An instance gets its log's `id` as the environment that it hands back with each."""
 
-    def __init__(self, on_warning: Callable[[str], None] = lambda _: None, forward: Callable[[bytes, bool], None] | None = None) -> None:
+    def __init__(
+        self, on_warning: Callable[[str], None] = lambda _: None, forward: Callable[[bytes, bool], None] | None = None
+    ) -> None:
         """With `forward`, it hands each message on."""
         self.messages: deque[str] = deque(maxlen=_KEPT_MESSAGES)
         self._on_warning, self.forward = on_warning, forward

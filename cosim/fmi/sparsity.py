@@ -2,9 +2,11 @@
 
 from collections.abc import Sequence
 from functools import lru_cache
+from types import SimpleNamespace
 
 import numpy as np
 
+from cosim.native.jacobian import lay_out_work, work_size
 from cosim.native.linear import SPARSITY
 
 Pattern = tuple[tuple[int, ...] | None, ...]  # for each derivative the states that it follows; None: any
@@ -64,7 +66,7 @@ class Sparsity:
         stages = np.argsort(order).tolist()
         entries, firsts = [sorted(row, key=stages.__getitem__) for row in filled], _firsts(filled)
         places = [{state: place for place, state in enumerate(row, firsts[own])} for own, row in enumerate(entries)]
-        self.places = places  # of each row, by state
+        self.entry_count, self.places = int(firsts[-1]), places  # of each row, by state
         lists = {
             "order": order,
             "firsts": firsts,
@@ -90,3 +92,14 @@ class Sparsity:
 
 
 sparsity_of = lru_cache(maxsize=32)(Sparsity)
+
+
+def work_words(sparsity: Sparsity) -> int:
+    return work_size.py_func(len(sparsity.places), sparsity.entry_count) // 8  # type: ignore[attr-defined]
+
+
+def place_work(work: np.ndarray, address: int, sparsity: Sparsity) -> None:
+    """Writes the addresses at the head of a lane's work, for when that begins at `address`."""
+    head = SimpleNamespace()
+    lay_out_work.py_func(head, address, len(sparsity.places), sparsity.entry_count)  # type: ignore[attr-defined]
+    work[: len(vars(head))].view(np.int64)[:] = [*vars(head).values()]

@@ -11,7 +11,7 @@ from cosim.base.durations import DAY, YEAR
 from cosim.base.errors import InputError
 from cosim.base.ports import Port, per_lane, positions
 from cosim.learned.model import Model
-from cosim.master.component import Placement
+from cosim.master.component import Component, Placement
 from cosim.master.plant import PlantComponent
 from cosim.native.compiler import compiled
 from cosim.native.frames import RESET, STEP, component_kernel
@@ -172,12 +172,7 @@ class LearnedPlant(PlantComponent):
     def move_states(self, states: np.ndarray) -> None:
         self._memory[:, self._state_columns] = states
 
-    def snapshot(self) -> np.ndarray:
-        """With the counters, which are no states."""
-        return self._memory.copy()
-
-    def restore(self, snapshot: np.ndarray) -> None:
-        self._memory[:] = snapshot
+    snapshot, restore = Component.snapshot, Component.restore  # all that it remembers is its `state`
 
     def failure(self, lane: int) -> BaseException:
         first, last = (self.model.log_start + rows * self.model.step for rows in (0, self._rows))

@@ -126,6 +126,13 @@ class Component:
     def after_reset(self, lanes: np.ndarray) -> None:
         """Checks the lanes that have just started."""
 
+    def snapshot(self, lanes: np.ndarray) -> Sequence[Any] | np.ndarray:
+        """For each lane, what it remembers besides its `state`. `restore` must leave that as it is."""
+        return [None] * len(lanes)
+
+    def restore(self, lanes: np.ndarray, saved: Any) -> None:
+        """Gives each lane an entry of a snapshot, which may be another lane's."""
+
     def warn(self) -> None:
         """Issues the warnings that have come up since the last call."""
 

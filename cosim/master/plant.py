@@ -2,7 +2,7 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NoReturn
+from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
@@ -26,10 +26,19 @@ class PlantRequest:
     scenario: Any = None  # the `Scenario`, if there is one
 
 
+class Derivatives(NamedTuple):
+    """Of the states and outputs after a step: (lanes, states or outputs, columns)."""
+
+    states: np.ndarray
+    outputs: np.ndarray
+    columns: list[str]  # the states before the step, then the inputs, then the parameters
+
+
 class PlantComponent(Component):
     """A backend overrides what it can do, and the rest is refused by name. States are (lanes, states)."""
 
     role = "plant"
+    backend = ""  # its kind, where that is not the one that was asked for
     period: float | None = None  # the only step that it takes, if it has one
     state_names: Sequence[str] = ()
     can_move_states = False
@@ -54,14 +63,19 @@ class PlantComponent(Component):
     def set_clock(self, times: Any) -> None:
         """Only for a backend that keeps a clock of its own."""
 
-    def snapshot(self) -> Any:
-        """All that `restore` needs, besides the time."""
+    def snapshot(self, lanes: np.ndarray) -> Sequence[Any] | np.ndarray:
         if not self.can_rewind:
             self.refuse("take a snapshot, since its states are not all that it remembers")
-        return self.read_states()
+        return self.read_states()[lanes]
 
-    def restore(self, snapshot: Any) -> None:
-        self.move_states(snapshot)
+    def restore(self, lanes: np.ndarray, saved: Any) -> None:
+        states = self.read_states()
+        states[lanes] = saved
+        self.move_states(states)
+
+    def differentiate(self, system: Any, inputs: np.ndarray, parameters: Sequence[str]) -> Derivatives:
+        """Of the next step of a `System` that holds this plant alone."""
+        self.refuse("give the derivatives of a step, which only the backend 'equations' can")
 
     @property
     def statistics(self) -> dict[str, np.ndarray]:

@@ -38,6 +38,7 @@ class Storage:
         self.lanes["frames"], self.lanes["values"] = row_addresses(self.frames), row_addresses(self.values)
         self._kept: list[np.ndarray] = []
         self.states: dict[str, np.ndarray] = {}
+        self.input_sums: dict[str, np.ndarray] = {}
         for name, frames, first_column in zip(names, self.frames.T, first_columns, strict=True):
             node, copies = network.nodes[name], network.copies[name]
             component = node.component
@@ -48,9 +49,8 @@ class Storage:
             ]
             self._kept.append(np.array(wires, WIRE))
             frames["wires"] = self._kept[-1].ctypes.data
-            for field in ("inputs", "input_sums"):
-                self._kept.append(np.zeros((lanes, len(wires))))
-                frames[field] = row_addresses(self._kept[-1])
+            inputs, self.input_sums[name] = np.zeros((2, lanes, len(wires)))
+            frames["inputs"], frames["input_sums"] = row_addresses(inputs), row_addresses(self.input_sums[name])
             frames["lane"], frames["copies"] = np.arange(lanes), copies
             frames["period"] = max(1, whole_multiple(node.period or base_step, base_step, f"The period of '{name}'"))
             frames["input_count"] = len(wires) // copies
@@ -61,6 +61,13 @@ class Storage:
     def allocate_state(self, name: str, frames: np.ndarray, count: int) -> None:
         self.states[name] = np.zeros((len(frames), count * int(frames["copies"][0])))
         frames["state"], frames["state_count"] = row_addresses(self.states[name]), count
+
+    def by_lane(self) -> dict[str, np.ndarray]:
+        """All of it that changes as lanes run."""
+        arrays = {field: self.lanes[field] for field in ("start", "time", "tick")} | {"values": self.values}
+        arrays |= {field: self.frames[field] for field in ("seed", "draws")}
+        arrays |= {f"state of {name}": state for name, state in self.states.items()}
+        return arrays | {f"inputs of {name}": sums for name, sums in self.input_sums.items()}
 
     def columns_of(self, signals: Sequence[Signal]) -> np.ndarray:
         return np.array([self.columns[signal.key] for signal in signals], dtype=np.int64)

@@ -1,5 +1,6 @@
 """A network running in lanes."""
 
+import secrets
 import zlib
 from collections.abc import Mapping, Sequence
 from contextlib import ExitStack
@@ -17,6 +18,7 @@ from cosim.master.component import Placement
 from cosim.master.network import CONSTANT, Network, Signal
 from cosim.master.plant import PlantComponent
 from cosim.master.schedule import Coupling, Instruction, Schedule
+from cosim.master.snapshots import Snapshot, fitted
 from cosim.master.storage import Storage
 from cosim.master.workers import Workers
 from cosim.native.loop import INSTRUCTION, JOB
@@ -49,7 +51,7 @@ class System:
         if not base_step > 0:
             raise InputError("The step must be longer than zero.")
         self.network, self.lanes, self.keep_going = network, int(lanes), keep_going
-        self.base_step, self.ticks = base_step, ticks
+        self.base_step, self.ticks, self.recorded, self.identity = base_step, ticks, recorded, secrets.randbits(64)
         self.schedule = schedule = Schedule(network, recorded, coupling)
         self.storage = storage = Storage(network, schedule.names, recorded, lanes, base_step)
         self._components = {name: network.nodes[name].component for name in schedule.names}
@@ -165,9 +167,7 @@ class System:
         each is `node.name`, for a plant's parameter or a component's constant input. `states` are named
         likewise, and replace a plant's continuous states once it has initialised.
         """
-        self._require_open()
-        if self._busy[0]:
-            self._handle(BUSY, self.drive)
+        self._require_idle()
         lanes, storage = self.lane_numbers(lanes), self.storage
         values = np.tile(storage.start_values, (len(lanes), 1))
         if drive is not None:
@@ -224,6 +224,32 @@ class System:
         if node not in self.plants:
             raise InputError(f"'{node}' is not a plant whose states can be read or set.")
         return self.plants[node]
+
+    def _by_lane(self) -> dict[str, np.ndarray]:
+        return self.storage.by_lane() | {"seeds": self.seeds, "drive": self.drive, "record": self.record}
+
+    def snapshot(self, lanes: Any = None) -> Snapshot:
+        self._require_idle()
+        lanes = self.lane_numbers(lanes)
+        for lane in lanes[~self._started[lanes] | self.failed[lanes]][:1]:
+            raise InputError(f"Lane {lane} has failed or not started, so there is nothing to save. Call reset().")
+        parts = {f"memory of {name}": component.snapshot(lanes) for name, component in self._components.items()}
+        return Snapshot(self.identity, lanes, parts | {name: array[lanes] for name, array in self._by_lane().items()})
+
+    def restore(self, saved: Snapshot, lanes: Any = None) -> np.ndarray:
+        """Returns `record`, which the next step overwrites."""
+        self._require_idle()
+        saved, lanes = fitted(saved, self.identity, None if lanes is None else self.lane_numbers(lanes))
+        self._started[lanes], self._step_address = False, 0
+        for name, component in self._components.items():
+            component.restore(lanes, saved.parts[f"memory of {name}"])
+        for name, array in self._by_lane().items():
+            array[lanes] = saved.parts[name]
+        for plant in self.plants.values():
+            if type(plant).restore is PlantComponent.restore:  # which leaves the time to us
+                plant.set_clock(self.times)
+        self._started[lanes], self._failures[lanes] = True, 0
+        return self.record
 
     @property
     def can_rewind(self) -> bool:
@@ -333,6 +359,11 @@ class System:
     def _require_open(self) -> None:
         if not self._close.alive:
             raise InputError("The simulation is closed. Load it again.")
+
+    def _require_idle(self) -> None:
+        self._require_open()
+        if self._busy[0]:
+            self._handle(BUSY, self.drive)
 
     def _require_started(self) -> None:
         self._require_open()

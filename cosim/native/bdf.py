@@ -21,7 +21,7 @@ from cosim.native.jacobian import (
     weighted_size,
     work_at,
 )
-from cosim.native.memory import Uniform, Record, reals
+from cosim.native.memory import Record, Uniform, reals
 from cosim.native.runge_kutta import derivative, equal_parts
 
 _KAPPAS = np.array([0, -0.185, -1 / 9, -0.0823, -0.0415, 0, 0])

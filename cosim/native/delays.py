@@ -107,12 +107,17 @@ def store_delayed(fmu: Record) -> bool:
 def read_delayed(address: int, number: int, lane_record: int) -> int:
     """For a model's kernels. Of the time, the signal and the dead time at `address`, the last becomes the result."""
     values, ring = reals(address), _ring(instance_at(lane_record), number)
+    if not ring[_COUNT] or values[0] <= _point(ring, 0)[0]:  # at the start
+        values[2] = values[1]
+        return 0
     then, low, high = values[0] - values[2], -1, ring[_COUNT]
     while high - low > 1:
         middle = (low + high) // 2
         low, high = (middle, high) if _point(ring, middle)[0] < then else (low, middle)
     before, after = _point(ring, max(low, 0)), _point(ring, high) if high < ring[_COUNT] else values
-    values[2] = after[1] if low < 0 else before[1] + (after[1] - before[1]) * (then - before[0]) / (after[0] - before[0])
+    values[2] = (
+        after[1] if low < 0 else before[1] + (after[1] - before[1]) * (then - before[0]) / (after[0] - before[0])
+    )
     return 0
 
 

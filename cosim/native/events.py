@@ -239,7 +239,9 @@ def restart(fmu: Record) -> bool:
 
 @compiled
 def enter_event(fmu: Record) -> bool:
-    return note_left_limits(fmu) if fmu.kernels else succeeded(fmu, ENTERING_EVENT, call(fmu.enter_event, (fmu.handle,)))
+    return (
+        note_left_limits(fmu) if fmu.kernels else succeeded(fmu, ENTERING_EVENT, call(fmu.enter_event, (fmu.handle,)))
+    )
 
 
 @compiled

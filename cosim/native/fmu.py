@@ -32,6 +32,19 @@ from cosim.native.packs import drain, enqueue
 from cosim.native.rows import gather, read_outputs, remembered_start, write_inputs
 from cosim.native.runtime import pool_mark, rewind_pool, tell_start_time
 
+HISTORY_HEAD = 3  # the operation, the time and the step, before the inputs
+
+
+@compiled
+def _note_operation(fmu: Record, frame: Record) -> None:
+    """So that a snapshot can be reached again. States that were set cannot."""
+    fmu.operations = 0 if frame.operation == RESET else fmu.operations + fmu.history_length * fmu.moved
+    if fmu.operations < fmu.history_length:
+        row = fmu.history + 8 * fmu.operations * (HISTORY_HEAD + frame.input_count)
+        reals(row)[0], reals(row)[1], reals(row)[2] = frame.operation, frame.time, frame.step
+        copy_reals(frame.inputs, row + 8 * HISTORY_HEAD, frame.input_count)
+    fmu.operations += 1
+
 
 @compiled
 def _forget(fmu: Record, time: float) -> None:
@@ -96,7 +109,9 @@ def _watch_limits(fmu: Record, count: int) -> None:
 def _jump_to_states(fmu: Record) -> bool:
     fmu.moved = False
     mark_discontinuity(fmu)
-    return move_to(fmu, fmu.time, fmu.x) and (not (fmu.indicator_count or (fmu.kernels and fmu.inputs_cause_events)) or handle_event(fmu))
+    return move_to(fmu, fmu.time, fmu.x) and (
+        not (fmu.indicator_count or (fmu.kernels and fmu.inputs_cause_events)) or handle_event(fmu)
+    )
 
 
 @compiled
@@ -246,6 +261,7 @@ def operate_fmu(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
     if words(fmu.library_is_dead)[0]:
         fmu.cause = 0
         return 1
+    _note_operation(fmu, frame)
     fmu.heartbeat = frame.heartbeat
     heartbeat = heartbeat_at(frame.heartbeat)
     heartbeat.model, heartbeat.lane = fmu.model, frame.lane

@@ -8,8 +8,8 @@ from cosim.native.compiler import compiled
 from cosim.native.kernels import kernels_at, move_row, run_staged, watch
 from cosim.native.memory import (
     JUMPED,
-    Uniform,
     Record,
+    Uniform,
     call,
     floats32,
     integers8,
@@ -76,12 +76,13 @@ _FIXED = layout(
         inputs_cause_events keeps_history state_count own_indicator_count indicator_count delay_count
         given_x zeros x old_x trial_x previous_stage nominals declared_nominals derivatives sparsity work
         indicators high_indicators probe_indicators band_counts delays clocks clock_count ticks
-        kernels row context rings pack get_row starts start_key start_size start_count""",
+        kernels row context rings pack get_row starts start_key start_size start_count
+        start_inputs history history_length""",
     reals="tolerance max_step",
 )
 # What changes as a lane runs, and so goes with it into a pack or a snapshot.
 MOVING = layout(
-    words="""running moved cause status culprit is_complete fresh due found span_steps span_events earlier_evaluations
+    words="""running moved operations cause status culprit is_complete fresh due found span_steps span_events earlier_evaluations
         restarting derivative_is_fresh pair cheap_pair_pause extrapolation_pause
         stiff_steps calm_steps stiff_ticks stiff_patience has_work method steps_since_jump easy_steps newton_failures """
     + " ".join(STATISTICS),

@@ -8,7 +8,7 @@ from cosim.native.compiler import compiled
 from cosim.native.instance import WARNING, all_finite, copy_reals, move_to, read_derivatives
 from cosim.native.kernels import call_kernel, kernels_at, run_staged
 from cosim.native.linear import factorise, solve, sparsity_at
-from cosim.native.memory import Uniform, Record, allocate, call, layout, reals, record_at, words
+from cosim.native.memory import Record, Uniform, allocate, call, layout, reals, record_at, words
 
 OUTDATED = -1
 MAX_ORDER = 5

@@ -10,7 +10,8 @@ from cosim.native.runtime import call_external
 
 # The start of every row. Until it is live no `when` fires, and a hesitant relation stays as it is within its band.
 # In a pack, HOME is the address of the lane's own row.
-HOME, IS_TICKING, IS_HESITANT, NEXT_EVENT, IS_LIVE, ALARM, TIME, STATES = range(8)
+HOME, PHASE, IS_TICKING, IS_HESITANT, NEXT_EVENT, IS_LIVE, ALARM, TIME, STATES = range(9)
+OPENING, CLOSING = 1, 2  # the phases of an event that only tangents need
 # What a kernel finds in a lane's context.
 SOLVE_ROUTINE, DELAY_ROUTINE, LANE_RECORD, EXTERNALS = range(4)
 OBJECT_WORDS = 24  # room for the struct of a standard table
@@ -23,7 +24,7 @@ GROUPS = ("jumps", "held", "previous", "left_limits", "guesses", "indicators")
 PACK_ROUTINES = ("timed", "derivatives", "jacobian", "watch", "factorise", "solve")
 ROUTINES = ("prepare", "discrete", "update", *PACK_ROUTINES)
 KERNELS = layout(
-    words="""size has_factors calls_externals watches_assertions
+    words="""size has_tangents has_factors calls_externals watches_assertions
         input_slots input_types output_slots start_slots delay_slots adopt_tables report """
     + " ".join([*ROUTINES, *(f"{group} {group}_count" for group in GROUPS)])
 )

@@ -113,7 +113,9 @@ class Lockstep(Vectors):
             **{math.isfinite: lambda value: self.operate("lt", self.function("fabs", value), math.inf)},
         }
         for function, meaning in meanings.items():
-            self._meanings[function] = partial(_View, meaning) if isinstance(meaning, Struct) else partial(meaning, self)
+            self._meanings[function] = (
+                partial(_View, meaning) if isinstance(meaning, Struct) else partial(meaning, self)
+            )
 
     def entry(self, function: Any, struct: Struct) -> ir.Module:
         """`int64 name(record, lanes)`, which takes and gives lanes as bits: those to run, and those that said True."""
@@ -138,7 +140,9 @@ class Lockstep(Vectors):
         parameters = definition.args.args
         for place, (parameter, value) in enumerate(zip(parameters, given, strict=True)):
             if ast.unparse(parameter.annotation or ast.Constant("")) == "Uniform" and self.varies(value):
-                return self._for_each_value(value, lambda own: self._inline(function, [*given[:place], own, *given[place + 1 :]]))  # noqa: B023
+                return self._for_each_value(
+                    value, lambda own: self._inline(function, [*given[:place], own, *given[place + 1 :]])
+                )  # noqa: B023
         outer, mask = getattr(self, "_frame", None), self.mask
         self._frame = frame = _Frame({}, function.py_func.__globals__, changing)
         for parameter, value in zip(parameters, given, strict=True):
@@ -179,7 +183,9 @@ class Lockstep(Vectors):
         frame = self._frame
         if node.id in frame.places:
             return self.fetch(frame.places[node.id])
-        return frame.names[node.id] if node.id in frame.names else frame.module.get(node.id, vars(builtins).get(node.id))
+        return (
+            frame.names[node.id] if node.id in frame.names else frame.module.get(node.id, vars(builtins).get(node.id))
+        )
 
     def _constant(self, node: ast.Constant) -> Any:
         return node.value
@@ -211,7 +217,9 @@ class Lockstep(Vectors):
             return 0
         kind, offset = owner.of.layout.fields[name][:2]
         address = self.operate("add", owner.address, offset)
-        value = self.constant_at(REAL if kind.kind == "f" else WORD, self.operate("mul", address, self.width if owner.of.moving else 1))
+        value = self.constant_at(
+            REAL if kind.kind == "f" else WORD, self.operate("mul", address, self.width if owner.of.moving else 1)
+        )
         return value._replace(is_never_zero=name in owner.of.known)
 
     def _subscript(self, node: ast.Subscript) -> Any:
@@ -372,7 +380,9 @@ class Lockstep(Vectors):
         with (self.repeating if is_plain else self._rounds)(lambda: self.operate(before, self.fetch(counter), stop)):
             self._store(node.target, index := self.fetch(counter))
             if self.varies(start):
-                self.put(self._frame.loops[-1][1], True, self.both(self.mask, is_early := self.operate(before, index, start)))
+                self.put(
+                    self._frame.loops[-1][1], True, self.both(self.mask, is_early := self.operate(before, index, start))
+                )
                 self.mask = self.both(self.mask, self.negate(is_early))
             self._block(node.body)
             self.put(counter, self.operate("add", index, step))

@@ -116,7 +116,10 @@ def _run_group(job: Record, first: int, last: int) -> None:
         for _ in range(job.ticks):
             _tick(job, first, last, step)
         for number in range(first, last):
-            lane, record = _lane(job, number), reals(job.record + 8 * (step * job.lane_count + number) * job.record_count)
+            lane, record = (
+                _lane(job, number),
+                reals(job.record + 8 * (step * job.lane_count + number) * job.record_count),
+            )
             values = reals(lane.values)
             for index in range(job.record_count if lane.selected else 0):
                 record[index] = math.nan if lane.failed else values[record_columns[index]]

@@ -30,7 +30,9 @@ def _copy_span(home: int, packed: int, width: int, first: int, count: int, inwar
 @compiled
 def _copy(pack: Record, place: int, inwards: bool) -> None:
     fmu, block = instance_at(words(pack.members)[place]), pack.block + 8 * place
-    _copy_span(address_of(fmu), pack.record + 8 * place, pack.width, FIRST_MOVING, _RECORD_WORDS - FIRST_MOVING, inwards)
+    _copy_span(
+        address_of(fmu), pack.record + 8 * place, pack.width, FIRST_MOVING, _RECORD_WORDS - FIRST_MOVING, inwards
+    )
     spans = words(pack.spans_in if inwards else pack.spans_out)
     for span in range(spans[0]):
         _copy_span(fmu.x, block, pack.width, spans[2 * span + 1], spans[2 * span + 2], inwards)

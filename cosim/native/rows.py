@@ -20,10 +20,13 @@ from cosim.native.instance import (
 )
 from cosim.native.kernels import (
     ALARM,
+    CLOSING,
     IS_HESITANT,
     IS_LIVE,
     IS_TICKING,
     NEXT_EVENT,
+    OPENING,
+    PHASE,
     STATES,
     commit,
     kernels_at,
@@ -52,9 +55,23 @@ def heed_alarm(fmu: Record) -> bool:
 
 
 @compiled
+def _shift_tangents(fmu: Record, phase: int) -> bool:
+    kernels = kernels_at(fmu.kernels)
+    if kernels.has_tangents:
+        reals(fmu.row)[PHASE], fmu.fresh = phase, 0
+        if not up_to_date(fmu, UPDATING_DISCRETE):
+            return False
+        commit(fmu, kernels.jumps, kernels.jumps_count)
+        reals(fmu.row)[PHASE] = fmu.fresh = 0
+    return True
+
+
+@compiled
 def note_left_limits(fmu: Record) -> bool:
     """As an event begins, `pre` of a continuous variable becomes its present value."""
     kernels = kernels_at(fmu.kernels)
+    if not _shift_tangents(fmu, OPENING):
+        return False
     if kernels.left_limits_count:
         if not up_to_date(fmu, UPDATING_DISCRETE):
             return False
@@ -94,9 +111,9 @@ def iterate_row(fmu: Record) -> bool:
             changed |= commit(fmu, kernels.previous, kernels.previous_count)
             commit(fmu, kernels.left_limits, kernels.left_limits_count)
         if not (changed or row[IS_TICKING]):
+            fmu.next_event, worked = row[NEXT_EVENT], _shift_tangents(fmu, CLOSING)
             copy_reals(fmu.row + 8 * STATES, fmu.x, fmu.state_count)
-            fmu.next_event = row[NEXT_EVENT]
-            return True
+            return worked
         row[IS_LIVE], row[IS_TICKING], fmu.fresh = 1.0, row[IS_TICKING] if changed else 0.0, 0
     return fail(fmu, ENDLESS_EVENT)
 

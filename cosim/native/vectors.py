@@ -41,7 +41,13 @@ def _kind(value: Any) -> Any:
 
 
 def _parts(value: Any) -> Pair:
-    return value if isinstance(value, Pair) else Pair(value, 0.0) if isinstance(value, Number) else Pair(value.real, value.imag)
+    return (
+        value
+        if isinstance(value, Pair)
+        else Pair(value, 0.0)
+        if isinstance(value, Number)
+        else Pair(value.real, value.imag)
+    )
 
 
 class Vectors:
@@ -139,7 +145,9 @@ class Vectors:
         if then is otherwise:
             return then
         _, (_, first, second) = self._alike(condition, then, otherwise)
-        return Number(self.builder.select(self.code(condition, BIT, isinstance(first.type, ir.VectorType)), first, second))
+        return Number(
+            self.builder.select(self.code(condition, BIT, isinstance(first.type, ir.VectorType)), first, second)
+        )
 
     def extreme(self, test: str, best: Any, other: Any) -> Any:
         return self.select(self.operate(test, other, best), other, best)
@@ -166,7 +174,9 @@ class Vectors:
         if not self.varies(starts):
             return starts
         running = self.select(self.mask, starts, step * 2**62).code
-        return Number(self._intrinsic(f"llvm.vector.reduce.{'smin' if step > 0 else 'smax'}.v{self.width}i64", WORD, [running]))
+        return Number(
+            self._intrinsic(f"llvm.vector.reduce.{'smin' if step > 0 else 'smax'}.v{self.width}i64", WORD, [running])
+        )
 
     # A place is a pointer, or a Pair of them.
 
@@ -183,7 +193,9 @@ class Vectors:
 
     def lane_place(self, kind: Any, address: Any, index: Any) -> Any:
         assert not self.varies(address), "annotate the parameter as Uniform"
-        first = self.builder.inttoptr(self.operate("mul", address, self.width).code, self._type(kind, True).as_pointer())
+        first = self.builder.inttoptr(
+            self.operate("mul", address, self.width).code, self._type(kind, True).as_pointer()
+        )
         return self.builder.gep(first, [self.code(index, WORD, False)])
 
     def fetch(self, place: Any) -> Any:
@@ -208,7 +220,11 @@ class Vectors:
     def look_up(self, table: np.ndarray, index: Any) -> Number:
         kind = ir.ArrayType(_kind(table.flat[0]), table.size)
         constants = ir.GlobalVariable(self.module, kind, self.module.get_unique_name("table"))
-        constants.initializer, constants.linkage, constants.global_constant = kind(table.ravel().tolist()), "private", True
+        constants.initializer, constants.linkage, constants.global_constant = (
+            kind(table.ravel().tolist()),
+            "private",
+            True,
+        )
 
         def entry(place: Any) -> Any:
             return self.builder.load(self.builder.gep(constants, [WORD(0), place]))

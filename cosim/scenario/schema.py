@@ -93,7 +93,9 @@ class PlantSpec(Settings):
     tolerance: float | None = Field(None, description="The solver's relative tolerance")
     max_step: Duration | None = Field(None, gt=0, description="The solver's longest step")
     interface: Literal["me", "cs"] | None = Field(None, description="Model Exchange (the default) or co-simulation")
-    backend: str = Field("auto", description="What steps it: `auto`, `equations`, `native`, `pyfmi`, or a kind of your own")
+    backend: str = Field(
+        "auto", description="What steps it: `auto`, `equations`, `native`, `pyfmi`, or a kind of your own"
+    )
     learned: Learned = Field(Learned(), description="Where its `learned` fidelity comes from")
 
 

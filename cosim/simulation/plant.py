@@ -4,7 +4,7 @@ import threading
 from collections.abc import Mapping, Sequence
 from functools import partial
 from pathlib import Path
-from typing import Any, NamedTuple, cast
+from typing import Any, cast
 
 import numpy as np
 
@@ -16,17 +16,12 @@ from cosim.build.description import Interface
 from cosim.isolation.remote import Remote
 from cosim.isolation.worker import Closing
 from cosim.master.network import DRIVEN, Network, Node, Signal
-from cosim.master.plant import PlantComponent, PlantRequest
+from cosim.master.plant import Derivatives, PlantComponent, PlantRequest
+from cosim.master.snapshots import Snapshot
 from cosim.master.system import System
 from cosim.models import resolve_model
 
 _NODE = "plant"
-
-
-class Snapshot(NamedTuple):
-    times: np.ndarray
-    inputs: np.ndarray
-    plant: Any
 
 
 class Plant(Closing):
@@ -56,8 +51,8 @@ class Plant(Closing):
     ) -> None:
         resolve = partial(resolve_model, model, parameters=parameters, lanes=lanes, **source)
         request = PlantRequest(_NODE, resolve, parameters or {}, inputs, tolerance, _seconds(max_step), interface)
-        self.backend, self.component = backend, cast(PlantComponent, find_kind("backends", backend)(request))
-        component = self.component
+        self.component = component = cast(PlantComponent, find_kind("backends", backend)(request))
+        self.backend = component.backend or backend
         read = [port for port in component.outputs if not port.hidden]
         if outputs is not None:
             read = expand(outputs, by_name(component.outputs), f"{component.label} has no numeric variable")
@@ -94,22 +89,22 @@ class Plant(Closing):
         """The continuous states, (lanes, states), as named by `states`."""
         return self._system.read_states(_NODE)
 
-    def snapshot(self) -> Snapshot:
+    def snapshot(self, lanes: Any = None) -> Snapshot:
         with self._turn:
-            storage = self._system.storage
-            inputs = storage.values[:, storage.columns_of(self._system.network.driven)]
-            return Snapshot(self.time, inputs, self.component.snapshot())
+            return self._system.snapshot(lanes)
 
-    def restore(self, saved: Snapshot) -> np.ndarray:
-        """Goes back to a snapshot of this episode, and returns the outputs there."""
+    def restore(self, saved: Snapshot, lanes: Any = None) -> np.ndarray:
+        """Into the lanes that it came from, or into `lanes`. Returns the outputs of all."""
         with self._turn:
-            if not self._system.can_rewind:
-                self.component.refuse("go back to a snapshot now. Call reset()")
-            self._system.rewind(saved.times)
-            self.component.restore(saved.plant)
-            self._drive[:] = saved.inputs
-            self._system.refresh()
-            return self._record.copy()
+            return self._system.restore(saved, lanes).copy()
+
+    def derivatives(self, inputs: Any = (), parameters: Sequence[str] = ()) -> Derivatives:
+        """Of the step that `step(inputs)` would take. The plant stays where it is."""
+        drive = np.broadcast_to(self._shaped(inputs, self.lanes), self._drive.shape)
+        with self._turn:
+            return self.component.differentiate(
+                self._system, drive, [parameters] if isinstance(parameters, str) else parameters
+            )
 
     def reset(
         self,

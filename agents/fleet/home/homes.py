@@ -45,6 +45,8 @@ class Homes(LaneWrapper):
     A value that the scenario gives holds in every home.
     """
 
+    remembers = ()
+
     def __init__(
         self,
         env: Lanes,
