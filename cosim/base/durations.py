@@ -8,6 +8,7 @@ from cosim.base.errors import InputError
 HOUR = 3600.0
 DAY = 24 * HOUR
 YEAR = 365 * DAY
+MONTH_STARTS = tuple(DAY * day for day in (0, 31, 59, 90, 120, 151, 181, 212, 243, 273, 304, 334, 365))  # and the end
 SECONDS_PER_UNIT = {"": 1.0, "ms": 1e-3, "s": 1.0, "min": 60.0, "h": HOUR, "d": DAY, "w": 7 * DAY, "y": YEAR}
 _DURATION = re.compile(r"\s*((?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?)\s*([a-z]*)\s*")
 

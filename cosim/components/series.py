@@ -104,6 +104,7 @@ class Series(Component):
 
     kernel = _series
     state_count = 1
+    is_timetable = False  # it is meant to be the same in training and in testing
 
     def __init__(self, table: Table) -> None:
         self.table, self.sampled = table.on_calendar(), set[int]()
@@ -141,6 +142,10 @@ class Forecast(Component):
         self._ahead, self._error = list(ahead), error
         self.outputs = [Port(f"[{number}]", like="signal") for number in range(1, len(ahead) + 1)]
         self.state_count = len(ahead)
+
+    @property
+    def reach(self) -> float:
+        return self._ahead[-1]
 
     def link(self, sources: Sequence[tuple[Component | None, Port]]) -> None:
         ((source, self._port),) = sources

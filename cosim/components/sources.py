@@ -1,4 +1,4 @@
-"""Series from weather years, files and weekly timetables."""
+"""Series from weather years, files and timetables."""
 
 import re
 from collections.abc import Sequence
@@ -9,15 +9,26 @@ from typing import Annotated, Any, get_type_hints
 import numpy as np
 from pydantic import BeforeValidator, Field, FiniteFloat
 
-from cosim.base.durations import DAY, HOUR
+from cosim.base.durations import DAY, HOUR, MONTH_STARTS, YEAR
 from cosim.base.errors import InputError, suggest, within
-from cosim.base.settings import Settings
+from cosim.base.settings import Period, Settings
 from cosim.base.units import conversion, currency
 from cosim.components.series import Series
 from cosim.data import Table, read_table, read_weather
 
 _DAY_NAMES = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _DAYS = {"all": range(7), "weekdays": range(5), "weekends": (5, 6)} | {day: (n,) for n, day in enumerate(_DAY_NAMES)}
+_MONTHS = ("jan", "feb", "mar", "apr", "may", "jun", "jul", "aug", "sep", "oct", "nov", "dec")
+
+
+def _months(given: object) -> list[int]:
+    """From 1, out of names or numbers."""
+    numbers = {key: number for number, name in enumerate(_MONTHS, 1) for key in (name, str(number))}
+    months = given if isinstance(given, list) else [given]
+    for month in months or ["[]"]:
+        if str(month).lower() not in numbers:
+            raise ValueError(f'\'{month}\' is not a month. Write 1 to 12, or jan to dec, as in ["jun", "jul"]')
+    return [numbers[str(month).lower()] for month in months]
 
 
 def _time_of_day(text: object) -> float:
@@ -33,27 +44,41 @@ class Span(Settings):
     start: Annotated[float, BeforeValidator(_time_of_day)] = Field(0.0, alias="from")
     end: Annotated[float, BeforeValidator(_time_of_day)] = Field(DAY, alias="to")
     days: str | list[str] = "all"
+    months: Annotated[tuple[int, ...], BeforeValidator(_months)] = ()
+    dates: Period | None = None
     value: FiniteFloat
+
+    def covers(self, times: np.ndarray) -> np.ndarray:
+        weekdays: list[int] = []
+        for name in [self.days] if isinstance(self.days, str) else self.days:
+            if name.lower() not in _DAYS:
+                raise InputError(f"There are no days '{name}'. {suggest(name, _DAYS)}")
+            weekdays += _DAYS[name.lower()]
+        day, since_start = np.divmod(times - self.start, DAY)
+        covered = np.isin(day % 7, weekdays) & (since_start < ((self.end - self.start) % DAY or DAY))
+        if self.months:
+            covered &= np.isin(np.searchsorted(MONTH_STARTS, times % YEAR, side="right"), self.months)
+        if self.dates:
+            covered &= (times - self.dates[0]) % YEAR < self.dates[1] - self.dates[0]
+        return covered
 
 
 def _timetable(value: float, spans: Sequence[Span], unit: str) -> Table:
     """Time 0, which is 1 January, is a Monday, and the weeks run on over New Year. A later span wins."""
-    minutes = np.full(7 * 1440, value, dtype=float)
+    period = 7 * (YEAR if any(span.months or span.dates for span in spans) else DAY)
+    edges = {0.0, *(edge % DAY for span in spans for edge in (span.start, span.end, *(span.dates or ())))}
+    times = (np.arange(0, period, DAY)[:, None] + sorted(edges)).ravel()
+    values = np.full(len(times), value, dtype=float)
     for span in spans:
-        length = (span.end - span.start) % DAY or DAY
-        for name in [span.days] if isinstance(span.days, str) else span.days:
-            if name.lower() not in _DAYS:
-                raise InputError(f"There are no days '{name}'. {suggest(name, _DAYS)}")
-            for day in _DAYS[name.lower()]:
-                minutes[(round((day * DAY + span.start) / 60) + np.arange(round(length / 60))) % len(minutes)] = (
-                    span.value
-                )
-    changes = np.flatnonzero(np.diff(minutes, prepend=np.nan))
-    return Table(60.0 * changes, ("",), minutes[changes, None], (unit,), period=7 * DAY)
+        values[span.covers(times)] = span.value
+    changes = np.flatnonzero(np.diff(values, prepend=np.nan))
+    return Table(times[changes], ("",), values[changes, None], (unit,), period=period)
 
 
 class Schedule(Series):
     """`value`, except within the `spans`."""
+
+    is_timetable = True
 
     def __init__(self, value: FiniteFloat = 0.0, spans: Sequence[Span] = (), unit: str = "") -> None:
         super().__init__(_timetable(value, spans, unit))
@@ -89,35 +114,43 @@ class FileSeries(_FromFile):
         column: str | None = None,
         columns: Sequence[str] | None = None,
         interpolate: bool = False,
+        timetable: bool = False,
         **reading: Any,
     ) -> None:
         if column and columns:
             raise InputError("Give `column` or `columns`, not both.")
         table = _read(file, [column] if column else columns, reading, interpolate)
         super().__init__(replace(table, names=("",)) if column else table)
+        self.is_timetable = timetable
 
 
 class Tariff(_FromFile):
-    """The price of a kWh: by time of use, or from a `column` of a `file`, where it is in `unit`."""
+    """The price of a kWh, given in `unit`: at three levels, as `value` and `spans`, or as a `column` of a `file`."""
 
     def __init__(
         self,
-        off_peak: FiniteFloat = 0.08,
-        shoulder: FiniteFloat = 0.14,
-        peak: FiniteFloat = 0.36,
+        off_peak: FiniteFloat | None = None,
+        shoulder: FiniteFloat | None = None,
+        peak: FiniteFloat | None = None,
         file: Path | None = None,
         column: str | None = None,
         unit: str | None = None,
+        value: FiniteFloat | None = None,
+        spans: Sequence[Span] = (),
+        timetable: bool = False,
         **reading: Any,
     ) -> None:
+        self.is_timetable = timetable or file is None
+        if spans and value is None:
+            raise InputError("`spans` need a `value`: the price at all other times.")
+        if value is not None and (file, off_peak, shoulder, peak) != (None,) * 4:
+            raise InputError("`value` and `spans` are the whole tariff. Remove `file`, `off_peak`, `shoulder`, `peak`.")
         if file is None:
             if column or reading:
                 raise InputError(f"`{next(iter(reading), 'column')}` says how to read a file. Give `file` too.")
-            hours = {("08:00", "22:00"): shoulder, ("14:00", "19:00"): peak}
-            spans = [
-                {"from": start, "to": end, "days": "weekdays", "value": price} for (start, end), price in hours.items()
-            ]
-            super().__init__(_in_kwh(_timetable(off_peak, list(map(Span.model_validate, spans)), ""), unit or "1/kWh"))
+            if value is None:
+                value, spans = _three_levels(off_peak, shoulder, peak)
+            super().__init__(_in_kwh(_timetable(value, spans, ""), unit or "1/kWh"))
             return
         table = _read(file, [column] if column else None, reading)
         if len(table.names) > 1:
@@ -127,6 +160,14 @@ class Tariff(_FromFile):
         if not (unit := unit or table.units[0]):
             raise InputError(f'{file} does not say what its prices are for. Give unit = "1/kWh" or "1/MWh".')
         super().__init__(_in_kwh(table, unit))
+
+
+def _three_levels(off_peak: float | None, shoulder: float | None, peak: float | None) -> tuple[float, list[Span]]:
+    spans = [
+        Span.model_validate({"from": start, "to": end, "days": "weekdays", "value": usual if price is None else price})
+        for start, end, price, usual in (("08:00", "22:00", shoulder, 0.14), ("14:00", "19:00", peak, 0.36))
+    ]
+    return 0.08 if off_peak is None else off_peak, spans
 
 
 def _in_kwh(prices: Table, unit: str) -> Table:
