@@ -1,6 +1,7 @@
 """Signals over time, as plain arrays."""
 
 from calendar import isleap
+from collections.abc import Iterator
 from dataclasses import dataclass, replace
 from datetime import datetime
 
@@ -28,6 +29,7 @@ class Table:
     period: float | None = None  # repeats after so many seconds; the last row then leads to the first
     origin: datetime | None = None  # the stamp of times == 0, for files with dates
     in_utc: bool = False  # the stamps say nothing of the local time of day
+    cycle: tuple[float, float] | None = None  # the start and length of rows that are repeated to fill the period
 
     def __post_init__(self) -> None:
         columns = len(self.names)
@@ -43,6 +45,18 @@ class Table:
         if name not in self.names:
             raise InputError(f"The table has no column '{name}'. {suggest(name, self.names)}")
         return self.values[:, self.names.index(name)]
+
+    def recurrences(self, start: float, end: float, first: float, last: float) -> Iterator[tuple[float, float]]:
+        """The times, around `first` to `last`, at which a repeating table gives what it does from `start` to `end`."""
+        assert self.period
+        period, (origin, cycle) = self.period, self.cycle or (0.0, self.period)
+        into, length = (start - origin) % period, min(end - start, period)
+        pieces = (into % cycle, min(length, period - into)), (0.0, into + length - period)
+        for turn in np.arange((first - origin) // period, (last - origin) // period + 1) * period + origin:
+            for offset, size in pieces:
+                for begin in np.arange(offset - cycle, period, cycle):
+                    if (low := max(begin, 0.0)) < (high := min(begin + size, period)):
+                        yield turn + low, turn + high
 
     def on_calendar(self) -> "Table":
         """The table on the 365-day simulation year, whose time 0 is 1 January 00:00, wrapping around.
@@ -63,10 +77,10 @@ class Table:
         length = times[-1] - times[0] + (step if step >= DAY else 0)
         period = min(YEAR, DAY * max(1.0, float(np.ceil(length / DAY))))
         rows = np.flatnonzero(np.append(np.diff(times) > 0, True) & (times < times[0] + period))
-        times = times[rows]
+        times, cycle = times[rows], None
         if self.origin is not None and times[-1] >= YEAR and YEAR % period:
             # Repeating this period would put the days after New Year on other dates, so write the year out.
-            repeats = int(YEAR // period) + 1
+            repeats, cycle = int(YEAR // period) + 1, (float(times[0]), period)
             if repeats * self.values.size > MAX_REPEATED_VALUES:
                 raise InputError("The table runs over New Year and is too fine to fill a year. Keep one side of it.")
             times, rows = (times + period * np.arange(repeats)[:, None]).ravel(), np.tile(rows, repeats)
@@ -77,7 +91,7 @@ class Table:
             share = (period - times[-1]) / (period - times[-1] + times[0])
             at_zero = np.where(self.held, values[-1], values[-1] + share * (values[0] - values[-1]))
             times, values = np.append(0.0, times), np.vstack([at_zero, values])
-        return replace(self, times=times, values=values, period=period, origin=None)
+        return replace(self, times=times, values=values, period=period, origin=None, cycle=cycle)
 
 
 def _since_new_year(times: np.ndarray, origin: datetime) -> np.ndarray:

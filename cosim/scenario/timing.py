@@ -86,11 +86,22 @@ class Timing(Settings):
         starts = [start + self.length * np.arange(int((end - start) / self.length + 1e-9)) for start, end in self.test]
         return np.tile(np.concatenate(starts), self.repeats)
 
-    def random_starts(self, split: Split, shares: np.ndarray) -> np.ndarray:
-        """For each number in [0, 1), the start of an episode that lies wholly within one period of the split."""
-        firsts, ends = np.array(self.train if split == "train" else self.test).T
+    def random_starts(self, split: Split, shares: np.ndarray, parts: np.ndarray | None = None) -> np.ndarray:
+        """For each number in [0, 1), the start of an episode that lies wholly within one period of the split.
+
+        One that lies in none of the `parts` of those periods is drawn again, from what is left of its number.
+        """
+        starts, left = self._draw(np.array(self.train if split == "train" else self.test), shares)
+        if parts is not None:
+            slack, column = 1e-6 * self.step, starts[..., None]
+            fits = ((column > parts[:, 0] - slack) & (column + self.length < parts[:, 1] + slack)).any(axis=-1)
+            starts = starts if fits.all() else np.where(fits, starts, self._draw(parts, left)[0])
+        return starts
+
+    def _draw(self, periods: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        firsts, ends = periods.T
         counts = np.floor((ends - firsts - self.length) / self.step + 1e-9) + 1
         totals = np.cumsum(counts)
-        picks = np.floor(shares * totals[-1])
-        periods = np.searchsorted(totals, picks, side="right")
-        return firsts[periods] + (picks - (totals - counts)[periods]) * self.step
+        picks, left = np.divmod(shares * totals[-1], 1)
+        numbers = np.searchsorted(totals, picks, side="right")
+        return firsts[numbers] + (picks - (totals - counts)[numbers]) * self.step, left
