@@ -8,7 +8,7 @@ from cosim.base.durations import HOUR
 from cosim.base.errors import InputError
 from cosim.base.ports import Port
 from cosim.base.scaling import ActionRange
-from cosim.components.meters import Discomfort, Peak, Reversals, TrackingError, Travel
+from cosim.components.meters import Discomfort, Meter, TrackingError
 from cosim.components.series import Forecast
 from cosim.components.signals import Noise
 from cosim.environment.protocols import Lanes
@@ -18,8 +18,6 @@ from cosim.native.frames import component_kernel
 from cosim.native.memory import Pointer, Record
 from cosim.scenario.assembly import component_nodes, plant_node
 from cosim.scenario.loading import at_fidelity, load_scenario
-
-LOOKING_BACK = (Peak, Reversals, Travel)  # meters whose gain in a step depends on the steps before
 
 
 @component_kernel
@@ -54,10 +52,11 @@ class Model:
         self.range = ActionRange.of(self.actions)
         if not self.actions or any(port.discrete for port in self.actions):
             raise InputError("a plan needs actions that vary smoothly. List such inputs under task.actions.")
-        meters = {name: meter for name, meter in env.assembly.meters.items() if env.weights[name]}
-        self.bands = [name for name, meter in meters.items() if isinstance(meter, Discomfort | TrackingError)]
-        self.left_out = [name for name, meter in meters.items() if isinstance(meter, LOOKING_BACK)]
-        self.costs = [name for name in meters if name not in (*self.bands, *self.left_out)]
+        self._looking_back = {name: meter for name, meter in env.assembly.meters.items() if _looks_back(meter)}
+        self.left_out = [name for name in self._looking_back if env.weights.get(name)]
+        counted = [name for name, weight in self.weights.items() if weight and name not in self._looking_back]
+        self.bands = [name for name in counted if isinstance(env.assembly.meters[name], Discomfort | TrackingError)]
+        self.costs = [name for name in counted if name not in self.bands]
         self._foresight, self._inner = foresight, set[str]()
         self._relayed: dict[str, set[str]] = {}
         for name in (*self.scenario.plants, *self.bands, *self.costs):
@@ -68,6 +67,19 @@ class Model:
             for signal in self.real.outputs[name]
             if signal.port.name in ports
         ]
+
+    @property
+    def weights(self) -> dict[str, float]:
+        """The reward's. A sum that looks back hands its weight down, so that its other parts still count."""
+        weights = dict(self.env.weights)
+        waiting = [(self._looking_back[name], weights[name]) for name in self.left_out]
+        for meter, weight in waiting:
+            for part, factor in meter.parts:
+                if part.name in self._looking_back:
+                    waiting.append((part, weight * factor))
+                elif part.name in weights:
+                    weights[part.name] += weight * factor
+        return weights
 
     def require_bands(self) -> None:
         if not self.bands:
@@ -128,6 +140,10 @@ class Model:
     def is_squared(self, name: str) -> bool:
         tracks = isinstance(self.real.nodes[name].component, TrackingError)
         return tracks and bool(self.real.wires_by_copy(name)[0]["squared"].source.port.default)
+
+
+def _looks_back(meter: Meter) -> bool:
+    return meter.looks_back or any(weight and _looks_back(part) for part, weight in meter.parts)
 
 
 def _remembers(component: Component) -> bool:

@@ -90,11 +90,12 @@ class Predictor:
 
     def cost(self, readings: np.ndarray) -> np.ndarray:
         """What the smooth measures have cost since the start."""
-        return -weighted_reward(readings[..., self.costs], self.model.costs, self.model.env.weights)
+        return -weighted_reward(readings[..., self.costs], self.model.costs, self.model.weights)
 
     def penalties(self, readings: np.ndarray) -> np.ndarray:
         """What it costs to spend one step one unit outside each band."""
-        weights = np.array([max(-self.model.env.weights[name], 0) for name in self._names])
+        by_name = self.model.weights
+        weights = np.array([max(-by_name[name], 0) for name in self._names])
         return readings[..., self.weight] * self._factors * weights
 
     def close(self) -> None:

@@ -12,6 +12,7 @@ from cosim.components.meters import Reversals, Travel
 from cosim.environment.lanes import LaneEnv
 from cosim.master.network import Feed, Node
 from cosim.master.system import System
+from cosim.scenario.assembly import Assembly
 
 TERMS = ("error", "travel", "oscillation", "reversals")
 # Shares of the set points' range, and for the dead band of the PID's range.
@@ -98,7 +99,8 @@ class TaskCost(Cost):
         if not weights or not loop.time.train:
             raise InputError("the stage 'direct' needs a [reward] and a period under time.train. Add them.")
         self._loop, self._seeds = loop, loop.episode_seeds(episodes)
-        self._starts = loop.time.random_starts("train", (np.arange(episodes) + 0.5) / episodes)
+        assembly = Assembly(loop.scenario, loop.controller)
+        self._starts = assembly.random_starts("train", (np.arange(episodes) + 0.5) / episodes)
         self.names, self.weights = tuple(weights), -np.array(list(weights.values()))
         self._lanes: dict[int, LaneEnv] = {}
 

@@ -75,17 +75,3 @@ class TimeWeightedError(Meter):
         Port("dead_zone", low=0, default=0),
         Port("weight", default=1),
     )
-
-
-@component_kernel
-def _weighted_sum(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
-    outputs[0] += (inputs[0] - state[0]) * inputs[1]
-    state[0] = inputs[0]
-    return 0
-
-
-class WeightedSum(Meter):
-    """Other measures, each times its weight."""
-
-    kernel = _weighted_sum
-    inputs = (Port("measures"), Port("weights"))

@@ -75,7 +75,7 @@ class Guidance(AddedTerm, Checkpointing):
         return observer.shadow.cost(observer.shadow.readings)
 
     def _fit_weight(self, terms: np.ndarray) -> None:
-        weights, shadow = self.env.weights, self._filter.observer.shadow
+        weights, shadow = self._model.weights, self._filter.observer.shadow
         real = -weighted_reward(terms, self.term_names, {term: weights[term] for term in self._model.costs})
         modelled = shadow.cost(shadow.readings)
         self._steps += 1

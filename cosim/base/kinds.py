@@ -20,7 +20,7 @@ _MARKS = {
     "agents": ("act",),
     "backends": ("read_states",),
     "wrappers": ("step",),
-    "components": ("kernel", "step"),
+    "components": ("kernel", "measure", "step"),
     "tuners": ("tune",),
     "analyses": ("analyse",),
     "sections": ("render",),

@@ -2,21 +2,44 @@
 
 import math
 from collections.abc import Mapping, Sequence
-from itertools import combinations
+from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Literal
+
+import numpy as np
 
 from cosim.base.durations import HOUR
 from cosim.base.errors import InputError
 from cosim.base.ports import Port
-from cosim.base.units import absolute, conversion, currencies_differ, difference, is_convertible, temperature_unit
+from cosim.base.units import (
+    absolute,
+    conversion,
+    currencies_differ,
+    currency,
+    difference,
+    is_convertible,
+    temperature_unit,
+)
 from cosim.master.component import Component, Placement
+from cosim.master.network import Feed
 from cosim.native.compiler import compiled
 from cosim.native.frames import SETTLE, component_kernel
 from cosim.native.memory import Pointer, Record, reals
 
-_SIGNAL, _SCALE, _AREA = Port("signal"), Port("scale", default=1), Port("area", "m2", low=1e-12, default=1)
-_ENERGY = Port("energy", "kW.h")
+AREA = Port("area", "m2", low=1e-12, default=1)
+COUNTER, POWER = Port("energy", "kW.h"), Port("power", "kW")
+_SIGNAL, _SCALE = Port("signal"), Port("scale", default=1)
+_SMOOTH, _OF_POWER = 1, 2  # the bits of a meter's `frame.data`
+_SHORTEST_WINDOW = 1e-6
+
+
+@dataclass(frozen=True)
+class Accounting:
+    """What a scenario tells its meters."""
+
+    warmup: float
+    episode: float
+    currency: str
 
 
 class Meter(Component):
@@ -26,12 +49,25 @@ class Meter(Component):
     elementwise = True
     state_count = 1
     over_episodes: Literal["sum", "max"] = "sum"
+    looks_back = False  # its gain in a step depends on the steps before
     usual_unit = ""
+    is_cost = per_area = False
+    parts: Sequence[tuple["Meter", float]] = ()  # the meters that it adds up, with their weights
+    _currency = ""
     _smooth = False
 
     def __init__(self, unit: str | None = None) -> None:
         self.unit = self.usual_unit if unit is None else unit
         self.outputs = (Port("", unit or "", like=self.inputs[0].name),)
+
+    def feeds(self, given: Mapping[str, Feed], accounting: Accounting) -> Mapping[str, Feed]:
+        """What feeds its inputs in a scenario that has `given` these."""
+        self._currency = accounting.currency
+        return given
+
+    def over_test(self, totals: np.ndarray, states: np.ndarray) -> float:
+        """What episodes come to together, from the total and the last state of each."""
+        return float(totals.max() if self.over_episodes == "max" else totals.sum())
 
     def total_unit(self, sources: Mapping[str, Port]) -> str:
         """While its inputs are `neutral`."""
@@ -47,6 +83,24 @@ class Meter(Component):
         if source and not port.hidden and any(source.follows(port, fed) for fed in source.varying_inputs):
             self._smooth = False
         self._refuse_other_units([port for _, port in sources])
+        names = [port.name for port in self.inputs]
+        areas = [port for _, port in sources[names.index("area") :: len(names)]] if "area" in names else []
+        self.per_area = any("area" in self.rescaling({"area": area}) for area in areas)
+
+    def count_in_money(self, units: Sequence[str]) -> None:
+        """Labels the total with the one currency of its prices, which are in `units`, and of the scenario."""
+        self.is_cost = True
+        stated = [unit for unit in units if currency(unit)]
+        for unit in stated:
+            if currencies_differ(stated[0], unit):
+                raise InputError(f"prices in {stated[0]} and {unit} cannot be added up. Give them in one currency.")
+            if self._currency and (currencies_differ(unit, self._currency) or not currency(self._currency)):
+                raise InputError(f"a price is in {unit}, but the scenario's currency is {self._currency}. Change one.")
+        money = self._currency or next(map(currency, stated), "")
+        if currency(self.unit) and (self._currency or currencies_differ(self.unit, money)):
+            self.unit = self.unit.replace(currency(self.unit), money)
+        elif money and not self.unit:
+            self.unit = money + "/m²" * self.per_area
 
     def _refuse_other_units(self, ports: Sequence[Port]) -> None:
         """Each element's total must be in the stated unit, or else in that of the first."""
@@ -63,7 +117,35 @@ class Meter(Component):
                 )
 
     def open(self, placement: Placement) -> None:
-        placement.frames["data"] = self._smooth
+        super().open(placement)
+        placement.frames["data"] = _SMOOTH * self._smooth
+
+
+class EnergyMeter(Meter):
+    """Reads either a counter, `energy`, or a `power`. They are the first two of the class's inputs."""
+
+    def __init__(self, unit: str | None = None) -> None:
+        self._read(COUNTER, unit)
+
+    def _read(self, port: Port, unit: str | None) -> None:
+        self.inputs = (port, *type(self).inputs[2:])
+        super().__init__(unit)
+
+    def feeds(self, given: Mapping[str, Feed], accounting: Accounting) -> Mapping[str, Feed]:
+        if ("energy" in given) == ("power" in given):
+            raise InputError("Give either `energy`, which is a counter, or `power`.")
+        self._read(POWER if "power" in given else COUNTER, self.outputs[0].unit or None)
+        return super().feeds(given, accounting)
+
+    def unit_of(self, port: Port, sources: Mapping[str, Port]) -> str:
+        source, other = sources[port.name], {COUNTER: POWER, POWER: COUNTER}.get(port)
+        if other and is_convertible(source.unit, other.unit):
+            raise InputError(f"'{source.name}' is in {source.unit}. Give it as `{other.name}`.")
+        return port.unit
+
+    def open(self, placement: Placement) -> None:
+        super().open(placement)
+        placement.frames["data"] += _OF_POWER * (self.inputs[0] == POWER)
 
 
 def _times(unit: str, time: str) -> str:
@@ -73,15 +155,38 @@ def _times(unit: str, time: str) -> str:
 @compiled
 def _step_start(frame: Record, value: float, state: Pointer) -> float:
     """The signal as the step began: a plant's output moves in a line, while anything else is held."""
-    start = state[0] if frame.data else value
+    start = state[0] if frame.data & _SMOOTH else value
     state[0] = value
     return start
 
 
 @compiled
-def _elapsed_before(frame: Record) -> float:
-    """When the meter's period began, in seconds of the episode. `elapsed` is when its last base step did."""
-    return frame.elapsed - frame.step * (1 - 1 / frame.period)
+def step_power(frame: Record, reading: float, state: Pointer) -> tuple[float, float]:
+    """The kW as the step began and ended, from an `EnergyMeter`'s first input. `state[0]` is the last reading."""
+    if frame.data & _OF_POWER:
+        return _step_start(frame, reading, state), reading
+    if frame.step == 0:
+        return 0.0, 0.0
+    mean = (reading - state[0]) * HOUR / frame.step
+    state[0] = reading
+    return mean, mean
+
+
+@compiled
+def largest_mean(level: float, length: float, window: float, opened: Pointer) -> float:
+    """The largest mean of the windows that end while `level` holds for `length`, or 0.
+
+    `opened` holds the integral and the length of the window that is still open.
+    """
+    largest, missing = 0.0, window - opened[1]
+    if length > missing - 1e-7 * window:
+        largest, length = (opened[0] + level * missing) / window, max(length - missing, 0.0)
+        if length >= window:
+            largest, length = max(largest, level), length % window
+        opened[0] = opened[1] = 0.0
+    opened[0] += level * length
+    opened[1] += length
+    return largest
 
 
 @compiled
@@ -113,32 +218,35 @@ class Integral(Meter):
 
 @component_kernel
 def _energy(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    first, last = step_power(frame, inputs[0], state)
+    rate, area, export_rate = inputs[1], inputs[2], inputs[1] if math.isinf(inputs[3]) else inputs[3]
     if frame.operation != SETTLE:
-        outputs[0] += (inputs[0] - state[0]) * inputs[1] / inputs[2]
-    state[0] = inputs[0]
+        per_hour = _mean_excess(first, last) * rate - _mean_excess(-first, -last) * export_rate
+        outputs[0] += per_hour * frame.step / HOUR / area
     return 0
 
 
-class Energy(Meter):
-    """What an energy counter gains in kWh, times a `rate` such as a price, over an area."""
+class Energy(EnergyMeter):
+    """The kWh that are taken, times a `rate` such as a price, less those given back, times `export_rate`, by area."""
 
     kernel = _energy
-    inputs = (_ENERGY, Port("rate", default=1), _AREA)
-    neutral = MappingProxyType({"rate": 1, "area": 1})
+    inputs = (COUNTER, POWER, Port("rate", default=1), AREA, Port("export_rate", default=math.inf))
+    neutral = MappingProxyType({"rate": 1, "area": 1, "export_rate": math.inf})
 
     def total_unit(self, sources: Mapping[str, Port]) -> str:
-        return _ENERGY.unit
+        return COUNTER.unit
 
     def link(self, sources: Sequence[tuple[Component | None, Port]]) -> None:
         super().link(sources)
-        for first, second in combinations({rate.unit: None for _, rate in sources[1 :: len(self.inputs)]}, 2):
-            if currencies_differ(first, second):
-                raise InputError(f"prices in {first} and {second} cannot be added up. Give them in one currency.")
+        width = len(self.inputs)
+        rates = [port.unit for _, port in (*sources[1::width], *sources[3::width])]
+        if currency(self.unit) or any(is_convertible(unit, "1/kWh") for unit in rates):
+            self.count_in_money(rates)
 
     def unit_of(self, port: Port, sources: Mapping[str, Port]) -> str:
-        if port.name != "rate":
-            return port.unit
-        rate = sources["rate"]
+        if port.name not in ("rate", "export_rate"):
+            return super().unit_of(port, sources)
+        rate = sources["rate"] if sources["rate"].unit else sources[port.name]
         for unit in ("1/kWh", "kg/kWh", "1"):
             if not rate.unit or is_convertible(rate.unit, unit):
                 return unit
@@ -202,9 +310,9 @@ class TrackingError(Meter):
 @component_kernel
 def _travel(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
     # The first command of an episode is where the actuator starts.
-    if frame.operation != SETTLE and (_elapsed_before(frame) > frame.step / 2 or frame.data):
+    if frame.operation != SETTLE and (state[1] or frame.data & _SMOOTH):
         outputs[0] += abs(inputs[0] - state[0]) * inputs[1]
-    state[0] = inputs[0]
+    state[0], state[1] = inputs[0], frame.operation != SETTLE
     return 0
 
 
@@ -212,6 +320,8 @@ class Travel(Meter):
     """The sum of a signal's absolute changes."""
 
     kernel = _travel
+    state_count = 2
+    looks_back = True
     inputs = (_SIGNAL, _SCALE)
     neutral = MappingProxyType({"scale": 1})
 
@@ -221,8 +331,9 @@ class Travel(Meter):
 
 @component_kernel
 def _reversals(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
-    move, direction = inputs[0] - state[0], state[1]
-    if frame.operation == SETTLE or _elapsed_before(frame) < frame.step / 2 or move * direction > 0:
+    move, direction, has_stepped = inputs[0] - state[0], state[1], state[2]
+    state[2] = frame.operation != SETTLE
+    if frame.operation == SETTLE or not has_stepped or move * direction > 0:
         state[0] = inputs[0]
     elif abs(move) > inputs[1]:
         outputs[0] += direction != 0
@@ -234,39 +345,67 @@ class Reversals(Meter):
     """How often a signal turns back by more than `dead_band`."""
 
     kernel = _reversals
-    state_count = 2
+    state_count = 3
+    looks_back = True
     inputs = (_SIGNAL, Port("dead_band", low=0, default=0, like="signal", relative=True))
 
 
 @component_kernel
 def _peak(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
-    energy, area, window, warmup = inputs[0], inputs[1], max(inputs[2], frame.step), inputs[3]
-    # The first element's state gathers all elements: the open window's energy and length, and this step's energy.
-    total = reals(frame.state)
-    counts = frame.operation != SETTLE and _elapsed_before(frame) > warmup - frame.step / 2
-    total[3] += (energy - state[0]) / area if counts else 0.0
-    state[0] = energy
-    if counts and frame.copy == frame.copies - 1:
-        total[1], total[2] = total[1] + total[3], total[2] + frame.step
-        if total[2] > window * (1 - 1e-9):
-            beyond = total[3] * (total[2] - window) / frame.step
-            outputs[0] = max(outputs[0], (total[1] - beyond) * HOUR / window)
-            total[1], total[2] = beyond, total[2] - window
-        total[3] = 0.0
+    first, last = step_power(frame, inputs[0], state)
+    area, window, warmup = inputs[1], max(inputs[2], _SHORTEST_WINDOW), inputs[3]
+    # The first element's state serves all: the open window, this step's power, and the end of the warm-up.
+    shared = reals(frame.state + 8)
+    if frame.operation == SETTLE:
+        shared[0], shared[1], shared[2], shared[3] = 0.0, 0.0, 0.0, frame.time + warmup
+        return 0
+    shared[2] += (first + last) / 2 / area
+    if frame.copy == frame.copies - 1:
+        counted = min(frame.step, frame.time - shared[3])
+        if counted > 1e-6 * frame.step:
+            outputs[0] = max(outputs[0], largest_mean(shared[2], counted, window, shared))
+        shared[2] = 0.0
     return 0
 
 
-class Peak(Meter):
-    """The largest mean power in kW over a `window`, from an energy counter, over an area."""
+class Peak(EnergyMeter):
+    """The largest mean power in kW over a `window`, over an area."""
 
     kernel = _peak
-    state_count = 4
+    state_count = 5
     over_episodes = "max"
-    inputs = (_ENERGY, _AREA, Port("window", "s", low=0, default=900), Port("warmup", "s", default=0))
+    looks_back = True
+    inputs = (COUNTER, POWER, AREA, Port("window", "s", low=0, default=900), Port("warmup", "s", default=0))
     neutral = MappingProxyType({"area": 1})
+
+    def feeds(self, given: Mapping[str, Feed], accounting: Accounting) -> Mapping[str, Feed]:
+        return {"warmup": accounting.warmup, **super().feeds(given, accounting)}
 
     def total_unit(self, sources: Mapping[str, Port]) -> str:
         return "kW"
+
+
+@component_kernel
+def _weighted_sum(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    if frame.operation != SETTLE:
+        outputs[0] += (inputs[0] - state[0]) * inputs[1]
+    state[0] = inputs[0]
+    return 0
+
+
+class WeightedSum(Meter):
+    """Other measures, each times its weight."""
+
+    kernel = _weighted_sum
+    inputs = (Port("measures"), Port("weights", default=1))
+
+    def link(self, sources: Sequence[tuple[Component | None, Port]]) -> None:
+        super().link(sources)
+        self.parts = [
+            (part, weight.default or 0.0)
+            for (part, _), (steering, weight) in zip(sources[::2], sources[1::2], strict=True)
+            if isinstance(part, Meter) and steering is None
+        ]
 
 
 @component_kernel

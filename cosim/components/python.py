@@ -1,6 +1,7 @@
-"""A user's own block, written as a plain Python class."""
+"""A user's own block or measure, written as a plain Python class."""
 
 import inspect
+import math
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from copy import deepcopy
@@ -10,10 +11,12 @@ import numpy as np
 
 from cosim.base.errors import InputError
 from cosim.base.ports import Port
+from cosim.components.meters import Accounting, Meter
 from cosim.master.callback import CalledBack
 from cosim.master.component import Block, Placement
+from cosim.master.network import Feed
 from cosim.native.frames import SETTLE
-from cosim.native.memory import Record
+from cosim.native.memory import Record, view
 
 
 class PythonBlock(CalledBack):
@@ -69,6 +72,53 @@ class PythonBlock(CalledBack):
             if np.isfinite(values).all():
                 return values[self._written]
         raise InputError(f"step() of {self.label} must return {len(self.outputs)} finite number(s), not {result!r}.")
+
+
+class PythonMeter(Meter, CalledBack):
+    """Adapts a class with `inputs` and `measure(time, step, inputs)`, which returns the gain in the step that ends.
+
+    Each element in each lane gets a new object for each episode. Its `state`, if it has one, is the meter's own.
+    """
+
+    def __init__(self, make: Callable[..., Any], unit: str | None = None) -> None:
+        self._make, sample = make, make(random=np.random.default_rng(0))
+        self.inputs = _ports(getattr(sample, "inputs", ()))
+        if not self.inputs:
+            raise InputError("A measure needs `inputs`: the names of the signals that it reads.")
+        self.over_episodes = getattr(sample, "over_episodes", "sum")
+        if self.over_episodes not in ("sum", "max"):
+            raise InputError(f'`over_episodes` is "sum" or "max", not {self.over_episodes!r}.')
+        try:
+            self._start = np.array(getattr(sample, "state", ()), dtype=float).ravel()
+        except (TypeError, ValueError):
+            raise InputError(f"A measure's `state` is a list of numbers, not {sample.state!r}.") from None
+        self.state_count, self.looks_back = len(self._start), bool(len(self._start))
+        self._objects: dict[tuple[int, int], Any] = {}
+        super().__init__(unit or getattr(sample, "unit", None))
+
+    def feeds(self, given: Mapping[str, Feed], accounting: Accounting) -> Mapping[str, Feed]:
+        own_names = {port.name: port.name for port in self.inputs if port.default is None}
+        return {**own_names, **super().feeds(given, accounting)}
+
+    def operate(self, frame: Record, inputs: np.ndarray, outputs: np.ndarray) -> None:
+        copy, width = int(frame["copy"]), len(inputs)
+        key = int(frame["lane"]), copy
+        if frame["operation"] == SETTLE:
+            self._objects[key] = target = self._make(random=np.random.default_rng([int(frame["seed"]) % 2**64, copy]))
+            if self.state_count:
+                target.state = view(frame["state"] + 8 * copy * self.state_count, self.state_count)
+                target.state[:] = self._start
+            return
+        target, own = self._objects[key], view(frame["inputs"] + 8 * copy * width, width).copy()
+        state = getattr(target, "state", None)
+        gain = target.measure(float(frame["time"]), float(frame["step"]), own)
+        if self.state_count and state is not None and target.state is not state:
+            state[:], target.state = target.state, state
+        with suppress(TypeError, ValueError):
+            if math.isfinite(gain):
+                view(frame["outputs"], 1)[0] += gain
+                return
+        raise InputError(f"measure() of {self.label} must return one finite number, not {gain!r}.")
 
 
 def _ports(declared: str | Sequence[str | Port]) -> list[Port]:

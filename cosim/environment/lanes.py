@@ -95,7 +95,7 @@ class LaneEnv(VectorEnv):
         if each is not None:
             self._seed_each(lanes, each)
         shares = np.array([self._generators[lane].random(2) for lane in lanes]).reshape(-1, 2)
-        start = options["start"] if "start" in options else self.scenario.time.random_starts(self.split, shares[:, 0])
+        start = options["start"] if "start" in options else self.assembly.random_starts(self.split, shares[:, 0])
         self.system.reset(lanes, start, options.get("seeds", shares[:, 1] * 2**53), options.get("parameters"))
         self._last_steps[lanes] = self._steps + self.scenario.time.steps
         self._first_end = int(self._last_steps.min())

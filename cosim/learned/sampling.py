@@ -20,7 +20,7 @@ def sample(assembly: Assembly, plant: str, count: int) -> Transitions:
     steps = round(time.length / _period(assembly, plant))
     lanes = min(_MAX_LANES, -(-count // steps))
     starts = [
-        time.random_starts("train", (np.arange(lanes) + random.random(lanes)) / lanes)
+        assembly.random_starts("train", (np.arange(lanes) + random.random(lanes)) / lanes)
         for _ in range(-(-count // (steps * lanes)))
     ]
     return _record(assembly, plant, starts, min(steps, count), random)

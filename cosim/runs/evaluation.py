@@ -12,6 +12,7 @@ import numpy as np
 import pandas as pd
 
 from cosim.base.errors import InputError, within
+from cosim.components.meters import Meter
 from cosim.environment.lanes import LaneEnv, weighted_reward
 from cosim.environment.making import wrap
 from cosim.environment.protocols import Agent, Lanes, Starting, offers
@@ -29,7 +30,7 @@ class Evaluation:
     agent: Any  # an analysis knows its class
     kpis: dict[str, float]
     units: dict[str, str]
-    episodes: pd.DataFrame  # the KPIs of each episode
+    episodes: pd.DataFrame  # the KPIs of each episode, as if it stood alone
     recording: Recording
 
     @cached_property
@@ -64,7 +65,7 @@ def open_test_lanes(job: Job, lanes: int, threads: int | None = None) -> LaneEnv
 def evaluate(job: Job, agent: Agent | None, threads: int | None, folder: Path | None = None) -> Evaluation:
     """Every controller meets the same starts and, for one seed, the same random disturbances.
 
-    A long trajectory waits in `folder`.
+    A long trajectory waits in `folder`. An agent's `time_rat` is what it took for all lanes at once.
     """
     scenario, timing = job.scenario, job.scenario.time
     starts = timing.test_starts()
@@ -84,12 +85,33 @@ def evaluate(job: Job, agent: Agent | None, threads: int | None, folder: Path | 
     episodes = pd.DataFrame(totals, columns=lanes.term_names)
     episodes["reward"] = weighted_reward(totals, lanes.term_names, scenario.reward)
     meters = lanes.assembly.meters
-    kpis = {name: episodes[name].agg(meters[name].over_episodes if name in meters else "sum") for name in episodes}
-    # Compiled controllers cannot be timed apart from the plant, so theirs is an upper bound.
-    kpis["time_rat"] = (recorder.seconds - lanes.system.seconds * (agent is not None)) / simulated
+    kpis = _kpis(lanes, episodes)
+    # Compiled controllers cannot be timed apart from the plant, and each thread takes its lanes in turn.
+    own_seconds = recorder.busy / len(starts) if agent is None else recorder.seconds - lanes.system.seconds
+    kpis["time_rat"] = own_seconds / timing.length
     kpis["plant_speed"] = simulated / lanes.system.seconds
     units = {name: meter.unit for name, meter in meters.items()}
     return Evaluation(agent, kpis, units, episodes.assign(start=starts), recording)
+
+
+def _kpis(lanes: LaneEnv, episodes: pd.DataFrame) -> dict[str, float]:
+    """A peak counts once in each repeat of the test, in sums of measures and in the reward too."""
+    meters, states, scenario = lanes.assembly.meters, lanes.system.storage.states, lanes.scenario
+
+    def together(meter: Meter, rows: np.ndarray) -> float:
+        totals = episodes[meter.name].to_numpy()[rows]
+        return meter.over_test(totals, states[meter.name][rows]) + sum(
+            weight * (together(part, rows) - episodes[part.name].to_numpy()[rows].sum())
+            for part, weight in meter.parts
+            if part.name in lanes.term_names
+        )
+
+    repeats = np.arange(len(episodes)).reshape(scenario.time.repeats, -1)
+    billed = {name: np.array([together(meters[name], rows) for rows in repeats]) for name in lanes.term_names}
+    kpis = {
+        name: float(own.max() if meters[name].over_episodes == "max" else own.sum()) for name, own in billed.items()
+    }
+    return kpis | {"reward": float(sum(weight * billed[name].sum() for name, weight in scenario.reward.items()))}
 
 
 class _Recorder:
@@ -100,6 +122,7 @@ class _Recorder:
         first_term = len(lanes.observation_names) + 1
         self._terms = slice(first_term, first_term + len(lanes.term_names))
         self.totals, self.seconds = np.zeros((lanes.num_envs, len(lanes.term_names))), 0.0
+        self.busy = 0.0  # the processor's seconds, on all threads
 
     def record(self, recording: Recording) -> Recording:
         system, timing = self._lanes.system, self._lanes.scenario.time
@@ -108,7 +131,9 @@ class _Recorder:
             rows = np.empty((steps + 1, *system.record.shape))
             rows[0], extras, began = system.record, {}, time.perf_counter()
             if self._agent is None:
+                self.busy -= time.process_time()
                 system.run(steps, out=rows[1:])
+                self.busy += time.process_time()
             else:
                 if not done and offers(self._agent, Starting):
                     self._agent.start(self._env)

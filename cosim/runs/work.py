@@ -7,6 +7,7 @@ from dataclasses import dataclass, field, replace
 from pathlib import Path
 from typing import Any, Protocol
 
+import numpy as np
 import pandas as pd
 import pyarrow as pa
 import pyarrow.parquet as pq
@@ -27,6 +28,7 @@ from cosim.runs.checkpoints import Checkpoints
 from cosim.runs.evaluation import Evaluation, evaluate, open_test_lanes
 from cosim.runs.executors import JobResult
 from cosim.runs.saved import SAVED
+from cosim.runs.time_ratio import time_ratio
 from cosim.runs.training import Training, agent_maker, train
 from cosim.scenario.assembly import component_nodes
 from cosim.scenario.loading import load_scenario
@@ -88,6 +90,8 @@ def check_systems(job: Job) -> dict[str, str]:
     for setting in [None, *settings]:
         lanes = LaneEnv(setting[0], 1, setting[1]) if setting else open_test_lanes(job, 1)
         with closing(wrap(lanes, lanes.controller.wrappers, lanes.scenario, job.seed)):
+            if setting:
+                lanes.assembly.random_starts("train", np.zeros(1))  # refuses periods that all show test data
             add_hashes(hashes, [file for plant in lanes.system.plants.values() for file in plant.files.items()])
     return hashes | {f"{name}-{model.digest[:8]}": model.digest for name, model in _models_of(job)}
 
@@ -123,6 +127,7 @@ def run_job(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> Jo
     with closing(evaluation.recording):
         for name, parts in tables.items():
             _save_table(parts, folder.table(name, job.key))
+    figures["time_rat"] = time_ratio(job, evaluation.agent, figures["time_rat"])
     return {name: float(value) for name, value in figures.items()}, evaluation.units, changes
 
 

@@ -3,22 +3,26 @@
 import math
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import cached_property, partial
 from typing import Any, Protocol, runtime_checkable
+
+import numpy as np
 
 from cosim.base.durations import parse_duration
 from cosim.base.errors import InputError, suggest, within
 from cosim.base.kinds import find_kind, locate, prepare, setting_types
 from cosim.base.ports import Port, array_name, by_name, expand
-from cosim.components.meters import Meter, Peak, Reward
-from cosim.components.python import PythonBlock
+from cosim.components.meters import Accounting, Meter, Reward
+from cosim.components.python import PythonBlock, PythonMeter
 from cosim.master.component import Component
 from cosim.master.network import Feed, Network, Node, Signal
 from cosim.master.plant import PlantComponent, PlantRequest
 from cosim.models import ResolvedModel, resolve_model
 from cosim.plants import load_manifest
+from cosim.scenario.holding_out import unseen_periods
 from cosim.scenario.loading import model_of
 from cosim.scenario.schema import LEARNED, Action, Controller, Part, PlantSpec, Scenario
+from cosim.scenario.timing import Split
 
 REWARD = "reward"
 SENSORS = "sensors"  # among observations, stands for the sensors of the plants' parameter sets
@@ -50,6 +54,17 @@ class Assembly:
             self.rewards = network.outputs[REWARD]
             self.traced = self._traced(plants)
         self.meters = {node.name: node.component for node in nodes if isinstance(node.component, Meter)}
+
+    @cached_property
+    def training_periods(self) -> np.ndarray:
+        """The parts of `time.train` from which nothing of a test period can be seen."""
+        readers = [*self.scenario.plants, REWARD, *(signal.node for signal in self.observations)]
+        with within(self.scenario.place):
+            return unseen_periods(self.scenario.time, self.network, readers)
+
+    def random_starts(self, split: Split, shares: np.ndarray) -> np.ndarray:
+        """For each number in [0, 1), the start of an episode of the split."""
+        return self.scenario.time.random_starts(split, shares, self.training_periods if split == "train" else None)
 
     def _traced(self, plants: Sequence[Node]) -> dict[str, Signal]:
         """What a trajectory holds: all that is connected, measured or charted, and the plants' outputs."""
@@ -132,8 +147,6 @@ def component_nodes(scenario: Scenario, controller: Controller) -> list[Node]:
             node = _node(scenario, name, part)
             if not isinstance(node.component, Meter):
                 raise InputError(f"'{part.kind}' is not a meter. Move it under [components].")
-            if isinstance(node.component, Peak):
-                node = replace(node, inputs={"warmup": scenario.time.warmup, **node.inputs})
             nodes.append(node)
     return nodes
 
@@ -142,13 +155,22 @@ def _node(scenario: Scenario, name: str, part: Part) -> Node:
     kind, keys = find_kind("components", part.kind, scenario.folders), part.settings
     period = parse_duration(keys.pop("period")) if "period" in keys else None
     known = setting_types(kind)
+    own_measure = not (issubclass(kind, Component) or hasattr(kind, "step"))
+    unit = str(keys.pop("unit", "")) if own_measure and "unit" not in known else None
     inputs = {key: keys.pop(key) for key in list(keys) if key not in known}
     declared = [getattr(port, "name", port) for port in getattr(kind, "inputs", ())]
     for key in inputs if declared or issubclass(kind, Component) else ():
         if key not in declared and key not in map(array_name, declared):
             raise InputError(f"'{part.kind}' has no input or setting '{key}'. {suggest(key, [*declared, *known])}")
     make = prepare(kind, keys, scenario.folders)
-    return Node(name, make() if issubclass(kind, Component) else PythonBlock(kind, make), inputs, period)
+    if issubclass(kind, Component):
+        component = make()
+    else:
+        component = PythonMeter(make, unit) if own_measure else PythonBlock(kind, make)
+    if isinstance(component, Meter):
+        accounting = Accounting(scenario.time.warmup, scenario.time.episode, scenario.currency)
+        return Node(name, component, component.feeds(inputs, accounting), period)
+    return Node(name, component, inputs, period)
 
 
 def _ports(action: Action, plants: Sequence[Node]) -> list[Port]:

@@ -20,6 +20,7 @@ from cosim.base.cores import MAX_LANES
 from cosim.base.errors import InputError, suggest
 from cosim.base.kinds import SearchPath, find_kind, prepare
 from cosim.base.settings import Duration, Settings
+from cosim.base.units import currency
 from cosim.scenario.timing import Timing
 
 FORMAT = 1
@@ -31,6 +32,12 @@ def _file_name(name: str) -> str:
     if not re.fullmatch(r"[^\W_][\w.-]{0,79}", name):
         raise ValueError(f"'{name}' will name files and columns. Use letters, digits, '-', '_' and '.', a letter first")
     return name
+
+
+def _currency(text: str) -> str:
+    if text != currency(text) and not re.fullmatch("[A-Z]{3}", text):
+        raise ValueError(f"'{text}' is not a currency. Write a code such as EUR, or a sign such as $")
+    return text
 
 
 Name = Annotated[str, AfterValidator(_file_name)]
@@ -168,6 +175,9 @@ class Scenario(Settings):
     seed: int = Field(0, ge=0, description="The first seed")
     seeds: int = Field(1, ge=1, le=MAX_SEEDS, description="How many seeds to run")
     fidelities: list[str] = Field([], description="The fidelities to run, unless the command names others")
+    currency: Annotated[str, AfterValidator(_currency)] = Field(
+        "", description="What prices and costs are in, such as `EUR` or `$`; by default what the prices say"
+    )
     time: Timing = Field(description="Steps, episodes and periods")
     plants: dict[Name, PlantSpec] = Field(min_length=1, description="The FMUs")
     components: dict[str, Part] = Field({}, description="Weather, prices, schedules, sensors and so on")

@@ -75,7 +75,7 @@ def test_a_rate_is_converted_to_one_per_kwh(unit, rate):
 def test_a_rate_or_a_counter_in_another_unit_is_refused():
     with pytest.raises(InputError, match="'rate' of 'total': 'kelvin' is in K"):
         total({"kind": "energy", "energy": "energy", "rate": "kelvin"}, 1)
-    with pytest.raises(InputError, match="'watts' to 'energy' of 'total'"):
+    with pytest.raises(InputError, match=r"'watts' is in W\. Give it as `power`"):
         total({"kind": "energy", "energy": "watts"}, 1)
 
 

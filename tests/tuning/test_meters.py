@@ -3,9 +3,9 @@ from contextlib import closing
 import numpy as np
 import pytest
 
-from agents.tuning.meters import Oscillation, TimeWeightedError, WeightedSum
+from agents.tuning.meters import Oscillation, TimeWeightedError
 from cosim.base.ports import Port
-from cosim.components.meters import Integral, Travel
+from cosim.components.meters import Integral, Travel, WeightedSum
 from cosim.components.signals import Linear
 from cosim.master.network import Network, Node
 from cosim.master.system import System

@@ -37,6 +37,8 @@ Effort = Annotated[float, Field(ge=0, le=3)]
 class FleetAgent(Agent, Summarising, Tabulating):
     """Until its thermostat is installed, a home's transits are `fixed`. Pairs are for heating and cooling."""
 
+    couples_lanes = True
+
     def __init__(
         self,
         env: Lanes,
