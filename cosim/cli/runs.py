@@ -2,7 +2,7 @@
 
 from pathlib import Path
 from statistics import fmean
-from typing import TYPE_CHECKING, Annotated, Any
+from typing import TYPE_CHECKING, Annotated, Any, Literal
 
 import typer
 
@@ -77,6 +77,9 @@ def report(
     baseline: Annotated[
         str | None, typer.Option(metavar="NAME", help="The controller to compare with, or RUN/CONTROLLER.")
     ] = None,
+    units: Annotated[
+        Literal["si", "us"] | None, typer.Option(help="us shows °F and ft². Default: the scenario's report.units.")
+    ] = None,
 ) -> None:
     """Draw a run's report again, or compare several runs in one."""
     if out and out.suffix.lower() not in (".html", ".htm"):
@@ -86,7 +89,7 @@ def report(
 
     folders = [RunFolder(run.expanduser()) for run in runs]
     path = (out or (folders[0].report if len(folders) == 1 else Path("comparison.html"))).expanduser().absolute()
-    write_report(folders, path, baseline)
+    write_report(folders, path, baseline, units)
     print(f"Report: {path}")
 
 

@@ -1,7 +1,7 @@
 """What a report compares: the jobs of one or more runs, grouped over their seeds."""
 
 import json
-from collections.abc import Iterable, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -12,9 +12,10 @@ import pandas as pd
 from cosim.base.errors import InputError, suggest
 from cosim.report.intervals import Estimate, mean_of
 from cosim.report.style import colour
-from cosim.report.wording import KNOWN_FIGURES, shortest_endings, unit_text
+from cosim.report.units import UnitSystem, shown_unit
+from cosim.report.wording import KNOWN_FIGURES, shortest_endings
 from cosim.results.folder import RunFolder
-from cosim.results.reading import Results
+from cosim.results.reading import VALUES_AT_ONCE, Results, spans_of
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Scenario
 
@@ -30,6 +31,7 @@ class Group:
     label: str  # the controller, after its run's name when several runs are compared
     fidelity: str
     point: dict[str, str]  # as text
+    system: UnitSystem
     case: str = ""  # what tells it from the same controller's other groups
     jobs: list[dict[str, Any]] = field(default_factory=list)
 
@@ -37,6 +39,10 @@ class Group:
     def key(self) -> str:
         """The job of its first seed, which stands for it wherever trajectories are shown."""
         return self.jobs[0]["key"]
+
+    @property
+    def name(self) -> str:
+        return f"{self.label} ({self.case})" if self.case else self.label
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -49,69 +55,71 @@ class Group:
         return timing.warmup, timing.episode, *timing.test_starts().tolist()
 
     @cached_property
+    def starts(self) -> np.ndarray:
+        """Of its test episodes after their warm-up, without their repeats."""
+        timing = self.scenario.time
+        return timing.test_starts().reshape(timing.repeats, -1)[0] + timing.warmup
+
+    @cached_property
+    def weights(self) -> dict[str, float]:
+        return {name: weight for name, weight in self.scenario.reward.items() if weight}
+
+    @cached_property
+    def signals(self) -> dict[str, Any]:
+        return self.run.signals(self.key)
+
+    @cached_property
     def episodes(self) -> pd.DataFrame:
-        return pd.read_parquet(self.run.folder.table("episodes", self.key))
+        """Those of all its seeds, as they were stored."""
+        return pd.concat(pd.read_parquet(self.run.folder.table("episodes", job["key"])) for job in self.jobs)
+
+    def scale(self, name: str) -> float:
+        """From a figure as it was stored to the page's unit."""
+        units = self.jobs[0]["units"]
+        return shown_unit(units.get(_in_training(units).get(name, name), ""), self.system).scale
 
     def values(self, name: str) -> np.ndarray:
-        return np.array([job["figures"].get(name) for job in self.jobs], dtype=float)
+        return np.array([job["figures"].get(name) for job in self.jobs], dtype=float) * self.scale(name)
 
     def mean(self, name: str) -> Estimate:
         return mean_of(self.values(name))
 
-
-@dataclass(frozen=True)
-class Pairing:
-    """How two groups are set against each other: seed by seed, or else test episode by test episode."""
-
-    group: Group
-    reference: Group
-
-    @cached_property
-    def _seeds(self) -> tuple[np.ndarray, ...]:
-        seeds = [[job["seed"] for job in group.jobs] for group in (self.group, self.reference)]
-        return np.intersect1d(seeds[0], seeds[1], return_indices=True)[1:]
-
-    @property
-    def by_seed(self) -> bool:
-        return len(self._seeds[0]) > 1
-
-    @property
-    def text(self) -> str:
-        count, noun = (len(self._seeds[0]), "seed") if self.by_seed else (len(self.group.episodes), "test episode")
-        return f"{count} {noun}{'s' * (count != 1)}"
-
-    def difference(self, name: str) -> Estimate:
-        if self.by_seed:
-            return mean_of(self.group.values(name)[self._seeds[0]] - self.reference.values(name)[self._seeds[1]])
-        ours, theirs = self._by_episode(self.group, name), self._by_episode(self.reference, name)
-        if ours is None or theirs is None:
-            return Estimate(self.group.mean(name).value - self.reference.mean(name).value)
-        return mean_of(ours - theirs).times(len(ours))
-
-    @staticmethod
-    def _by_episode(group: Group, name: str) -> np.ndarray | None:
-        """None for a figure that is not a sum over episodes, such as a peak: resampling says nothing true of it."""
-        episodes = group.run.table("episodes", [job["key"] for job in group.jobs]) if group.jobs[1:] else group.episodes
-        if name not in episodes:
+    def by_episode(self, name: str) -> np.ndarray | None:
+        """(seeds, starts). None for a figure that is no sum over episodes, such as a peak."""
+        if name not in self.episodes:
             return None
-        values = episodes[name].to_numpy().reshape(len(group.jobs), -1).mean(axis=0)
-        return values if np.isclose(values.sum(), group.mean(name).value, rtol=1e-9, atol=0) else None
+        values = self.episodes[name].to_numpy().reshape(len(self.jobs), -1, len(self.starts)).sum(1) * self.scale(name)
+        return values if np.allclose(values.sum(1), self.values(name), rtol=1e-9, atol=0) else None
+
+    def steps(self, columns: list[str]) -> Iterator[tuple[int, int, np.ndarray]]:
+        """The first seed's control steps after each warm-up, in pieces: the episode, its first step, and the rows."""
+        timing, length = self.scenario.time, max(1, VALUES_AT_ONCE // len(columns))
+        episodes = range(len(timing.test_starts()))
+        places = [(episode, *place) for episode in episodes for place in enumerate(spans_of(timing, episode, length))]
+        pieces = self.run.pieces(self.key, columns, (span for _, _, span in places))
+        for (episode, number, _), rows in zip(places, pieces, strict=True):
+            # An episode's last row begins no step.
+            if len(rows := rows[: timing.steps - timing.warmup_steps - number * length]):
+                yield episode, number * length, rows
 
 
 class Comparison:
-    def __init__(self, folders: Sequence[RunFolder], baseline: str | None = None) -> None:
+    def __init__(
+        self, folders: Sequence[RunFolder], baseline: str | None = None, units: UnitSystem | None = None
+    ) -> None:
         self.runs = {name: Results(folder) for name, folder in zip(_run_names(folders), folders, strict=True)}
         self.groups: list[Group] = []
+        self.system = units or next(iter(self.runs.values())).scenario.report.units
         for name, run in self.runs.items():
             if not run.jobs:
                 raise InputError(f"{run.folder.path} has no finished job to report. Run its scenario to the end.")
-            self.groups += _groups(run, f"{name}/" * (len(self.runs) > 1))
+            self.groups += _groups(run, f"{name}/" * (len(self.runs) > 1), self.system)
         self.scenario = self.groups[0].run.scenario
         self.colours = {label: colour(n) for n, label in enumerate(distinct(group.label for group in self.groups))}
         self.baseline = self._choose_baseline(baseline)
         self._bases = {(g.fidelity, *g.point.items()): g for g in self.groups if g.label == self.baseline}
         self._units = self._gather_units()
-        self._online = {f"online_{name.removesuffix('_tot')}": name for name in self._units}
+        self._online = _in_training(self._units)
         self.kpis = [*self._units, *["reward"] * any(run.scenario.reward for run in self.runs.values())]
         keys = distinct(key for group in self.groups for key in group.point)
         self.swept = dict(zip(keys, shortest_endings([key.split(".") for key in keys], "."), strict=True))
@@ -121,6 +129,7 @@ class Comparison:
             settings = [f"{self.swept[key]} = {value}" for key, value in group.point.items()]
             group.case = ", ".join([group.fidelity] * several[group.run] + settings)
             self.cases.setdefault(group.case, []).append(group)
+        self.fidelities = sorted(distinct(group.fidelity for group in self.groups), key=fidelity_rank, reverse=True)
 
     def _choose_baseline(self, asked: str | None) -> str:
         labels = {name: group.label for group in reversed(self.groups) for name in (group.controller, group.label)}
@@ -145,8 +154,13 @@ class Comparison:
             return f"{self.title(self._online[name])} in training"
         return KNOWN_FIGURES.get(name, (name, ""))[0]
 
+    def noun(self, name: str) -> str:
+        """Its title within a sentence."""
+        return self.title(name).lower() if name in KNOWN_FIGURES else name
+
     def unit(self, name: str) -> str:
-        return unit_text(self._units.get(self._online.get(name, name), KNOWN_FIGURES.get(name, (name, ""))[1]))
+        unit = self._units.get(self._online.get(name, name), KNOWN_FIGURES.get(name, (name, ""))[1])
+        return shown_unit(unit, self.system).text
 
     def axis(self, name: str) -> str:
         return f"{self.title(name)} ({self.unit(name)})" if self.unit(name) else self.title(name)
@@ -156,13 +170,13 @@ class Comparison:
         usual = 1 if name == "reward" else -(name in KNOWN_FIGURES)
         return int(np.sign(self.scenario.reward.get(name, 0))) or usual
 
-    def against_baseline(self, group: Group) -> Pairing | None:
+    def baseline_of(self, group: Group) -> Group | None:
         """None for the baseline itself, and for a group that was tested on other episodes."""
         first = next(iter(self._bases.values()))
         # Another run's only case is what the user means to compare with, even at another fidelity.
         alone = len(self._bases) == 1 and first.run is not group.run
         base = first if alone else self._bases.get((group.fidelity, *group.point.items()))
-        return Pairing(group, base) if base and base is not group and base.test == group.test else None
+        return base if base and base is not group and base.test == group.test else None
 
 
 def distinct(values: Iterable[str]) -> list[str]:
@@ -174,6 +188,11 @@ def fidelity_rank(fidelity: str) -> float:
     return float(np.mean([_LEVELS.get(part.rpartition("=")[2], 1) for part in fidelity.split("+")]))
 
 
+def _in_training(measures: Iterable[str]) -> dict[str, str]:
+    """The measure behind each of the summary's columns on training."""
+    return {f"online_{name.removesuffix('_tot')}": name for name in measures}
+
+
 def _run_names(folders: Sequence[RunFolder]) -> list[str]:
     paths = [folder.path.resolve() for folder in folders]
     if len(set(paths)) < len(paths):
@@ -181,11 +200,13 @@ def _run_names(folders: Sequence[RunFolder]) -> list[str]:
     return shortest_endings([path.parts for path in paths], "/")
 
 
-def _groups(run: Results, prefix: str) -> list[Group]:
+def _groups(run: Results, prefix: str, system: UnitSystem) -> list[Group]:
     groups: dict[tuple[str, ...], Group] = {}
     for job in run.jobs:
         name, fidelity = job["controller"], job["fidelity"]
         point = {key: value if isinstance(value, str) else json.dumps(value) for key, value in job["point"].items()}
-        group = groups.setdefault((name, fidelity, *point.values()), Group(run, name, prefix + name, fidelity, point))
+        group = groups.setdefault(
+            (name, fidelity, *point.values()), Group(run, name, prefix + name, fidelity, point, system)
+        )
         group.jobs.append(job)
     return list(groups.values())

@@ -2,19 +2,20 @@
 
 import math
 
-from cosim.report.comparison import Comparison, Group, Pairing, distinct
+from cosim.report.comparison import Comparison, Group, distinct
 from cosim.report.intervals import Estimate
+from cosim.report.pairing import Pairing, baseline_pairings
 from cosim.report.section import Block
 from cosim.report.style import SYMBOLS, Plot, error_bars, plot
 from cosim.report.tables import Cell, Column, Table, group_table
-from cosim.report.wording import number
+from cosim.report.wording import number, percent_text
 
-_MAX_LABELLED_POINTS = 6
+_OTHER_WEIGHTS = "other weights"
 _TIMINGS = ("time_rat", "plant_speed", "train_seconds")  # these vary with the machine's load, not with the seed
 
 
 def kpi_blocks(comparison: Comparison) -> list[Block]:
-    pairings = {group: pairing for group in comparison.groups if (pairing := comparison.against_baseline(group))}
+    pairings = baseline_pairings(comparison)
     rows = {
         group: [_kpi_cell(comparison, group, pairings.get(group), name) for name in comparison.kpis]
         for group in comparison.groups
@@ -33,29 +34,33 @@ def kpi_blocks(comparison: Comparison) -> list[Block]:
     return blocks
 
 
-def _verdict(comparison: Comparison, pairing: Pairing, name: str) -> str:
-    sign = pairing.difference(name).sign
-    return {1: "better", -1: "worse", 0: "differs"}[sign * comparison.better(name)] if sign else ""
+def _verdict(comparison: Comparison, name: str, gap: Estimate) -> str:
+    if gap.sign:
+        return {1: "better", -1: "worse", 0: "differs"}[gap.sign * comparison.better(name)]
+    if gap.is_tested:
+        return "unclear"
+    return "untested" if gap.value and math.isfinite(gap.value) else ""
 
 
 def _kpi_cell(comparison: Comparison, group: Group, pairing: Pairing | None, name: str) -> Cell:
-    mean = group.mean(name)
-    if not pairing or not math.isfinite(change := mean.value - (base := pairing.reference.mean(name).value)):
-        return Cell(mean)
-    # A percentage of next to nothing would only alarm.
-    note = f"{100 * change / abs(base):+.1f} %" if abs(change) < 10 * abs(base) else number(change, 3, signed=True)
-    note = note.replace("-", "−") if change else ""
-    return Cell(mean, note=note, verdict=_verdict(comparison, pairing, name))
+    if not pairing:
+        return Cell(group.mean(name))
+    if not pairing.compares(name):
+        return Cell(group.mean(name), note=_OTHER_WEIGHTS)
+    gap = pairing.difference(name)
+    note = percent_text(pairing.percent(name)) or number(gap.value, 3, signed=True)
+    verdict = _verdict(comparison, name, gap)
+    return Cell(group.mean(name), note=note * bool(verdict), verdict=verdict)
+
+
+def _difference_cell(comparison: Comparison, pairing: Pairing, name: str) -> Cell:
+    gap = pairing.difference(name)
+    note = "" if pairing.compares(name) else _OTHER_WEIGHTS
+    return Cell(gap, signed=True, note=note, verdict=_verdict(comparison, name, gap), percent=pairing.percent(name))
 
 
 def difference_table(name: str, comparison: Comparison, pairings: list[Pairing]) -> Table:
-    rows = {
-        pairing.group: [
-            Cell(pairing.difference(kpi), signed=True, verdict=_verdict(comparison, pairing, kpi))
-            for kpi in comparison.kpis
-        ]
-        for pairing in pairings
-    }
+    rows = {one.group: [_difference_cell(comparison, one, kpi) for kpi in comparison.kpis] for one in pairings}
     table = group_table(name, comparison, comparison.kpis, rows)
     table.columns.append(Column("paired_over", "Paired over"))
     for row, pairing in zip(table.rows, pairings, strict=True):
@@ -64,13 +69,11 @@ def difference_table(name: str, comparison: Comparison, pairings: list[Pairing])
 
 
 def pairing_text(pairings: list[Pairing]) -> str:
-    text = "With 95 % paired bootstrap intervals; a figure is marked where its interval excludes zero."
-    if any(pairing.by_seed for pairing in pairings):
-        text += " No interval is printed where all seeds give the same difference."
-    if not all(pairing.by_seed for pairing in pairings):
+    text = "With 95 % paired bootstrap intervals, over seeds and test episodes together."
+    if any(pairing.seeds == 1 for pairing in pairings):
         text += (
-            " Pairs of test episodes show how the difference varies with conditions, not with training: run several"
-            " seeds for that. A peak, or a single episode, then has no interval."
+            " Seeds with identical results count as one. Episodes alone show how a difference varies with conditions,"
+            " not with training, and cannot test a peak."
         )
     return text
 
@@ -95,11 +98,10 @@ def tradeoff_blocks(comparison: Comparison) -> list[Block]:
     if len(names) < 2 or "reward" in names or len(comparison.groups) < 2:
         return []
     x, y = names
-    fidelities = distinct(group.fidelity for group in comparison.groups)
+    fidelities = comparison.fidelities
     series: dict[tuple[str, str], list[Group]] = {}
     for group in comparison.groups:
         series.setdefault((group.label, group.fidelity), []).append(group)
-    labelled = len(comparison.groups) <= _MAX_LABELLED_POINTS
     traces: list[Plot] = []
     for (label, fidelity), groups in series.items():
         name = f"{label}, {fidelity}" if len(fidelities) > 1 else label
@@ -111,9 +113,8 @@ def tradeoff_blocks(comparison: Comparison) -> list[Block]:
             traces.append(shared | seeds | {"marker": marker | {"size": 6, "opacity": 0.4}})
         means = {"x": [one.value for one in xs], "y": [one.value for one in ys], "marker": marker | {"size": 13}}
         bars = {"error_x": error_bars(xs), "error_y": error_bars(ys), "hovertext": [group.case for group in groups]}
-        text = {"mode": "markers+text", "text": name, "textposition": "top center", "cliponaxis": False}
-        traces.append(shared | means | bars | (text if labelled else {}))
-    figure = plot(traces, comparison.axis(x), comparison.axis(y), height=360, showlegend=not labelled)
+        traces.append(shared | means | bars)
+    figure = plot(traces, comparison.axis(x), comparison.axis(y), height=320)
     corner = {-1: ("lower", "left"), 1: ("upper", "right")}
     wishes = comparison.better(y), comparison.better(x)
     note = f"The {corner[wishes[0]][0]} {corner[wishes[1]][1]} is best." if all(wishes) else ""

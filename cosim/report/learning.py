@@ -24,6 +24,8 @@ def learning_blocks(comparison: Comparison) -> list[Block]:
     text = "On training episodes, while exploring. Reward and measures are per episode; other figures are per step."
     if any(group.jobs[1:] for groups in cases.values() for group in groups):
         text += " Lines are means over seeds, and shading spans the lowest to the highest."
+    if any(group.scenario.controller(group.controller).reward for groups in cases.values() for group in groups):
+        text += " A controller's reward has the weights that it trains on, so compare its course and not its level."
     text += f" The page holds {len(views)} of {len(cases)} cases." * (len(views) < len(cases))
     return [Block("Learning", text, views=views)]
 
@@ -38,7 +40,7 @@ def _figures(comparison: Comparison, groups: list[Group]) -> list[Plot]:
         traces = [
             trace
             for group, curve in drawn.items()
-            for trace in _traces(group.label, comparison.colours[group.label], curve, name)
+            for trace in _traces(group.label, comparison.colours[group.label], curve, name, group.scale(name))
         ]
         marks = _stage_marks(list(drawn.values()))
         figures.append(plot(traces, "Training steps", comparison.axis(name), meta="small", **marks))
@@ -49,11 +51,11 @@ def _rounded(values: pd.Series) -> list[float]:
     return [float(f"{value:.5g}") for value in values]
 
 
-def _traces(label: str, colour: str, curve: pd.DataFrame, name: str) -> list[Plot]:
+def _traces(label: str, colour: str, curve: pd.DataFrame, name: str, scale: float) -> list[Plot]:
     # A stage's last stretch may hold only part of an episode, such as its night, which would show as a jump.
     stretches = curve.groupby("job")["steps"].diff().fillna(curve["steps"])
     whole = stretches == stretches.groupby([curve["job"], curve["stage"]]).transform("max")
-    over_seeds = curve[whole].groupby("steps")[name].agg(["mean", "min", "max"]).dropna()
+    over_seeds = curve[whole].groupby("steps")[name].agg(["mean", "min", "max"]).dropna() * scale
     steps = over_seeds.index.tolist()
     shared = {"name": label, "legendgroup": label, "mode": "lines" if len(steps) > 1 else "markers"}
     traces = [shared | {"x": steps, "y": _rounded(over_seeds["mean"]), "line": {"color": colour}}]

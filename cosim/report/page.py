@@ -2,6 +2,7 @@
 
 import re
 import sys
+import warnings
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
@@ -10,17 +11,21 @@ from jinja2 import Environment, PackageLoader, StrictUndefined
 from plotly.offline import get_plotlyjs
 
 from cosim.base.errors import InputError
-from cosim.base.files import write_whole
+from cosim.base.files import write_whole, writing_to
 from cosim.base.model_warnings import WarningLog, stored_in
 from cosim.report.comparison import Comparison, distinct
+from cosim.report.conclusion import conclusion
 from cosim.report.episodes import TimeCharts
-from cosim.report.fidelities import fidelity_blocks
+from cosim.report.faults import faults
+from cosim.report.fidelities import fidelity_blocks, reversals
 from cosim.report.kpis import further_blocks, kpi_blocks, tradeoff_blocks
+from cosim.report.latex import latex
 from cosim.report.learning import learning_blocks
 from cosim.report.section import Block, SectionKind
 from cosim.report.style import finished
 from cosim.report.sweeps import sweep_blocks
-from cosim.report.tables import frame_table
+from cosim.report.tables import VERDICTS, frame_table
+from cosim.report.units import UnitSystem
 from cosim.report.wording import duration, listed, span
 from cosim.results.folder import RunFolder
 from cosim.results.reading import UNREADABLE, Results
@@ -28,12 +33,16 @@ from cosim.scenario.schema import Part
 
 _ALWAYS = Part(kind="cosim.report.fidelities:ModelErrors")
 MAX_ROWS = 500  # of one table on the page; its files hold them all
+_PRINTED_LETTERS = 130  # across A4
 
 
-def write_report(folders: Sequence[RunFolder], path: Path, baseline: str | None = None) -> None:
+def write_report(
+    folders: Sequence[RunFolder], path: Path, baseline: str | None = None, units: UnitSystem | None = None
+) -> None:
     """Writes the page, and its tables into the folder `NAME-tables` beside `NAME.html`."""
-    comparison = Comparison(folders, baseline)
+    comparison = Comparison(folders, baseline, units)
     try:
+        found, paragraphs = faults(comparison), conclusion(comparison)
         charts = TimeCharts(comparison)
         episodes = charts.data()
         first = _styled([*kpi_blocks(comparison), *tradeoff_blocks(comparison), *sweep_blocks(comparison)], comparison)
@@ -47,7 +56,8 @@ def write_report(folders: Sequence[RunFolder], path: Path, baseline: str | None 
     last += further_blocks(comparison)
 
     tables = path.with_name(f"{path.stem}-tables")
-    _write_tables([*first, *last], tables)
+    files = _table_files([*first, *last])
+    _write_tables(files, tables)
     environment = Environment(
         loader=PackageLoader("cosim.report"), autoescape=True, undefined=StrictUndefined, trim_blocks=True
     )
@@ -55,6 +65,11 @@ def write_report(folders: Sequence[RunFolder], path: Path, baseline: str | None 
     page = environment.get_template("page.html").render(
         comparison=comparison,
         **_heading(comparison),
+        warnings=[*map(str, found), *_warnings(comparison), *reversals(comparison)],
+        conclusion=paragraphs,
+        files=files,
+        verdicts=VERDICTS,
+        printed_letters=_PRINTED_LETTERS,
         first=first,
         last=last,
         episodes=episodes,
@@ -65,6 +80,8 @@ def write_report(folders: Sequence[RunFolder], path: Path, baseline: str | None 
         plotly=get_plotlyjs(),
     )
     write_whole(path, page)
+    for fault in found:
+        warnings.warn(fault, stacklevel=2)
 
 
 def _styled(blocks: list[Block], comparison: Comparison, colours: dict[str, str] | None = None) -> list[Block]:
@@ -119,7 +136,6 @@ def _heading(comparison: Comparison) -> dict[str, object]:
         "facts": {name: listed(distinct(texts)) for name, texts in facts.items()},
         "controllers": {group.label: group.scenario.controller(group.controller).description for group in groups},
         "missing": missing,
-        "warnings": _warnings(comparison),
     }
 
 
@@ -136,10 +152,25 @@ def _warnings(comparison: Comparison) -> list[str]:
     ]
 
 
-def _write_tables(blocks: list[Block], folder: Path) -> None:
+def _table_files(blocks: list[Block]) -> list[dict[str, str]]:
+    """For each table in the page's order, the texts of its files by their names."""
     names: list[str] = []
+    files = []
     for table in (block.table for block in blocks if block.table):
         names.append(table.name)
         name = table.name + f"_{names.count(table.name)}" * (names.count(table.name) > 1)
-        write_whole(folder / f"{name}.csv", table.csv())
-        write_whole(folder / f"{name}.tex", table.latex())
+        files.append({f"{name}.csv": table.csv(), f"{name}.tex": latex(table)})
+    return files
+
+
+def _write_tables(files: list[dict[str, str]], folder: Path) -> None:
+    texts = {name: text for pair in files for name, text in pair.items()}
+    for name, text in texts.items():
+        write_whole(folder / name, text)
+    # An earlier drawing left pairs. A file on its own is the user's.
+    for stale in [
+        file for file in folder.glob("*.tex") if file.name not in texts and file.with_suffix(".csv").exists()
+    ]:
+        with writing_to(stale):
+            stale.with_suffix(".csv").unlink()
+            stale.unlink()

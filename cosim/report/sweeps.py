@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from cosim.report.comparison import Comparison, Group, distinct
+from cosim.report.comparison import Comparison, Group
 from cosim.report.intervals import mean_of
 from cosim.report.section import Block
 from cosim.report.style import DASHES, Plot, error_bars, plot
@@ -24,7 +24,7 @@ def _figures(comparison: Comparison, key: str) -> list[Plot]:
     numeric = all(type(value) in (int, float) for value in values.values())
     wide = numeric and 0 < 100 * min(values.values()) <= max(values.values())
     axis = {"type": "log" if wide else "linear" if numeric else "category"}
-    fidelities = distinct(group.fidelity for groups in comparison.cases.values() for group in groups)
+    fidelities = comparison.fidelities
     series: dict[tuple[str, str], dict[float | str, list[Group]]] = {}
     for group in sorted(groups, key=lambda group: values[group.point[key]]) if numeric else groups:
         x = values[group.point[key]] if numeric else group.point[key]
@@ -42,8 +42,10 @@ def _figures(comparison: Comparison, key: str) -> list[Plot]:
             "line": {"dash": DASHES[fidelities.index(fidelity) % len(DASHES)], "color": comparison.colours[label]},
         }
 
+    same_weights = all(group.weights == groups[0].weights for group in groups)
+    kpis = [kpi for kpi in comparison.kpis if kpi != "reward" or same_weights]
     title = comparison.swept[key]
-    traces = {kpi: [trace(*line, kpi) for line in series] for kpi in comparison.kpis}
+    traces = {kpi: [trace(*line, kpi) for line in series] for kpi in kpis}
     return [plot(lines, title, comparison.axis(kpi), xaxis=axis, meta="small") for kpi, lines in traces.items()]
 
 

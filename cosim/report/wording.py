@@ -68,5 +68,18 @@ def shortest_endings(names: Sequence[Sequence[str]], separator: str) -> list[str
     return [separator.join(parts[-depth:]) for parts in names]
 
 
+def percent_text(percent: float) -> str:
+    text = f"{percent:+.1f}".replace("-", "−") if abs(percent) >= 0.1 else number(percent, 1, signed=True)
+    return f"{text} %" if math.isfinite(percent) and percent else ""
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
+
+
+def joined(texts: list[str]) -> str:
+    return " and ".join(filter(None, [", ".join(texts[:-1]), *texts[-1:]]))
+
+
 def listed(texts: list[str], most: int = 6) -> str:
     return ", ".join(texts[:most]) + (f" and {len(texts) - most} more" if len(texts) > most else "")

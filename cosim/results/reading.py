@@ -10,6 +10,7 @@ import pandas as pd
 import pyarrow.parquet as pq
 from pyarrow import ArrowInvalid
 
+from cosim.base.ports import array_name
 from cosim.results.folder import RunFolder
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Scenario
@@ -69,6 +70,14 @@ class Results:
                     piece[filled : filled + len(rows)] = rows.to_tensor(null_to_nan=True, row_major=False)
                     filled += len(rows)
                 yield piece
+
+
+def columns_of(name: str, columns: list[str]) -> list[str]:
+    """A signal's column, or its elements' columns. They leave out the plant's name where it is not needed."""
+    for wanted in (name, name.partition(".")[2]):
+        if found := [column for column in columns if wanted in (column, array_name(column))]:
+            return found
+    return []
 
 
 def spans_of(timing: Timing, episode: int, length: int) -> list[range]:

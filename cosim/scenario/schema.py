@@ -160,6 +160,7 @@ class Chart(Settings):
 
 class Report(Settings):
     baseline: str | None = Field(None, description="The controller that others are compared with; by default the first")
+    units: Literal["si", "us"] = Field("si", description="`us` shows °F and ft²")
     tradeoff: tuple[str, str] | None = Field(None, description="Two measures to plot against each other")
     charts: list[Chart] = Field([], description="Time charts; by default the measured signals and the actions")
     sections: list[ShortPart] = Field([], description="Further sections, by kind")

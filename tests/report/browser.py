@@ -9,6 +9,7 @@ from tempfile import TemporaryDirectory
 
 from selenium.webdriver import Firefox, FirefoxOptions, FirefoxService
 from selenium.webdriver.common.by import By
+from selenium.webdriver.support.wait import WebDriverWait
 
 PREFIX = Path(sys.prefix)
 # Under a driver, Firefox itself turns off telemetry, updates, safe browsing, push and its captive-portal and
@@ -27,6 +28,7 @@ PREFERENCES = {
 }
 # Scroll bars that take none of the page's width, and a mouse, which a browser with no screen would lack.
 LOOKS = {"ui.useOverlayScrollbars": 1, "ui.primaryPointerCapabilities": 6, "ui.allPointerCapabilities": 6}
+TOUCH = {"dom.w3c_touch_events.enabled": 1}
 VARIABLES = {
     "LD_LIBRARY_PATH": str(PREFIX / "lib"),  # Mozilla's build looks only where the system keeps GTK
     "MOZ_REMOTE_SETTINGS_DEVTOOLS": "1",  # without it, a release ignores the driver's dummy server for remote settings
@@ -41,8 +43,8 @@ REPORT_BLOCKED = "() => addEventListener('securitypolicyviolation', (event) => c
 class Browser:
     """`complaints` holds the errors that its pages logged, and the requests that they made."""
 
-    def __init__(self, driver):
-        self.driver, self.complaints, self._opened = driver, [], set()
+    def __init__(self, driver, downloads):
+        self.driver, self.complaints, self._opened, self._downloads = driver, [], set(), downloads
         driver.script.add_preload_script(REPORT_BLOCKED)
         driver.script.add_console_message_handler(lambda entry: entry.level == "error" and self._complain(entry.text))
         driver.script.add_javascript_error_handler(lambda entry: self._complain(entry.text))
@@ -55,6 +57,20 @@ class Browser:
         url = event["request"]["url"]
         if url not in self._opened and not url.startswith(("data:", "blob:")):
             self._complain(url)
+
+    def download(self, button):
+        """The text of the file that a click saves."""
+        button.click()
+        # Firefox first makes an empty file, and renames its draft to that when it is done.
+        saved = WebDriverWait(self.driver, 60, 0.05).until(
+            lambda _: (
+                not any(self._downloads.glob("*.part"))
+                and [file for file in self._downloads.iterdir() if file.suffix != ".part" and file.stat().st_size]
+            )
+        )[0]
+        text = saved.read_text(encoding="utf-8-sig")
+        saved.unlink()
+        return text
 
     def open(self, path, width=1280, height=900):
         self._opened.add(address := Path(path).absolute().as_uri())
@@ -91,8 +107,11 @@ class Page:
         """The elements that match, on the page or in the section with that heading."""
         scope = self.driver
         if section:
-            scope = scope.find_element(By.XPATH, f"//section[h2='{section}']")
+            scope = scope.find_element(By.XPATH, f"//section[.//h2='{section}']")
         return scope.find_elements(By.CSS_SELECTOR, selector)
+
+    def button(self, text, section):
+        return self.all("button", section)[self.texts("button", section).index(text)]
 
     def texts(self, selector, section=None):
         return self.call("(found) => found.map((element) => element.textContent)", self.all(selector, section))
@@ -106,11 +125,13 @@ def firefox():
     with TemporaryDirectory() as home, socket.socket() as dead_end:
         dead_end.bind(("127.0.0.1", 0))  # held and never listened on, so the proxy refuses everything
         ports = dict.fromkeys(("network.proxy.http_port", "network.proxy.ssl_port"), dead_end.getsockname()[1])
-        for name, value in (PREFERENCES | LOOKS | ports).items():
+        (downloads := Path(home, "downloads")).mkdir()
+        saving = {"browser.download.folderList": 2, "browser.download.dir": str(downloads)}
+        for name, value in (PREFERENCES | LOOKS | TOUCH | ports | saving).items():
             options.set_preference(name, value)
         # Given the driver's path, Selenium never starts its manager, which downloads browsers and sends statistics.
         own = {"HOME": home, "TMPDIR": home, "PATH": os.defpath}
         service = FirefoxService(str(PREFIX / "bin" / "geckodriver"), env=own | VARIABLES)
         with Firefox(options, service) as driver:
             driver.set_script_timeout(300)
-            yield Browser(driver)
+            yield Browser(driver, downloads)

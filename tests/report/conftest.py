@@ -22,15 +22,16 @@ def study(tmp_path_factory):
 def made_up_run(tmp_path):
     """Writes the folder of a run of `multizone` with random results, at sizes that would take long to simulate."""
 
-    def make(name="run", zones=2, changes=None):
+    def make(name="run", zones=2, changes=None, fidelities=("low",)):
         scenario = load_scenario("multizone", changes)
-        folder, jobs, random = RunFolder(tmp_path / name), plan(scenario, ["low"]), np.random.default_rng(0)
+        folder, jobs, random = RunFolder(tmp_path / name), plan(scenario, fidelities), np.random.default_rng(0)
         folder.begin(scenario, jobs, {}, "")
         arrays = [f"{array}[{zone + 1}]" for array in ("zone_temperature", "airflow") for zone in range(zones)]
         columns = [*arrays, "lower", "upper", "price", "outdoor_temperature"]
         for job in jobs:
             episodes, rows = len(job.scenario.time.test_starts()), job.scenario.time.steps + 1
             trajectory = pd.DataFrame(random.random((episodes * rows, len(columns)), "f4"), columns=columns)
+            trajectory[arrays[zones:]] *= 0.1  # or every loop would seem to hunt
             trajectory["episode"] = np.repeat(np.arange(episodes), rows)
             trajectory.loc[rows // 2 + 1, "price"] = 77
             trajectory.attrs = {"units": {}, "held": ["price"], "outputs": arrays[:zones], "actions": arrays[zones:]}

@@ -4,14 +4,15 @@ import sys
 
 from browser import firefox
 
-# The KPI table and the first three time charts, without the text around them.
+# The conclusion, the KPI table and the first three time charts, without the text around them.
 EXCERPT = """
 body { padding: 0 14px 1px; }
-header { padding: 16px 4px 12px; }
+header { padding: 16px 0 12px; }
 h1 { margin-bottom: 10px; font-size: 23px; }
 section { margin-bottom: 12px; padding: 8px 20px; }
-.kicker, .facts, nav, footer, h2, h3, section > p, section:not(#results-1, #episodes), h3 ~ .scroll,
-#episodes .controls, #episodes h4:nth-of-type(n + 4), #episodes h4:nth-of-type(n + 4) + .plot { display: none; }
+.conclusion { margin-bottom: 10px; }
+.kicker, .facts, nav, footer, h2, .block > p, header > p, .conclusion > :nth-child(n + 7), .on-screen, .tool, .controls,
+section:not(#results-1, #episodes), .block:has(h3), #episodes > figure:nth-of-type(n + 3) { display: none; }
 """
 RESIZE = """plots => Promise.all([200, 110, 110].map((height, n) => {
     plots[n].style.height = `${height}px`;

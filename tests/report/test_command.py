@@ -24,8 +24,20 @@ def test_runs_are_compared_where_they_met_the_same_episodes(made_up_run, tmp_pat
     changes = {"a": {}, "b": {"seeds": 3}, "c": {"time.episode": "1d"}}
     report(*(made_up_run(name, changes=changes[name]).path for name in changes), "--baseline", "b/pi")
     differences = pd.read_csv("comparison-tables/differences.csv").set_index("controller")["paired_over"]
-    assert differences.to_dict() == {"a/rule": "6 test episodes", "a/pi": "6 test episodes", "b/rule": "3 seeds"}
+    assert differences.to_dict() == dict.fromkeys(("a/rule", "a/pi", "b/rule"), "3 seeds × 6 episodes")
     assert len(pd.read_csv("comparison-tables/kpis.csv")) == 6
+
+
+def test_a_redraw_leaves_no_stale_table_and_keeps_the_users_files(made_up_run):
+    run = made_up_run()
+    report(run.path)
+    tables = run.path / "report-tables"
+    assert (tables / "differences.tex").exists()
+    (tables / "mine.tex").write_text("notes")
+    (run.path / "jobs" / "pi_low_seed0.json").unlink()
+    report(run.path, "--units", "us")
+    assert {file.stem for file in tables.iterdir()} == {"kpis", "further", "mine"}
+    assert "kWh/ft²" in (tables / "kpis.csv").read_text(encoding="utf-8")
 
 
 def test_an_unfinished_run_says_so_and_does_without_its_baseline(made_up_run):

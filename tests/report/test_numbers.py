@@ -3,20 +3,18 @@ import pandas as pd
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
+from report.pages import table
 from scipy import stats
 
 from cosim.report.episodes import Thinning
-from cosim.report.intervals import mean_of
+from cosim.report.intervals import Estimate, mean_of
+from cosim.report.latex import latex
 from cosim.report.page import write_report
+from cosim.report.tables import Cell, Column, Table
 from cosim.report.wording import number
 from cosim.results.reading import Results
 
 KP = "controllers.pi.components.airflow.kp"
-
-
-def table(folder, name):
-    frame = pd.read_csv(folder.path / "report-tables" / f"{name}.csv")
-    return frame.rename(columns=lambda title: title.partition(" [")[0])
 
 
 @pytest.mark.parametrize("count", [2, 3, 5, 10, 40])
@@ -52,10 +50,10 @@ def test_means_and_differences_follow_the_summary(study):
     means = pd.read_csv(study.summary).groupby(["controller", "fidelity", KP])["cost_tot"].mean()
     kpis, differences = (table(study, name).set_index(means.index.names) for name in ("kpis", "differences"))
     assert kpis["cost_tot"].to_dict() == pytest.approx(means.to_dict())
-    assert len(differences) == 8 and set(differences["paired_over"]) == {"2 seeds"}
+    assert len(differences) == 8 and set(differences["paired_over"]) == {"3 episodes", "2 seeds × 3 episodes"}
     for (name, *case), row in differences.iterrows():
         assert row["cost_tot"] == pytest.approx(means[name, *case] - means["pi", *case])
-        assert (row["cost_tot_low"] < row["cost_tot"] < row["cost_tot_high"]) == (name == "learner")
+        assert row["cost_tot_low"] < row["cost_tot"] < row["cost_tot_high"]
 
 
 def test_one_seed_pairs_test_episodes_and_gives_a_peak_no_interval(made_up_run):
@@ -64,7 +62,7 @@ def test_one_seed_pairs_test_episodes_and_gives_a_peak_no_interval(made_up_run):
     pi, rule = (pd.read_parquet(run.table("episodes", f"{name}_low_seed0")) for name in ("pi", "rule"))
     (row,) = table(run, "differences").to_dict("records")
     expected = stats.ttest_rel(pi["cost_tot"], rule["cost_tot"]).confidence_interval()
-    assert row["paired_over"] == "6 test episodes"
+    assert row["paired_over"] == "6 episodes"
     assert row["cost_tot"] == pytest.approx((pi - rule)["cost_tot"].sum())
     assert row["cost_tot_high"] - row["cost_tot_low"] == pytest.approx(6 * (expected.high - expected.low), rel=0.1)
     assert row["pele_tot"] == pytest.approx(pi["pele_tot"].max() - rule["pele_tot"].max())
@@ -77,6 +75,7 @@ def test_fidelity_gaps_follow_the_trajectories(study):
     gaps = (low[zones] - high[zones])[low.groupby("episode").cumcount() >= 96].to_numpy()
     row = table(study, "fidelity-signals").set_index(["signal", "controller"]).loc["zone_temperature", "rule"]
     assert (row["rms"], row["largest"]) == pytest.approx((np.sqrt(np.mean(gaps**2)), np.abs(gaps).max()))
+    assert row["mean"] == pytest.approx(gaps.mean())
 
     costs = results.summary["cost_tot"]
     first = table(study, "fidelity-kpis").iloc[0]
@@ -85,10 +84,20 @@ def test_fidelity_gaps_follow_the_trajectories(study):
     assert table(study, "fidelity-speed")["speed_up"].tolist() == pytest.approx([speeds["low"] / speeds["high"], 1])
 
 
+def test_a_wide_table_is_split_for_latex_and_keeps_every_figure_and_mark():
+    verdicts = ["better", "unclear", "untested"] * 4
+    cells = [Cell(Estimate(100.0 + n, 50, 150), signed=True, verdict=verdict) for n, verdict in enumerate(verdicts)]
+    wide = Table("", [Column("", "Controller"), *[Column("", "Energy cost", "€/m²")] * 12], [[Cell("pi"), *cells]])
+    text = latex(wide)
+    assert text.count(r"\toprule") == text.count("pi &") == 3 and text.isascii()
+    assert all(f"+{100 + n} {mark}" in text for n, mark in enumerate(["{*}", "n.s.", r"\dag{}"] * 4))
+    assert r"{*} significant at 95 \%; n.s. not significant; \dag{} not tested." in text
+
+
 def test_exported_text_stays_text(study):
     assert table(study, "costs-i").iloc[0].index[1] == "'=cost"
     assert table(study, "costs-i")["remark"][0].startswith("'@SUM")
-    latex = (study.path / "report-tables" / "costs-i.tex").read_text(encoding="utf-8")
-    assert r"@SUM(1) \textbackslash{}input\{x\} 5\% \textless{}b\textgreater{} \\" in latex
-    latex = (study.path / "report-tables" / "kpis.tex").read_text(encoding="utf-8")
-    assert r"50\%\_\$" in latex and latex.isascii()
+    text = (study.path / "report-tables" / "costs-i.tex").read_text(encoding="utf-8")
+    assert r"@SUM(1) \textbackslash{}input\{x\} 5\% \textless{}b\textgreater{} \\" in text
+    text = (study.path / "report-tables" / "kpis.tex").read_text(encoding="utf-8")
+    assert r"50\%\_\$" in text and text.isascii()
