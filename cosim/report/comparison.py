@@ -60,6 +60,11 @@ class Group:
         timing = self.scenario.time
         return timing.test_starts().reshape(timing.repeats, -1)[0] + timing.warmup
 
+    @property
+    def samples(self) -> int:
+        """How many episodes can be resampled. Repeats share their weather, so they count only where all do."""
+        return len(self.starts) if len(self.starts) > 1 else self.scenario.time.repeats
+
     @cached_property
     def weights(self) -> dict[str, float]:
         return {name: weight for name, weight in self.scenario.reward.items() if weight}
@@ -85,10 +90,10 @@ class Group:
         return mean_of(self.values(name))
 
     def by_episode(self, name: str) -> np.ndarray | None:
-        """(seeds, starts). None for a figure that is no sum over episodes, such as a peak."""
+        """(seeds, samples). None for a figure that is no sum over episodes, such as a peak."""
         if name not in self.episodes:
             return None
-        values = self.episodes[name].to_numpy().reshape(len(self.jobs), -1, len(self.starts)).sum(1) * self.scale(name)
+        values = self.episodes[name].to_numpy().reshape(len(self.jobs), -1, self.samples).sum(1) * self.scale(name)
         return values if np.allclose(values.sum(1), self.values(name), rtol=1e-9, atol=0) else None
 
     def steps(self, columns: list[str]) -> Iterator[tuple[int, int, np.ndarray]]:

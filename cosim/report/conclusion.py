@@ -123,9 +123,10 @@ def _changes(comparison: Comparison, pairing: Pairing) -> dict[str, str]:
         tested = duration(len(group.scenario.time.test_starts()) * group.scenario.time.episode)
         saving = f"Against the baseline {base.label}, over the {tested} of the test, {group.label} {joined(changes)}."
         if (weights := year_weights(group.starts, group.scenario.time.episode)) is None:
-            saving += " The test does not cover all four seasons, so there is no figure for a year."
+            if group.scenario.time.episode >= DAY:
+                saving += " The test does not cover all four seasons, so there is no figure for a year."
         elif yearly := [
-            _change(comparison, name, float(by_episode.mean(0) @ weights) / group.scenario.time.repeats)
+            _change(comparison, name, float((by_episode.mean(0) * weights).sum()) / group.scenario.time.repeats)
             for name in spent
             if (by_episode := pairing.by_episode(name)) is not None
         ]:
@@ -136,7 +137,7 @@ def _changes(comparison: Comparison, pairing: Pairing) -> dict[str, str]:
         for name in _comforts(comparison)
         if name in gaps
     ]
-    return {"Saving": saving, "Comfort": " ".join(comfort)}
+    return {"Saving": saving, "Comfort" if "tdis_tot" in gaps else "Limits": " ".join(comfort)}
 
 
 def year_weights(starts: np.ndarray, episode: float) -> np.ndarray | None:
@@ -187,7 +188,7 @@ def _basis(comparison: Comparison) -> str:
         if part.kind == "weather"
     )
     prices = distinct(price for scenario in scenarios for price in _prices(scenario))
-    parts = [f"the model {listed(models)} (fidelity {joined(comparison.fidelities)})"]
+    parts = [f"the model{'s' * (len(models) > 1)} {joined(models)} (fidelity {joined(comparison.fidelities)})"]
     parts += [f"the weather of {listed(weather)}"] * bool(weather) + [listed(prices)] * bool(prices)
     return f"Simulated with {joined(parts)}."
 
@@ -216,7 +217,7 @@ def _reward(comparison: Comparison) -> str:
         return ""
     shown = {name: weight / groups[0].scale(name) for name, weight in weights.items()}
     terms = [
-        f"{'−' if weight < 0 else '+'} {number(abs(weight))} × {comparison.noun(name)}"
+        f"{'−' if weight < 0 else '+'} {abs(weight):,.5g} × {comparison.noun(name)}"
         + f" in {comparison.unit(name)}" * bool(comparison.unit(name))
         for name, weight in shown.items()
     ]

@@ -66,7 +66,7 @@ def _worst(limits: Limits | None) -> dict[str, dict[str, Any]]:
     totals = limits.group.episodes[limits.measure].to_numpy()[: len(timing.test_starts())]
     episode, start, amount = limits.worst_hour
     worst: dict[str, dict[str, Any]] = {"episode": {"episode": int(totals.argmax()), "amount": float(totals.max())}}
-    if timing.episode > HOUR:
+    if timing.step <= HOUR < timing.episode:
         worst["hour"] = {"episode": episode, "amount": amount, "start": start}
     return {name: one for name, one in worst.items() if one["amount"] > 0}
 
@@ -105,7 +105,9 @@ class TimeCharts:
         self._comparison = comparison
         self._charts = list(comparison.scenario.report.charts or _default_charts(comparison.groups[0]))
         self._limits = limits_of(comparison.groups[0])
-        if self._limits:
+        # Rows that lie hours apart would miss most of what the meter counted.
+        self._draws_excess = all(group.scenario.time.step <= HOUR for group in comparison.groups)
+        if self._limits and self._draws_excess:
             after = (
                 n
                 for n, chart in enumerate(self._charts, 1)
@@ -165,7 +167,9 @@ class TimeCharts:
                 _episode_names(group)[one["episode"]] for group in groups for one in worst[group].values()
             )
             for group in (group for group in groups if group not in drawn):
-                drawn[group] = self._group(group, limits[group], wanted) | {"worst": worst[group]}
+                drawn[group] = self._group(group, limits[group] if self._draws_excess else None, wanted) | {
+                    "worst": worst[group]
+                }
         first = next(iter(cases.values()))
         ranked = sorted(
             first,

@@ -37,7 +37,7 @@ class Pairing:
 
     @property
     def text(self) -> str:
-        episodes = counted(len(self.group.starts), "episode")
+        episodes = counted(self.group.samples, "episode")
         return f"{self.seeds} seeds × {episodes}" if self.seeds > 1 else episodes
 
     def compares(self, name: str) -> bool:

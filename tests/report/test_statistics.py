@@ -56,12 +56,15 @@ def test_a_rule_gains_nothing_from_a_second_seed_and_its_peak_is_not_tested(stud
     assert "unclear" in set(rows["cost_tot_verdict"])
 
 
-def test_repeats_of_an_episode_count_as_one_episode(made_up_run):
-    run = made_up_run(changes={"time.repeats": 3})
+@pytest.mark.parametrize(
+    ("timing", "paired_over"), [({}, "6 episodes"), ({"time.test": [["06-19", "06-22"]]}, "3 episodes")]
+)
+def test_repeats_count_as_one_episode_unless_there_is_no_other(made_up_run, timing, paired_over):
+    run = made_up_run(changes={"time.repeats": 3} | timing)
     write_report([run], run.report)
     (row,) = table(run, "differences").to_dict("records")
     pi, rule = (pd.read_parquet(run.table("episodes", f"{name}_low_seed0"))["cost_tot"] for name in ("pi", "rule"))
-    assert row["paired_over"] == "6 episodes" and row["cost_tot"] == pytest.approx((pi - rule).sum())
+    assert row["paired_over"] == paired_over and row["cost_tot"] == pytest.approx((pi - rule).sum())
 
 
 def test_rewards_with_other_weights_are_not_compared(made_up_run):

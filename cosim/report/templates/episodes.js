@@ -172,7 +172,7 @@ function timeCharts(section) {
     for (const { element } of panels) {
       element.on("plotly_relayout", (change) => {
         if (change["xaxis.autorange"]) zoomTo(null);
-        else if (Object.keys(change).some((key) => key.startsWith("xaxis."))) zoomTo(element.layout.xaxis.range.map((time) => secondsOf(sources[0], time)), markedHour);
+        else if (Object.keys(change).some((key) => key.startsWith("xaxis.range"))) zoomTo(element.layout.xaxis.range.map((time) => secondsOf(sources[0], time)), markedHour);
       });
     }
   }

@@ -16,7 +16,7 @@ const THEME = {
   },
 };
 const CONFIG = { responsive: true, displayModeBar: false, showTips: false, doubleClick: "autosize" };
-const GLYPHS = { diamond: "◆", square: "■", "triangle-up": "▲", cross: "✚" };
+const GLYPHS = { diamond: "◆", square: "■", "triangle-up": "▲", cross: "✚", star: "★" };
 
 /** Plotly reads tags and links in its labels. */
 function asText(text) {
