@@ -28,8 +28,8 @@ from cosim.build.toolchain import require_compiler, tool_path
 
 _MEND_TEXTS = shlex.join([sys.executable, "-P", str(Path(__file__).with_name("mend_texts.py"))])
 _FLAT, _INSTANCE, _C_CODE = "flat.mo", "instance.json", "c-code"
-# One long function in *_init_fmu.c lists the variables. Optimising it would be most of a large build. The model's C files
-# are kept, since omc removes them as the build ends.
+# One long function in *_init_fmu.c lists the variables. Optimising it would be most of a large build. The model's C
+# files are kept, since omc removes them as the build ends.
 _LAUNCH = f"""
 for source; do :; done
 case "$source" in

@@ -177,8 +177,8 @@ class LaneWrapper(VectorWrapper):
     def _remembered(self) -> dict[str, Any]:
         if self.remembers is None:
             raise InputError(
-                f"The wrapper {type(self).__name__} does not say what a snapshot must hold. Give its class `remembers`: "
-                "the names of its arrays that have a row for each lane, or () if it has none."
+                f"The wrapper {type(self).__name__} does not say what a snapshot must hold. Give its class "
+                "`remembers`: the names of its arrays that have a row for each lane, or () if it has none."
             )
         return {name: attrgetter(name)(self) for name in self.remembers}
 

@@ -1,4 +1,4 @@
-"""`exp`, `log`, `pow`, `sin` and `cos` from plain arithmetic, so that they work on vectors and give one lane the same bits."""
+"""`exp`, `log`, `pow`, `sin` and `cos` from plain arithmetic, which gives a vector and one lane the same bits."""
 
 import math
 from collections.abc import Sequence

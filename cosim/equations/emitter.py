@@ -1,6 +1,7 @@
 """Writes kernels as LLVM code, for one lane or for a pack whose rows are interleaved.
 
-Each is `int kernel(double *row, double *outputs, void **context, int64 lanes)`, and changes only the lanes whose bits are set.
+Each is `int kernel(double *row, double *outputs, void **context, int64 lanes)`. It changes only the lanes whose
+bits are set.
 """
 
 import itertools

@@ -319,7 +319,8 @@ class Interpreter:
 
             self._repeat(lambda: apply("le", (self.scope[name] - last) * step, 0), advance, body, name)
         else:
-            for self.scope[name] in self.value(span):
+            for index in self.value(span):
+                self.scope[name] = index
                 self.value(body)
         self.scope = {key: value for key, value in self.scope.items() if key not in (name, _LEFT)} | outer
 
@@ -362,7 +363,7 @@ class Interpreter:
             target = assignment.children[0]
             for one in target.children if target.data == "tuple" else [target]:
                 while one.data != "name":
-                    one = one.children[0]  # noqa: PLW2901
+                    one = one.children[0]
                 names.append(str(steps_of(one.children[0])[0]))
         if not self.scope.keys() >= set(names) - {"_"}:
             raise UnsupportedError("a loop outside a function, of a length that is not known beforehand")

@@ -125,7 +125,7 @@ class Sensitivities:
             changes = np.vstack([changes, self._parameter_changes(saved, snapshot.parts["start"][0])])
             # Each direction is as long as what it changes, so that the solver's tolerance suits its tangents too.
             values = [*saved.block[:count], *drive, *(saved.parameters.get(own, own.start) for own in self._parameters)]
-            sizes = np.abs(values) + [*plant.nominals, *[1.0] * len(drive), *[0.0] * len(self._parameters)]
+            sizes = np.add(np.abs(values), [*plant.nominals, *[1.0] * len(drive), *[0.0] * len(self._parameters)])
             sizes[sizes == 0] = 1
             spread = snapshot.of([0] * len(changes))
             parts = spread.parts | {

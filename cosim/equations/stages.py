@@ -1,6 +1,6 @@
 """From a traced model to what each kernel computes, and where in a lane's row everything lies.
 
-Work is staged by what it depends on. A kernel reads what changes more slowly from the row, where an earlier one left it.
+Work is staged by what it depends on. A kernel reads what changes more slowly from the row, where another left it.
 """
 
 from collections.abc import Iterable, Sequence

@@ -45,7 +45,7 @@ class Crossing(NamedTuple):
 
 
 class Model(Interpreter):
-    """`scope` holds what the present equation has assigned, by full names, and `variables` what the earlier ones did."""
+    """`scope` holds what the present equation has assigned, by full names, and `variables` what earlier ones did."""
 
     def __init__(self, kept: Mapping[str, Any], inputs: Sequence[str]) -> None:
         super().__init__(Functions(kept["functions"], kept["enumerations"]).trace)

@@ -171,7 +171,7 @@ def conclude_step(fmu: Record) -> bool:
 
 @compiled
 def plan_step(fmu: Record) -> int:
-    """Moves on until the solver is needed, and sets its `stop`. Then 1; else 0 at the span's end, or -1 if it failed."""
+    """Moves on until the solver is needed, and sets its `stop`. Then 1; 0 at the span's end; -1 if it failed."""
     end, rounding = fmu.end, fmu.rounding
     while fmu.time < end - rounding:
         # A time event that only rounding separates from the end belongs to this span.

@@ -140,9 +140,7 @@ class Lockstep(Vectors):
         parameters = definition.args.args
         for place, (parameter, value) in enumerate(zip(parameters, given, strict=True)):
             if ast.unparse(parameter.annotation or ast.Constant("")) == "Uniform" and self.varies(value):
-                return self._for_each_value(
-                    value, lambda own: self._inline(function, [*given[:place], own, *given[place + 1 :]])
-                )  # noqa: B023
+                return self._for_each_value(function, given, place)
         outer, mask = getattr(self, "_frame", None), self.mask
         self._frame = frame = _Frame({}, function.py_func.__globals__, changing)
         for parameter, value in zip(parameters, given, strict=True):
@@ -157,13 +155,14 @@ class Lockstep(Vectors):
         self._frame, self.mask = outer, mask  # type: ignore[assignment]
         return result
 
-    def _for_each_value(self, values: Number, run: Callable[[Number], Any]) -> Any:
-        mask, left, places = self.mask, self.variable(self.mask), {}  # type: ignore[var-annotated]
+    def _for_each_value(self, function: Any, given: list[Any], place: int) -> Any:
+        places: dict[str, Any] = {}
+        values, mask, left = given[place], self.mask, self.variable(self.mask)
         with self.repeating(lambda: self.any(self.fetch(left))):
             value = self.first(values, waiting := self.fetch(left))
             self.mask = same = self.both(waiting, self.operate("eq", values, value))
             self.put(left, self.both(waiting, self.negate(same)))
-            if (result := run(value)) is not None:
+            if (result := self._inline(function, [*given[:place], value, *given[place + 1 :]])) is not None:
                 self._keep(places, "result", result)
         self.mask = mask
         return self.fetch(places["result"]) if places else None
