@@ -82,5 +82,5 @@ def measure() -> list[tuple[str, str]]:
         *compare("Stiff ducts", case("Ducts", 900), 200),
         *compare("Many events", case("Switching", 900), 40),
         # Of the peers, only this one heeds time events.
-        *compare("Library-like", case("Building", 900, "Hydronic"), 192, (1, 8), *_PYFMI_ALONE),
+        *compare("Library-like", case("Building", 900, "Hydronic"), 192, (1, 64), *_PYFMI_ALONE),
     ]

@@ -104,7 +104,8 @@ def _variables(dump: str, c_code: str, starts: dict[str, str], whole: str) -> di
 def _functions(flat: str, callers: str) -> dict[str, str]:
     """Those that the equations can reach."""
     every = {found[1]: found[0] for found in re.finditer(r"^(?:\w+ )*function (\S+).*?^end \1;", flat, re.M | re.S)}
-    reached, texts = {}, [callers]
+    reached: dict[str, str] = {}
+    texts = [callers]
     for text in texts:
         for name in set(re.findall(r"([\w.$]+)\(", text)) - reached.keys():
             name = re.sub(r"^(\$DER)+\$", "", name).replace("$P", ".")

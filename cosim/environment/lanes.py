@@ -191,7 +191,7 @@ class LaneWrapper(VectorWrapper):
         return Snapshot(inner.owner + 1, inner.lanes, parts | {"env": inner})
 
     def restore(self, saved: Snapshot, lanes: Any = None) -> np.ndarray:
-        inner = getattr(saved, "parts", {}).get("env")
+        inner: Any = getattr(saved, "parts", {}).get("env")
         observations = self.env.restore(inner, lanes)
         saved, lanes = fitted(
             saved, inner.owner + 1, None if lanes is None else np.arange(self.num_envs)[lanes].reshape(-1)

@@ -130,7 +130,8 @@ class CompiledFmu(Fmu):
             kernels[name] = ctypes.cast(callback, ctypes.c_void_p).value
         self._rings = np.zeros((lanes, len(layout["delays"]) // 3), RING)
         self._rings["size"], instances["rings"] = _FIRST_RING_SIZE, row_addresses(self._rings)
-        self._rings["points"].flat = [LIBC.calloc(_FIRST_RING_SIZE, 16) for _ in range(self._rings.size)]
+        for ring in self._rings.ravel():
+            ring["points"] = LIBC.calloc(_FIRST_RING_SIZE, 16)
         if np.bincount(self._shards).max() >= LEAST_LANES and self.state_names and not layout["delays"]:
             wide = variant_of(self, self.program, wide=True)
             self._packs = Packs(instances, self.blocks, self.spans, self._shards, kernels, wide, self._sparsity)

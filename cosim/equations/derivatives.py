@@ -9,7 +9,7 @@ from cosim.equations.graph import LOGIC, TESTS, Loop, Node, Value, apply, carrie
 from cosim.equations.graph import shared as shared_node
 from cosim.equations.linear import solve
 
-Tangent = dict[Hashable, Value]  # by what it is taken with respect to, without zeros
+Tangent = dict[Any, Value]  # by what it is taken with respect to, without zeros
 Tangents = MutableMapping[Node, Any]  # a node with several results has a list of tangents
 _NUDGE = 1e-6
 

@@ -207,7 +207,7 @@ class _Function:
         condition, arms = self._truth(node.operands[0]), node.operands[1:]
         if self._width == 1:
             return Register(
-                *self._either(condition, "double", *(partial(self._inner, [arm], {}, "true") for arm in arms))
+                self._either(condition, "double", *(partial(self._inner, [arm], {}, "true") for arm in arms))[0]
             )
         sides = []
         for arm, own in zip(arms, (condition, self._logic("not", condition)), strict=True):

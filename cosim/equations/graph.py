@@ -21,7 +21,7 @@ FUNCTIONS: dict[str, Any] = {
 }
 TESTS = {"lt": np.less, "le": np.less_equal, "eq": np.equal}
 LOGIC = {"and": np.logical_and, "or": np.logical_or, "not": np.logical_not}
-_FOLDED = FUNCTIONS | TESTS | LOGIC
+_FOLDED: dict[str, Any] = FUNCTIONS | TESTS | LOGIC
 _FOLDED |= {"add": np.add, "sub": np.subtract, "mul": np.multiply, "div": np.divide, "neg": np.negative}
 
 

@@ -21,7 +21,7 @@ from cosim.equations.values import MAX_ELEMENTS, Step, Text, array_of, each, mer
 from cosim.native.kernels import ERROR, WARNING
 
 Syntax = Any  # a tree of the parser's
-MAX_OPERATIONS = 5_000_000
+MAX_OPERATIONS, MAX_ROUNDS = 5_000_000, 1_000_000
 # In a scope: whether the function has returned, whether the loop was left, and whether an assertion in it failed.
 _RETURNED, _LEFT, _VIOLATED = "$returned", "$left", "$violated"
 
@@ -340,16 +340,18 @@ class Interpreter:
             return
         names = [*dict.fromkeys([*self.assigned_in(body), *more]), _RETURNED, _LEFT, _VIOLATED]
         before = {name: self.scope[name] if name in self.scope else self.unassigned(name) for name in names}
-        carried, assertions = carried_values(len(starts := list(scalars(before)))), len(self.trace.assertions)
+        starts, assertions = [*scalars(before), 0.0], len(self.trace.assertions)
+        *_, rounds = carried = carried_values(len(starts))
         symbols = iter(carried)
         self.scope |= each(lambda _: next(symbols), before)
         self.branch(condition := apply("and", goes_on(), self.trace.guard), run)
         within, self.trace.assertions[assertions:] = self.trace.assertions[assertions:], []
         errors = [assertion for assertion in within if assertion.severity == ERROR]
         self.scope[_VIOLATED] = any_of([self.scope[_VIOLATED], *(error.violated for error in errors)])
-        nexts = list(scalars({name: self.scope[name] for name in names}))
-        ends = iter(Loop(carried, starts, nexts, condition).close())
+        nexts = [*scalars({name: self.scope[name] for name in names}), rounds + 1]
+        ends = iter(Loop(carried, starts, nexts, apply("and", condition, apply("lt", rounds, MAX_ROUNDS))).close())
         self.scope |= each(lambda _: next(ends), before)
+        self.trace.require(apply("le", next(ends), MAX_ROUNDS), ERROR, f"{self.place}a loop does not end")
         if before[_RETURNED] == 0 and not any(body.find_data("return_")):
             del self.scope[_RETURNED]
         violated = self.scope.pop(_VIOLATED)

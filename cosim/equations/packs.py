@@ -74,7 +74,7 @@ class Packs:
         packs["coast"], packs["width"] = _solvers().addresses["coast"], WIDTH
         for name, array in self._lists.items():
             packs[name] = array.ctypes.data
-        head = len(INSTANCE)
+        head = INSTANCE.itemsize // 8
         self._memory = np.zeros((len(packs), WIDTH * (head + blocks.shape[1]) + 16))
         for pack, memory in zip(packs, self._memory, strict=True):
             words = memory[-memory.ctypes.data % 64 // 8 :][: len(memory) - 16].reshape(-1, WIDTH)

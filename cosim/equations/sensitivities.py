@@ -65,7 +65,7 @@ class _Twin(CompiledFmu):
 
 
 class Sensitivities:
-    def __init__(self, plant: CompiledFmu, system: System, parameters: Sequence[str]) -> None:
+    def __init__(self, plant: CompiledFmu, system: Any, parameters: Sequence[str]) -> None:
         self._plant, self._system, self._opened = plant, system, ExitStack()
         self._parameters: list[Variable] = expand(
             parameters, plant.description.named, f"{plant.label} has no parameter"
@@ -121,7 +121,8 @@ class Sensitivities:
             snapshot = self._system.snapshot(lane)
             (saved,) = snapshot.parts[f"memory of {plant.name}"]
             changes = np.zeros((count + len(drive), plant.row_size))
-            changes[range(len(changes)), [*range(STATES, STATES + count), *map(plant.slot_of, plant.inputs)]] = 1
+            slots = np.array([*range(STATES, STATES + count), *map(plant.slot_of, plant.inputs)], int)
+            changes[np.arange(len(slots)), slots] = 1
             changes = np.vstack([changes, self._parameter_changes(saved, snapshot.parts["start"][0])])
             # Each direction is as long as what it changes, so that the solver's tolerance suits its tangents too.
             values = [*saved.block[:count], *drive, *(saved.parameters.get(own, own.start) for own in self._parameters)]

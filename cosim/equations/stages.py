@@ -98,7 +98,7 @@ class Stages:
 
         derivatives = [model.read(f"$DER.{name}", []) for name in states]
         rows = differentiate(derivatives, {own: {number: 1.0} for number, own in enumerate(states.values())})
-        pattern = self.layout["pattern"] = tuple(tuple(sorted(entries)) for entries in rows)  # type: ignore[type-var]
+        pattern = self.layout["pattern"] = tuple(tuple(sorted(entries)) for entries in rows)
         places = (sparsity := Sparsity(pattern)).places
         jacobian = {places[own][state]: entry for own, entries in enumerate(rows) for state, entry in entries.items()}
         self.routines["derivatives"] = Routine(STATE, {}, dict(enumerate(derivatives)))
@@ -142,7 +142,8 @@ class Stages:
 
     def _plan_events(self) -> dict[int, Value]:
         model, held = self._model, dict(self._model.held)
-        indicators, times = [], [np.inf]
+        indicators: list[Value] = []
+        times: list[Value] = [np.inf]
         for key, crossing in model.crossings.items():
             gap = apply("sub", crossing.greater, crossing.lesser)
             band = _RELATIVE_BAND * (abs(crossing.greater) + abs(crossing.lesser)) + _LEAST_BAND

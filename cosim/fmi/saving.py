@@ -38,7 +38,7 @@ def replay(frame: Record, rows: np.ndarray) -> bool:
     own = np.array([frame])
     inputs, operate = view(frame["inputs"], frame["input_count"]), _Operate(operate_fmu.address)
     for row in rows:
-        own["operation"], own["time"], own["step"], inputs[:] = *row[:HISTORY_HEAD], row[HISTORY_HEAD:]
+        (own["operation"], own["time"], own["step"]), inputs[:] = row[:HISTORY_HEAD], row[HISTORY_HEAD:]
         if operate(own.ctypes.data, 0, 0, 0):
             return False
     return True

@@ -89,7 +89,7 @@ MOVING = layout(
     reals="""time old_time origin longest_step next_event step restart_step suspect_time error linear_step
         end span rounding stop affordable_step most_explicit_steps checkpoint low high""",
 )
-INSTANCE, FIRST_MOVING = np.dtype(_FIXED.descr + MOVING.descr, align=True), len(_FIXED)
+INSTANCE, FIRST_MOVING = np.dtype(_FIXED.descr + MOVING.descr, align=True), _FIXED.itemsize // 8
 
 instance_at = record_at(INSTANCE)
 transfer_at = record_at(TRANSFER)

@@ -23,7 +23,7 @@ from cosim.native.memory import complexes, reals, words
 from cosim.native.vectors import BIT, REAL, WORD, Number, Pair, Vectors
 
 _JUMPS = (ast.Return, ast.Break, ast.Continue)
-_OPERATORS = {
+_OPERATORS: dict[Any, str] = {
     **{ast.Add: "add", ast.Sub: "sub", ast.Mult: "mul", ast.Div: "truediv", ast.FloorDiv: "floordiv", ast.Mod: "mod"},
     **{ast.Pow: "pow", ast.BitAnd: "and_", ast.BitOr: "or_"},
     **{ast.Lt: "lt", ast.LtE: "le", ast.Gt: "gt", ast.GtE: "ge", ast.Eq: "eq", ast.NotEq: "ne"},
@@ -80,7 +80,8 @@ def _parsed(function: Callable[..., Any]) -> tuple[ast.FunctionDef, set[str]]:
     """And its names that are assigned again, or read beyond the block that assigns them."""
     (definition,) = ast.parse(inspect.getsource(function)).body
     assert isinstance(definition, ast.FunctionDef)
-    changing, assigned = set(), set()
+    changing: set[str] = set()
+    assigned: set[str] = set()
 
     def visit(statements: Sequence[ast.stmt], bound: set[str]) -> None:
         for statement in statements:
@@ -287,8 +288,8 @@ class Lockstep(Vectors):
     def _boolop(self, node: ast.BoolOp) -> Any:
         first, *others = node.values
         rest, is_and = ast.BoolOp(node.op, others) if others[1:] else others[0], isinstance(node.op, ast.And)
-        sides = (rest, ast.Constant(False)) if is_and else (ast.Constant(True), rest)
-        return self._choose(self._run(first), *sides, partial(self.cast, BIT))
+        then, otherwise = (rest, ast.Constant(False)) if is_and else (ast.Constant(True), rest)
+        return self._choose(self._run(first), then, otherwise, partial(self.cast, BIT))
 
     # Statements
 

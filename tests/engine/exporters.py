@@ -6,7 +6,7 @@ from pathlib import Path
 from own_models.fmus import compile_c
 
 TINY = """<fmiModelDescription fmiVersion="2.0" modelName="tiny" guid="1" numberOfEventIndicators="0">
-<ModelExchange modelIdentifier="model" providesDirectionalDerivative="true"/><ModelVariables>
+<ModelExchange modelIdentifier="model" providesDirectionalDerivative="true" {state}/><ModelVariables>
 <ScalarVariable name="heating" valueReference="0" causality="input"><Real start="0" min="0" max="1"/></ScalarVariable>
 <ScalarVariable name="heater" valueReference="1" initial="exact"><Real start="293.15" unit="K"/></ScalarVariable>
 <ScalarVariable name="room" valueReference="2" causality="output" initial="exact"><Real start="293.15"/>
@@ -46,13 +46,14 @@ def _pack(folder, source, description, platform, *flags):
     return folder / "Model.fmu"
 
 
-def tiny(folder, habit, follows=""):
+def tiny(folder, habit, follows="", claims_state=False):
     flags = [f"-D{habit}"]
     if habit == "CARRIED":
         (folder / "count.c").write_text("int count_start(void) { static int starts; return starts++; }")
         compile_c(folder / "count.c", folder / "libcount.so", "-Wl,-soname,libcount.so")
         flags += [f"-L{folder}", "-lcount"]
-    return _pack(folder, "tiny.c", TINY.format(follows=follows), "linux64", *flags)
+    state = 'canGetAndSetFMUstate="true" canSerializeFMUstate="true"' if claims_state else ""
+    return _pack(folder, "tiny.c", TINY.format(follows=follows, state=state), "linux64", *flags)
 
 
 def probe(folder, token, version, clock='intervalVariability="constant" intervalDecimal="600"'):

@@ -40,6 +40,14 @@ int fmi2GetDirectionalDerivative(M *m, unsigned *of, size_t n, unsigned *by, siz
   m->asked++; d[0] = SLOPE * (v[1] - v[0]) / 10; d[1] = SLOPE * (v[0] - 2 * v[1]) / 2e4;
   return of[0] == 3 && by[0] == 1 && n == 2 && k == 2 ? 0 : 3; }
 #endif
+#ifdef STATE
+int fmi2GetFMUstate(M *m, M **s) { *s = memcpy(malloc(sizeof *m), m, sizeof *m); return 0; }
+int fmi2SetFMUstate(M *m, M *s) { *m = *s; return 0; }
+int fmi2FreeFMUstate(M *m, M **s) { free(*s); return 0; }
+int fmi2SerializedFMUstateSize(M *m, M *s, size_t *size) { *size = sizeof *s; return 0; }
+int fmi2SerializeFMUstate(M *m, M *s, M *bytes) { *bytes = *s; return 0; }
+int fmi2DeSerializeFMUstate(M *m, M *bytes, size_t size, M **s) { return fmi2GetFMUstate(bytes, s); }
+#endif
 int fmi2GetReal(M *m, unsigned *r, size_t n, double *v) { while (n--) v[n] = r[n] == 0 ? m->u : r[n] < 3 ? m->x[r[n] - 1] : m->asked; return 0; }
 int fmi2SetReal(M *m, unsigned *r, size_t n, double *v) { while (n--) if (!r[n]) m->u = v[n]; return 0; }
 int fmi2SetTime(M *m, double t) { m->t = t; return 0; }
