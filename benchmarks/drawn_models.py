@@ -11,7 +11,7 @@ import numpy as np
 import cosim
 from benchmarks.model_parts import PARTS, Part, Random
 
-MODELS, RUNS = 200, 6
+MODELS, RUNS, BACKENDS = 200, 6, ("auto", "native")
 ALLOWED = 1e-3  # of an output's range, or of 1 if that is more
 _SPAN = 14_400
 _STEPS, _STARTS = (10, 60, 300, 900, 900, 3600, 7200), (0, 0, 86400, 200 * 86400)
@@ -38,13 +38,16 @@ def errors(seed: int, kinds: Sequence[Callable[[Random], Part]] = ()) -> dict[st
             times = step * np.arange(min(_SPAN // step, 300) + 1.0)
             inputs = random.random(len(times))[np.arange(len(times) - 1) // random.choice([1, 1, 3, 50])]
             outputs = [f"y{number}" for number in range(len(parts))]
-            with cosim.load(file, step=step, start=start, outputs=outputs, parameters={"start": start}) as plant:
-                plant.reset(inputs=inputs[:1])
-                ours = plant.run(inputs[:, None])[:, 0]
-            for kind, part, name, column in zip(kinds, parts, outputs, ours.T, strict=True):
-                truth = part.truth(times, inputs)
-                place = f"seed {seed}, {kind.__name__} {name}, step {step} from {start}"
-                found[place] = max(found.get(place, 0), np.abs(column - truth[1:]).max() / max(np.ptp(truth), 1))
+            truths, options = [part.truth(times, inputs) for part in parts], {"step": step, "start": start}
+            for backend in BACKENDS:
+                with cosim.load(
+                    file, outputs=outputs, parameters={"start": start}, backend=backend, **options
+                ) as plant:
+                    plant.reset(inputs=inputs[:1])
+                    ours = plant.run(inputs[:, None])[:, 0]
+                for kind, truth, name, column in zip(kinds, truths, outputs, ours.T, strict=True):
+                    place = f"seed {seed}, {kind.__name__} {name}, step {step} from {start}, on {plant.backend}"
+                    found[place] = max(found.get(place, 0), np.abs(column - truth[1:]).max() / max(np.ptp(truth), 1))
     return found
 
 
@@ -64,4 +67,6 @@ def measure(seeds: Sequence[int] = range(MODELS)) -> list[tuple[str, str]]:
     summary = (
         f"{len(wrong)} of {len(sizes):,} beyond {ALLOWED:g}; median {np.median(sizes):.0e}, worst {sizes.max():.0e}"
     )
+    compiled = sum(place.endswith("on equations") for place in found)
+    summary += f"; {compiled:,} are on `equations`"
     return [(f"{len(seeds)} drawn models, {RUNS} runs of each: errors of their outputs", summary), *wrong]

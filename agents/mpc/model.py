@@ -54,8 +54,9 @@ class Model:
             raise InputError("a plan needs actions that vary smoothly. List such inputs under task.actions.")
         self._looking_back = {name: meter for name, meter in env.assembly.meters.items() if _looks_back(meter)}
         self.left_out = [name for name in self._looking_back if env.weights.get(name)]
-        counted = [name for name, weight in self.weights.items() if weight and name not in self._looking_back]
-        self.bands = [name for name in counted if isinstance(env.assembly.meters[name], Discomfort | TrackingError)]
+        meters, weights = env.assembly.meters, self.weights
+        counted = [name for name in meters if weights[name] and name not in self._looking_back]
+        self.bands = [name for name in counted if isinstance(meters[name], Discomfort | TrackingError)]
         self.costs = [name for name in counted if name not in self.bands]
         self._foresight, self._inner = foresight, set[str]()
         self._relayed: dict[str, set[str]] = {}

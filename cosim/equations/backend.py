@@ -42,7 +42,7 @@ from cosim.native.memory import LIBC, Record, function_address, row_addresses, v
 
 _LaneCallback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int64)
 _STORAGES = {"Real": codes.FLOAT64, "Boolean": codes.INT8}
-_START_BYTES, _MAX_STARTS = 4 * 2**20, 1024  # that a thread remembers
+_START_BYTES, _MAX_STARTS = 4 * 2**20, 128  # that a thread remembers
 _FIRST_RING_SIZE = 64
 
 
@@ -167,7 +167,7 @@ class CompiledFmu(Fmu):
         key = 1 + len(variables) + len(self.inputs)
         size = 1 + key + len(variables) + self.row_size
         count = min(max(_START_BYTES // (8 * size), 1), _MAX_STARTS)
-        self._starts = np.zeros((self._shards.max() + 1, count, size))
+        self._starts = np.full((self._shards.max() + 1, 1 + count * size), 0.0)
         self._allocate("start_key", key)
         instances = self.instances
         instances["starts"], instances["start_size"] = row_addresses(self._starts)[self._shards], 8 * size

@@ -56,7 +56,7 @@ class _Twin(CompiledFmu):
         blocks[:, slice(*self.spans["last_inputs"])] = np.nan if len(inputs) else 0
         for row in rows:
             _Kernel(self.program.code.addresses["prepare"])(row.ctypes.data, 0, int(self.instances["context"][0]))
-        moving = np.zeros((), MOVING)
+        moving = np.zeros(1, MOVING)
         moving["step"] = moving["restart_step"] = moving["error"] = np.inf
         for field in _KEPT_FIELDS:
             moving[field] = saved.moving[field]

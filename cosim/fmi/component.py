@@ -218,10 +218,10 @@ class Fmu(FmuPlant):
     def _memory_of(self, lane: int) -> SavedLane:
         values, row = self._episodes[lane]
         parameters = {variable: column[row] for variable, column in values.items()}
-        return SavedLane(np.array(self._moving[lane]), self.blocks[lane].copy(), parameters)
+        return SavedLane(self._moving[[lane]], self.blocks[lane].copy(), parameters)
 
     def _put_memory(self, lane: int, saved: SavedLane) -> None:
-        self._moving[lane], self.blocks[lane] = saved.moving, saved.block
+        self._moving[lane], self.blocks[lane] = saved.moving[0], saved.block
         self._episodes[lane] = _as_columns(saved.parameters), 0
 
     def _own_state(self, lane: int) -> OwnState:

@@ -1,7 +1,5 @@
 """The life of a lane whose equations are compiled: its start, which the FMU finds, its events, and its signals."""
 
-import math
-
 from cosim.native.compiler import compiled
 from cosim.native.instance import (
     ASSERTION,
@@ -154,17 +152,28 @@ def read_outputs(fmu: Record, target: int, count: int) -> bool:
 
 
 @compiled
+def _same_bits(first: int, second: int, count: int) -> bool:
+    differences = 0
+    for index in range(count):
+        differences |= words(first)[index] ^ words(second)[index]
+    return differences == 0
+
+
+@compiled
 def remembered_start(fmu: Record, input_count: int) -> int:
-    """The entry for this time and these parameters and inputs. Its first word is 0 unless it holds their row."""
-    key, length = fmu.start_key, 1 + fmu.parameter_count + input_count
+    """The entry for this time and these parameters and inputs, which takes the place of the oldest if it is new.
+
+    Its first word is 0 until it holds their row. Before the entries, a word counts those that were ever made.
+    """
+    key, length, made = fmu.start_key, 1 + fmu.parameter_count + input_count, words(fmu.starts)
     reals(key)[0] = fmu.time
     copy_reals(fmu.parameters, key + 8, fmu.parameter_count)
     copy_reals(fmu.last_inputs, key + 8 + 8 * fmu.parameter_count, input_count)
-    mixed = 0.0
-    for index in range(length):
-        mixed = (mixed * math.pi + reals(key)[index] * math.e) % 1 if math.isfinite(reals(key)[index]) else mixed
-    entry = fmu.starts + fmu.start_size * min(int(mixed * fmu.start_count), fmu.start_count - 1)
-    for index in range(length):
-        words(entry)[0] &= words(entry)[1 + index] == words(key)[index]
-        words(entry)[1 + index] = words(key)[index]
+    for number in range(min(made[0], fmu.start_count)):
+        entry = fmu.starts + 8 + number * fmu.start_size
+        if reals(entry)[1] == fmu.time and _same_bits(entry + 8, key, length):
+            return entry
+    entry = fmu.starts + 8 + made[0] % fmu.start_count * fmu.start_size
+    words(entry)[0], made[0] = False, made[0] + 1
+    copy_reals(key, entry + 8, length)
     return entry

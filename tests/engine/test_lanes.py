@@ -135,7 +135,7 @@ def test_a_worn_library_is_replaced_as_its_lanes_reset(case, monkeypatch):
     monkeypatch.setattr("cosim.fmi.library._SPARE_POOL_BYTES", 5000)
     monkeypatch.setattr("cosim.fmi.library._POOL_BYTES_PER_LANE", 0)
     pushes = np.random.default_rng(0).uniform(0, 2, (200, 1))
-    with cosim.load(case("Allocating"), 2, step=10, threads=1) as plant:
+    with cosim.load(case("Allocating"), 2, step=10, threads=1, backend="native") as plant:
         plant.reset()
         first, expected = plant.component.hosts.libraries[0], plant.run(pushes)
         assert not first.is_worn

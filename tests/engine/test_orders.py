@@ -68,7 +68,7 @@ def test_any_pattern_is_coloured_and_solved(size, filled, seed):
     random = np.random.default_rng(seed)
     matrix = random.normal(size=(size, size)) * (random.random((size, size)) < filled**2)
     sparsity = Sparsity(tuple(tuple(np.flatnonzero(row).tolist()) for row in matrix))
-    lists = sparsity._arrays
+    lists = sparsity.lists
     jacobian = np.zeros(sparsity.record["entry_count"][0])
     for colour in np.split(lists["coloured"], lists["colour_firsts"][1:-1]):
         change = matrix[:, colour].sum(axis=1)

@@ -18,63 +18,68 @@ from cosim.native.runtime import DATA, MODEL_DATA, THREAD_DATA
 TRAPS = Path(__file__).with_name("Traps.mo")
 
 
-def run(name, outputs, stop, step=900, inputs=None, lanes=1, **options):
-    with cosim.load(TRAPS, lanes, model_name=name, step=step, outputs=outputs, **options) as plant:
-        plant.reset()
-        return plant.run(np.zeros((stop // step, len(plant.inputs))) if inputs is None else inputs)
+@pytest.fixture(params=["auto", "native"])
+def run(request):
+    def play(name, outputs, stop, step=900, inputs=None, lanes=1, **options):
+        options |= {"model_name": name, "step": step, "outputs": outputs, "backend": request.param}
+        with cosim.load(TRAPS, lanes, **options) as plant:
+            plant.reset()
+            return plant.run(np.zeros((stop // step, len(plant.inputs))) if inputs is None else inputs)
+
+    return play
 
 
-def test_a_window_of_two_relations_is_found_wherever_it_lies():
+def test_a_window_of_two_relations_is_found_wherever_it_lies(run):
     on = np.random.default_rng(0).uniform(10000, 70000, 200).round(-1)
     last = run("Inner", ["window.E", "band.E"], 86400, lanes=200, parameters={"on": on})[-1]
     np.testing.assert_allclose(last[:, 0], 900_000, rtol=1e-9)
     np.testing.assert_allclose(last[:, 1], 200_000, rtol=1e-6)
 
 
-def test_a_signal_at_exactly_zero_is_not_above_it():
+def test_a_signal_at_exactly_zero_is_not_above_it(run):
     assert run("Inner", ["setback.setpoint"], 43200, 3600)[:, 0, 0].tolist() == [21] * 6 + [15] * 6
 
 
 @pytest.mark.parametrize("start", [0, 200 * 86400])
-def test_a_dead_time_passes_a_pulse_whole(start):
+def test_a_dead_time_passes_a_pulse_whole(run, start):
     areas = run("Inner", ["pipe.E"], 7200, inputs=np.eye(8)[:, [1]], start=start)[:, 0, 0]
     np.testing.assert_allclose(areas, [0, 0, 800, 900, 900, 900, 900, 900], atol=1e-3)
 
 
 @pytest.mark.parametrize("step", [100, 900, 3600])
-def test_a_dead_time_passes_a_wave_whole(step):
+def test_a_dead_time_passes_a_wave_whole(run, step):
     times = step * np.arange(1, 36000 // step + 1)
     expected = np.sin(math.tau * np.maximum(times - 450, 0) / 3600)
     np.testing.assert_allclose(run("Wave", ["y"], 36000, step)[:, 0, 0], expected, atol=3e-5)
 
 
 @pytest.mark.parametrize(("width", "max_step"), [(800, None), (20, "20s")])
-def test_a_pulse_with_no_event_is_seen_if_the_longest_step_allows(width, max_step):
+def test_a_pulse_with_no_event_is_seen_if_the_longest_step_allows(run, width, max_step):
     parameters = {"centre": np.linspace(36000, 36900, 19), "width": width}
     last = run("Pulse", ["E"], 43200, lanes=19, parameters=parameters, max_step=max_step)[-1]
     np.testing.assert_allclose(last, 500 * width, rtol=1e-3)
 
 
 @pytest.mark.parametrize("step", [900, 86400])
-def test_events_on_a_variable_that_no_derivative_needs_are_counted(step):
+def test_events_on_a_variable_that_no_derivative_needs_are_counted(run, step):
     assert run("Unneeded", ["alarms"], 86400, step)[-1] == 72
 
 
-def test_clocks_tick_between_samples_and_text_survives():
+def test_clocks_tick_between_samples_and_text_survives(run):
     assert run("Clocks", ["clocked.n", "samples", "text.y"], 3600)[-1, 0].tolist() == [7, 8, 1]
     assert run("Clocks", ["clocked.n"], 3600, start=86400)[-1] == 7
 
 
 @pytest.mark.parametrize(("name", "error"), [("Trace", 1e-13), ("Faint", 5e-12)])
-def test_a_tiny_state_is_resolved_by_the_models_tolerance_or_its_start(name, error):
+def test_a_tiny_state_is_resolved_by_the_models_tolerance_or_its_start(run, name, error):
     assert run(name, ["c"], 3600)[-1] == pytest.approx(1e-8 * math.exp(-6), abs=error)
 
 
-def test_an_assertion_within_a_nonlinear_system_is_survived():
+def test_an_assertion_within_a_nonlinear_system_is_survived(run):
     assert run("TrialStep", ["T"], 3600)[-1] == pytest.approx(349.227, abs=1e-3)
 
 
-def test_errors_of_c_code_at_trial_points_are_survived_and_the_models_warning_is_given():
+def test_errors_of_c_code_at_trial_points_are_survived_and_the_models_warning_is_given(run):
     inputs = np.array([[0.2], [1], [0], [1]])
     with pytest.warns(ModelWarning, match="Traps.mo:.*not valid past one half") as caught:
         np.testing.assert_allclose(run("Rough", ["x"], 3600, inputs=inputs)[:, 0], inputs, atol=1e-5)
@@ -82,12 +87,12 @@ def test_errors_of_c_code_at_trial_points_are_survived_and_the_models_warning_is
     assert 900 <= caught[0].message.time <= 1800
 
 
-def test_an_error_of_c_code_on_the_true_path_is_reported():
+def test_an_error_of_c_code_on_the_true_path_is_reported(run):
     with pytest.raises(cosim.SimulationError, match="Beyond the table"), pytest.warns(ModelWarning):
         run("Rough", ["x"], 900, inputs=[[2]])
 
 
-def test_lanes_do_not_share_the_statics_of_external_code():
+def test_lanes_do_not_share_the_statics_of_external_code(run):
     assert run("External", ["alive"], 900, lanes=4, threads=1)[-1, :, 0].tolist() == [1] * 4
 
 

@@ -48,7 +48,7 @@ def test_a_restored_snapshot_repeats(model, options):
 def test_what_a_backend_cannot_do_is_refused_by_name(tmp_path):
     with cosim.load("room", step=60, backend=TOY) as plant, pytest.raises(cosim.InputError, match="count its work"):
         _ = plant.statistics
-    with cosim.load(Path(PROBE).with_name("Edges.mo"), step=60) as plant:
+    with cosim.load(PROBE, step=60, backend="pyfmi") as plant:
         plant.reset()
         with pytest.raises(cosim.InputError, match="cannot take a snapshot"):
             plant.snapshot()
