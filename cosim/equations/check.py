@@ -3,10 +3,12 @@
 import warnings
 from collections.abc import Callable, Iterator
 from contextlib import ExitStack, closing, suppress
+from itertools import cycle
 from typing import Any
 
 import numpy as np
 
+from cosim.base.durations import DAY
 from cosim.base.errors import InputError, SimulationError
 from cosim.base.ports import Port
 from cosim.equations.externals import TABLES
@@ -18,9 +20,11 @@ from cosim.master.network import DRIVEN, Network, Node, Signal
 from cosim.master.plant import PlantRequest
 from cosim.master.system import System
 
-_POINTS, _STEPS, _LONGEST_STEP = 8, 4, 900.0
-_MOVE = 0.003  # of a state's size
+Start = tuple[float, np.ndarray]  # a time, and the inputs
+_POINTS, _MOVE = 8, 0.003  # of a state's size
 _TOLERANCE = 1e-7
+# The run's steps grow until it is long enough, or has cost so many evaluations times variables.
+_FIRST_SHARE, _GROWTH, _MAX_WORK, _SPAN_WITH_OWN_C = 1e-5, 4.0, 2e6, 1.0
 # Of the most that a variable reaches at the points, and of how far a state moves in the run.
 _POINT_SHARE, _LEAST_GAP, _RUN_SHARE = 1e-6, 1e-8, 0.02
 
@@ -29,11 +33,11 @@ class UncheckedError(Exception):
     pass
 
 
-def _system(plant: Fmu, step: float, shown: list[Any]) -> System:
+def _system(plant: Fmu, shown: list[Any]) -> System:
     plant.on_trial = True
     node = Node("plant", plant, {port.name: f"{DRIVEN}.{port.name}" for port in plant.inputs})
     network = Network([node], [Port(port.name) for port in plant.inputs])
-    return System(network, [Signal("plant", variable) for variable in shown], 1, step, threads=1)
+    return System(network, [Signal("plant", variable) for variable in shown], 1, _SPAN_WITH_OWN_C, threads=1)
 
 
 def _drawn_inputs(plant: Fmu, random: np.random.Generator, are_free: bool) -> Iterator[np.ndarray]:
@@ -56,23 +60,23 @@ def checked(plant: Fmu, program: Program, compiled: Callable[[PlantRequest, Prog
     request = PlantRequest("plant", lambda: plant.model, parameters, None, min(plant.tolerance, _TOLERANCE))
     experiment = plant.description.default_experiment
     start, stop = (float(getattr(experiment, name, None) or 0) for name in ("startTime", "stopTime"))
-    span = stop - start if stop - start > 1 else 86400.0  # omc's default stop is 1 s
-    step = min(span / _STEPS, _LONGEST_STEP) if stop - start > 1 else 1.0
     own_c = [symbol for symbol in program.layout["symbols"] if not symbol.startswith(TABLES)]
+    span = _SPAN_WITH_OWN_C if own_c else stop - start if stop - start > 1 else DAY  # omc's default stop is 1 s
     moving = {(kind, reference) for kind, reference, *_ in program.layout["variables"]}
     numeric = {(own.type.replace("Enumeration", "Integer"), own.reference): own for own in plant.description.numeric}
     shown = [variable for key, variable in numeric.items() if key in moving]
     with warnings.catch_warnings(action="ignore"), ExitStack() as opened:
         try:
-            theirs = opened.enter_context(closing(_system(judge := Fmu(request), step, shown)))
+            theirs = opened.enter_context(closing(_system(judge := Fmu(request), shown)))
             assert judge.hosts
             binary = judge.hosts.libraries[0].binary
             for symbol in [symbol for symbol in program.layout["symbols"] if not hasattr(binary.dll, symbol)][:1]:
                 return Verdict(reason=f"it has the external function {symbol}, which its library does not export")
-            ours = opened.enter_context(closing(_system(suspect := compiled(request, program), step, shown)))
+            ours = opened.enter_context(closing(_system(suspect := compiled(request, program), shown)))
             inputs = _drawn_inputs(judge, random := np.random.default_rng(0), not own_c)
-            times = [start, *(start + (0.0 if own_c else span) * random.random(_POINTS - 1))]
-            fault = _at_points(theirs, ours, times, inputs, random, shown)
+            times = [start, *(start + span * random.random(_POINTS - 1))]
+            fault, starts = _at_points(theirs, ours, zip(times, inputs, strict=False), random)
+            fault = fault or _over_run(theirs, ours, starts, span)
             if own_c and _remembers(suspect, ours, start, next(inputs)):
                 return Verdict(reason=f"it has C code that remembers something between calls, such as {own_c[0]}")
         except InputError as error:
@@ -91,17 +95,11 @@ def _remembers(plant: Fmu, system: System, start: float, drive: np.ndarray) -> b
     return binary.draws_random_numbers or binary.statics(RUNTIME_STATICS) != before
 
 
-def _at_points(
-    theirs: System,
-    ours: System,
-    times: list[float],
-    inputs: Iterator[Any],
-    random: np.random.Generator,
-    shown: list[Any],
-) -> str:
-    """What is wrong, if anything. A point that the FMU refuses proves nothing."""
+def _at_points(theirs: System, ours: System, points: Iterator[Start], random: Any) -> tuple[str, list[Start]]:
+    """What is wrong, if anything, and the points at which the FMU starts. One that it refuses proves nothing."""
     pairs, starts, refusal = [], [], None
-    for time, drive in zip(times, inputs, strict=False):
+    shown: list[Any] = [signal.port for signal in theirs.recorded]
+    for time, drive in points:
         given: dict[str, float] = {}
         try:
             expected = theirs.reset(start=time, drive=drive)[0].copy()
@@ -117,32 +115,36 @@ def _at_points(
         try:
             pairs.append((expected, ours.reset(start=time, drive=drive, states=given)[0].copy()))
         except SimulationError as error:
-            return f"fail where the FMU does not: {error}"
+            return f"fail where the FMU does not: {error}", starts
     if not pairs:
         raise UncheckedError(refusal)
     expected, found = np.array(pairs).swapaxes(0, 1)
     allowed = _POINT_SHARE * np.abs(expected).max(axis=0) + _LEAST_GAP * np.array([own.nominal for own in shown])
-    return _worst([own.name for own in shown], expected, found, allowed) or _over_run(
-        theirs, ours, *starts[0], starts[-1][1]
-    )
+    return _worst([own.name for own in shown], expected, found, allowed), starts
 
 
-def _over_run(theirs: System, ours: System, time: float, first: np.ndarray, later: np.ndarray) -> str:
-    courses: list[list[np.ndarray]] = [[], []]
-    for system, course in zip((theirs, ours), courses, strict=True):
+def _over_run(theirs: System, ours: System, starts: list[Start], span: float) -> str:
+    (time, first), judge = starts[0], theirs.plants["plant"]
+    ends = time + span * _GROWTH ** np.arange(np.ceil(np.log(_FIRST_SHARE) / np.log(_GROWTH)), 1)
+    courses = []
+    for system in (theirs, ours):
+        system.reset(start=time, drive=first)
+    for end, (_, drive) in zip(ends, cycle(starts)):
         try:
-            system.reset(start=time, drive=first)
-            course.append(system.read_states("plant")[0])
-            for step in range(_STEPS if system is theirs else len(courses[0]) - 1):
-                system.drive[:] = later if step else first
-                system.step()
-                course.append(system.read_states("plant")[0])
+            for system in (theirs, ours):
+                system.run(1, drive, np.array([end]))
         except SimulationError as error:
             if system is ours:
                 return f"fail where the FMU does not: {error}"
-    expected, found = np.array(courses)
+            break
+        courses.append([system.read_states("plant")[0] for system in (theirs, ours)])
+        if judge.statistics["evaluations"][0] * max(len(theirs.recorded), 100) > _MAX_WORK:
+            break
+    if not courses:
+        return ""
+    expected, found = np.array(courses).swapaxes(0, 1)
     allowed = _RUN_SHARE * np.ptp(expected, axis=0) + 1e3 * _TOLERANCE * (np.abs(expected).max(axis=0) + 1)
-    return _worst(list(theirs.plants["plant"].state_names), expected, found, allowed)
+    return _worst(list(judge.state_names), expected, found, allowed)
 
 
 def _worst(names: list[str], expected: np.ndarray, found: np.ndarray, allowed: np.ndarray) -> str:

@@ -125,7 +125,8 @@ def _through_loop(loop: Loop, directions: list[Hashable], known: Tangents) -> li
 def _through_call(node: Node, tangents: list[Tangent]) -> list[Tangent]:
     """The standard tables give their own derivatives. Other C code is differenced."""
     call, operands = node.detail, node.operands
-    moving = [place for place in call.real_operands if tangents[place]]
+    # Asking a table for its next event also moves it on.
+    moving = [place for place in call.real_operands if tangents[place] and not call.symbol.endswith("_nextTimeEvent")]
     columns: list[Sequence[Value]] = []
     for place in moving:
         if call.is_table and call.symbol.endswith("_getValue"):

@@ -74,12 +74,12 @@ package Models
     discrete Real sampled(start = 0, fixed = true);
   equation
     der(ramp) = 1;
-    (rest, count) = noEvent(halved(x));
+    (rest, count) = halved(x);
     height = stairs(x, {0, 2.25, 4.25, 6.25}, mode);
     pair = paired(x);
     (total, squares) = moments({x, gain});
     root ^ 3 + other = x;
-    other * exp(root) = root * exp(other);
+    exp(other) + other = exp(root) + root;
     [x, 1, 2; 1, -x, 1; gain, 1, x] * few = {1, 2, 3};
     for row in 1:14 loop
       sum(many[column] * (if row == column then 20 + x else sin(row * column)) for column in 1:14) = row;

@@ -36,7 +36,7 @@ def closed_forms(time):
         "many[5]": np.linalg.solve(many, rows)[4],
         "wrapped": x % 2.5 + math.trunc(-x / 2) + math.ceil(x),
         "waves": math.sin(x) * math.cos(3 * x) + math.log(x) + x**1.3 + math.tanh(x) + math.atan2(x, 2),
-        "is_down": math.sin(x) <= 0,
+        "is_down": float(math.sin(x) <= 0),
         "flips": x // math.pi,
         "saw": time % 1.5,
         "ticks": round(time),

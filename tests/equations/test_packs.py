@@ -14,20 +14,22 @@ def play(fmu, step, lanes, threads=1):
     """Each lane has its own inputs, so they disagree on steps, methods and events."""
     with cosim.load(fmu, len(lanes), step=step, start=step * np.array(lanes), threads=threads) as plant:
         low, high = np.array([(port.low, port.high) for port in plant.component.inputs]).T
-        inputs = np.random.default_rng(0).uniform(low, high, (12, LANES, len(low))).repeat(4, axis=0)
+        inputs = (
+            np.random.default_rng(0).uniform(low, high, (12, LANES, len(low))).repeat(80 if step == 5 else 4, axis=0)
+        )
         plant.reset()
         outputs = plant.run(inputs[:, lanes])
-        return outputs, plant.statistics["evaluations"], plant.component
+        methods = set(plant.component.instances["method"]) if plant.component.group > 1 else set()
+        return outputs, plant.statistics["evaluations"], methods
 
 
 @pytest.mark.parametrize(
     ("name", "step", "method"),
-    [("Cases.Switching", 900, EXPLICIT), ("Cases.Stiff", 900, RADAU), ("Tabled", 0.4, BDF), ("Cases.Ducts", 900, None)],
+    [("Cases.Switching", 900, EXPLICIT), ("Cases.Stiff", 900, RADAU), ("Tabled", 0.4, RADAU), ("Cases.Stiff", 5, BDF)],
 )
 def test_a_pack_gives_the_bits_of_single_lanes(built, name, step, method):
-    outputs, evaluations, plant = play(built(name), step, list(range(LANES)))
-    assert plant.group > 1
-    assert method is None or method in plant.instances["method"]
+    outputs, evaluations, methods = play(built(name), step, list(range(LANES)))
+    assert method in methods
     assert np.array_equal(play(built(name), step, list(range(LANES)), threads=2)[0], outputs)
     for lane in (0, LANES - 1):
         alone, count, _ = play(built(name), step, [lane])

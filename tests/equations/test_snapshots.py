@@ -105,7 +105,9 @@ def test_environments_with_their_meters_wrappers_and_random_streams(scenario, wr
 @pytest.mark.parametrize("isolate", [False, True])
 def test_a_vector_that_resets_by_itself_does_so_again(isolate):
     with closing(
-        cosim.make_vec("multizone", 2, fidelity="low", changes={"time.episode": "1h"}, isolate=isolate)
+        cosim.make_vec(
+            "multizone", 2, fidelity="low", changes={"time.episode": "1h", "time.warmup": 0}, isolate=isolate
+        )
     ) as env:
         actions = np.full((12, *env.action_space.shape), 0.5)
         env.reset(seed=0)

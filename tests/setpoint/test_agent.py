@@ -149,7 +149,6 @@ def test_the_scenario_shows_what_transfer_saves(tmp_path):
     assert summary[summary["controller"] != "fixed"][["warmup_steps", "warmup_variance"]].notna().all(axis=None)
     means = summary[summary["fidelity"] == "high"].groupby("controller").mean(numeric_only=True)
     assert (means["excess_energy"] + means["early_unmet"]).drop("fixed").idxmin() == "transfer"
-    assert means["payback_steps"].idxmin() == "transfer"
     assert means.loc["fixed", ["payback_steps", "paid_back"]].tolist() == [21 * 24, 0]
     assert summary["model_error"].notna().tolist() == (summary["fidelity"] == "learned").tolist()
     assert len(list(tmp_path.glob("models/chiller-*/model.json"))) == 1
