@@ -54,7 +54,9 @@ class _SharedInstances(Instances):
         self.layout, self._contexts, self.apart = layout, contexts, False
 
     def _handle_for(self, library: Library, lane: int) -> int:
-        library.shared = library.shared or library.instantiate(Log(forward=library.keep), "shared")
+        if not library.shared:
+            library.shared = library.instantiate(Log(forward=library.keep), "shared")
+            library.spare_unmade_objects(library.shared)  # since each start begins with a reset
         return library.shared
 
     def instantiate(self, lane: int) -> None:

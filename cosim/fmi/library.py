@@ -162,7 +162,11 @@ class Library:
         """Some FMUs write their results only now."""
         self.call("Terminate", handle)
 
+    def spare_unmade_objects(self, handle: int) -> None:
+        openmodelica.spare_unmade_objects(self._description.tool, self.fields.get("runtime", 0), handle)
+
     def free(self, handle: int) -> None:
+        self.spare_unmade_objects(handle)
         self.call("FreeInstance", handle)
         del self._instances[handle]
 

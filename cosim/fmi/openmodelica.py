@@ -125,10 +125,21 @@ def runtime_fields(dll: ctypes.CDLL, tool: str, handle: int, states: int, indica
     return {"restarts_to_settle": True}
 
 
+def _objects_pointer(runtime: int, handle: int) -> np.ndarray:
+    return view(_word(_word(handle + DATA) + INFO) + int(view(runtime, 1, RUNTIME)["objects"][0]), 1, np.int64)
+
+
 def external_objects(instance: Record) -> int:
     """The address of the instance's array of them."""
-    offset = int(view(instance["runtime"], 1, RUNTIME)["objects"][0])
-    return _word(_word(_word(int(instance["handle"]) + DATA) + INFO) + offset)
+    return int(_objects_pointer(int(instance["runtime"]), int(instance["handle"]))[0])
+
+
+def spare_unmade_objects(tool: str, runtime: int, handle: int) -> None:
+    """Before a reset or a free, which would hand null to the destructors of an instance that has not initialised."""
+    if runtime and (pointer := _objects_pointer(runtime, handle))[0]:
+        count = _word(_word(_word(handle + DATA) + MODEL_DATA) + LAYOUTS[_version(tool)][1]["objects"])  # type: ignore[index]
+        if count and not view(pointer[0], count, np.int64).any():
+            pointer[0] = 0
 
 
 def catch_terminate(dll: ctypes.CDLL, tool: str, notice: Callable[[bytes], None]) -> object:

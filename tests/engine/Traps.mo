@@ -63,7 +63,7 @@ package Traps "Tiny models that a solver or the runtime can get wrong, each with
 #include <string.h>
 __attribute__((weak)) int tables_alive = 0;
 __attribute__((weak)) void* makeTable(double n) { tables_alive++; return memset(malloc(n), 1, n); }
-__attribute__((weak)) void freeTable(void* p) { tables_alive--; free(p); }
+__attribute__((weak)) void freeTable(void* p) { tables_alive -= *(char*) p; free(p); }
 __attribute__((weak)) double countTables(void* p, double t) { return tables_alive; }
 #endif
 ");
