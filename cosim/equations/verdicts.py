@@ -1,6 +1,7 @@
 """Whether an FMU's equations can stand in for it: compiled and checked once on each machine, and then cached."""
 
 import json
+import sys
 from collections.abc import Callable
 from dataclasses import dataclass
 
@@ -12,7 +13,7 @@ from cosim.fmi.component import Fmu
 from cosim.fmi.openmodelica import is_known
 from cosim.master.plant import PlantRequest
 
-_MAX_LOADED = 64
+_MAX_LOADED, _SLOW_EQUATIONS = 64, 1500
 
 
 @dataclass(frozen=True)
@@ -38,7 +39,9 @@ _loaded: dict[str, Verdict] = {}
 
 def _compiled(description: Description, tangents: bool = False, symbols: list[str] | None = None) -> Program:
     inputs = [variable.name for variable in description.having("input")]
-    return compile_equations(kept_equations(description), inputs, tangents, symbols)
+    if len((kept := kept_equations(description)).get("equations", ())) > _SLOW_EQUATIONS:
+        print(f"Compiling the equations of {description.model_name}; later runs use the cache.", file=sys.stderr)
+    return compile_equations(kept, inputs, tangents, symbols)
 
 
 def variant_of(plant: Fmu, program: Program, tangents: bool = False, wide: bool = False) -> Program:
@@ -56,10 +59,14 @@ def unchecked_verdict(description: Description, sha256: str) -> Verdict:
         return Verdict(reason="it was not built by this release of cosim, so it does not carry its equations")
     if (place := cache_place(sha256)).exists():
         return Verdict.loads(place.read_bytes())
-    try:
-        return Verdict(_compiled(description))
-    except UnsupportedError as error:
-        return Verdict(reason=f"it has {error}")
+
+    def compile_them() -> bytes:
+        try:
+            return Verdict(_compiled(description)).dumps()
+        except UnsupportedError as error:
+            return Verdict(reason=f"it has {error}").dumps()
+
+    return Verdict.loads(cached(f"{sha256} unchecked", compile_them))
 
 
 def verdict_on(plant: Fmu, compiled: Callable[[PlantRequest, Program], Fmu]) -> Verdict:

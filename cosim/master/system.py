@@ -245,9 +245,6 @@ class System:
             component.restore(lanes, saved.parts[f"memory of {name}"])
         for name, array in self._by_lane().items():
             array[lanes] = saved.parts[name]
-        for plant in self.plants.values():
-            if type(plant).restore is PlantComponent.restore:  # which leaves the time to us
-                plant.set_clock(self.times)
         self._started[lanes], self._failures[lanes] = True, 0
         return self.record
 

@@ -200,7 +200,7 @@ def all_finite(address: int, count: int) -> bool:
 
 
 @compiled
-def move_to(fmu: Record, time: float, states: Uniform) -> bool:
+def move_to(fmu: Record, time: float, states: int) -> bool:
     if fmu.kernels:
         move_row(fmu, time, states)
         return True

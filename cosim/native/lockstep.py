@@ -334,6 +334,12 @@ class Lockstep(Vectors):
     def _if(self, node: ast.If) -> bool:
         if not isinstance(condition := self.cast(BIT, self._run(node.test)), Number):
             return self._block(node.body if condition else node.orelse)
+        if not self.varies(condition):
+            with self.builder.if_else(condition.code) as sides:
+                for side, block in zip(sides, (node.body, node.orelse), strict=True):
+                    with side:
+                        self._block(block)
+            return False
         mask, survivors = self.mask, []
         for block, own in ((node.body, condition), (node.orelse, self.negate(condition))):
             with self.only(self.both(mask, own)):

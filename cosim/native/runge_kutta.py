@@ -80,11 +80,11 @@ def derivative(fmu: Record, stage: int) -> int:
 @compiled
 def _term(fmu: Record, step: float, weights: np.ndarray, stage: int, stages: int) -> tuple[float, Pointer]:
     last = min(stage, stages - 1)
-    return step * weights[last] * (stage < stages), reals(derivative(fmu, last))
+    return step * (weights[last] * (stage < stages)), reals(derivative(fmu, last))
 
 
 @compiled
-def _combine(fmu: Record, base: int, step: float, weights: np.ndarray, stages: Uniform, target: Uniform) -> None:
+def _combine(fmu: Record, base: int, step: float, weights: np.ndarray, stages: int, target: int) -> None:
     """`base` plus the weighted derivatives. Three to a pass, since storing costs the most."""
     result = reals(target)
     for stage in range(0, stages, 3):
@@ -115,7 +115,7 @@ def evaluate_stage(fmu: Record, time: float, end: float, states: int, target: in
 
 
 @compiled
-def _is_wild(fmu: Record, states: Uniform) -> bool:
+def _is_wild(fmu: Record, states: int) -> bool:
     """Whether a trial point lies too far off to be shown to the model. A counter that nothing reads may go anywhere."""
     is_read, wild = words(sparsity_at(fmu.sparsity).is_read), False
     for index in range(fmu.state_count):
@@ -126,10 +126,9 @@ def _is_wild(fmu: Record, states: Uniform) -> bool:
 
 
 @compiled
-def _attempt(fmu: Record, step: float, end: float) -> bool:
+def _attempt(fmu: Record, pair: Uniform, step: float, end: float) -> bool:
     """Steps from `old_x` to `x` and sets `error`, where 1 is the tolerance."""
-    pair, stages = fmu.pair, _STAGES[fmu.pair]
-    fmu.suspect_time = math.inf
+    stages, fmu.suspect_time = _STAGES[pair], math.inf
     for stage in range(1, stages):
         states = fmu.x if stage == stages - 1 else fmu.previous_stage
         time = end if _NODES[pair, stage] == 1 else fmu.old_time + _NODES[pair, stage] * step
@@ -225,7 +224,7 @@ def runge_kutta_step(fmu: Record, stop: float) -> int:
         parts = 1.0 if fmu.pair == CHEAP else equal_parts(fmu, remaining, wanted)
         step = remaining / parts
         end = stop if parts == 1 else fmu.time + step
-        evaluated = _attempt(fmu, step, end)
+        evaluated = _attempt(fmu, fmu.pair, step, end)
         if not evaluated and not can_retry(fmu):
             return FAILED
         if evaluated and fmu.error <= 1:
