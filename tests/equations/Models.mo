@@ -64,7 +64,7 @@ package Models
     input Real u(min = 0, max = 1);
     parameter Real gain = 2;
     Real ramp(start = 1, fixed = true), x = ramp + u, minus = -ramp;
-    Real rest, height, total, squares[2], sum_up, root(start = 1), other, wrapped, waves;
+    Real rest, height, total, squares[2], sum_up, root(start = 1), other, wrapped, waves, speed "Its Jacobian is zero at rest";
     Real few[3], many[14] "Linear systems: one that is unrolled, and one that is not";
     Integer count, ticks(start = 0, fixed = true), flips(start = 0, fixed = true);
     Pair pair;
@@ -86,6 +86,7 @@ package Models
     end for;
     wrapped = mod(x, 2.5) + div(-x, 2) + ceil(x);
     waves = sin(x) * cos(3 * x) + log(x) + x ^ 1.3 + tanh(x) + atan2(x, gain);
+    speed * abs(speed) + speed ^ 3 = if ramp > 3.3 then x else 0;
     is_up = sin(x) > 0;
     der(saw) = 1;
     when saw > 1.5 then

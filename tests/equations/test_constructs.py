@@ -32,6 +32,7 @@ def closed_forms(time):
         "total": x + 2,
         "sum_up": x**2 + 8,
         "root": root,
+        "speed": brentq(lambda speed: speed**2 + speed**3 - x, 0, 9) if time > 2.3 else 0,
         "few[2]": np.linalg.solve([[x, 1, 2], [1, -x, 1], [2, 1, x]], [1, 2, 3])[1],
         "many[5]": np.linalg.solve(many, rows)[4],
         "wrapped": x % 2.5 + math.trunc(-x / 2) + math.ceil(x),
