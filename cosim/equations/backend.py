@@ -219,7 +219,8 @@ class CompiledFmu(Fmu):
         row, instance = self._arrays["row"][lane], self.instances[lane]
         if instance["cause"] in (codes.SOLVER_GAVE_UP, codes.NOT_FINITE, codes.ENDLESS_EVENT):
             for name in [name for _, _, name, slot in self.layout["variables"] if not np.isfinite(row[slot])][:1]:
-                cause = "Look for a division by zero, a root or logarithm of a negative, or equations with no solution"
+                cause = "Look for a division by zero, a root or logarithm of a negative, a subscript out of range, "
+                cause += "or equations with no solution"
                 self._notices.logs[lane].add(
                     f"{_readable(name)} is the first variable that is not finite. {cause}.".encode()
                 )

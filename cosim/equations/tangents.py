@@ -47,6 +47,9 @@ def add_tangents(model: Model) -> dict[Node, Node]:
         has_crossed = apply("not", apply("eq", apply("lt", 0, gap), holds))
         is_moving = apply("not", apply("eq", in_time(gap), 0))
         new_shift = select(apply("and", has_crossed, is_moving), -apply("div", between(gap), in_time(gap)), new_shift)
+    for (start, period), (due, _) in model.samples.items():
+        ticks = apply("floor", (due - start) / period + 0.5)
+        new_shift = select(apply("le", due, model.time), between(start) + ticks * between(period), new_shift)
     opens, closes = (apply("eq", model.phase, phase) for phase in (OPENING, CLOSING))
     model.jumps[_SHIFT], model.variables[f"$DER.{_SHIFT}"] = select(opens, new_shift, select(closes, 0.0, shift)), 0.0
     for name, own in states.items():

@@ -107,7 +107,9 @@ def part(value: Any, steps: Sequence[Step]) -> Any:
         middle = (first + last) // 2
         return merged(apply("le", subscript, middle + 1), between(first, middle), between(middle + 1, last))
 
-    return between(0, len(value) - 1)
+    is_within = apply("and", apply("le", 1, subscript), apply("le", subscript, len(value)))
+    found = between(0, len(value) - 1)
+    return each(lambda own: select(is_within, own, np.nan) if isinstance(own, Node | float) else own, found)
 
 
 def with_part(value: Any, steps: Sequence[Step], new: Any) -> Any:

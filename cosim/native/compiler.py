@@ -4,6 +4,7 @@ import ctypes
 import fcntl
 import hashlib
 import shutil
+import sys
 import threading
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
@@ -82,6 +83,8 @@ def _held_cache(folder: Path, name: str) -> Iterator[Path]:
 class Kernel:
     """A C function, compiled or loaded from the disk cache when its address is first needed."""
 
+    notice = ""  # for one that takes long to compile
+
     def __init__(self, function: Callable[..., int], signature: Any) -> None:
         self.function, self.signature = function, signature
 
@@ -103,6 +106,8 @@ class Kernel:
                 self._code = FunctionCache(self.function)._load_overload(self.signature, cpu_target.target_context)
                 if self._code:
                     return self._code.library.get_pointer_to_function(self._code.fndesc.llvm_cfunc_wrapper_name)
+                if self.notice:
+                    print(self.notice, file=sys.stderr)
                 self._code = numba.cfunc(self.signature, cache=True, **_OPTIONS)(self.function)
                 return self._code.address
             finally:

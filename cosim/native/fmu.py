@@ -284,3 +284,6 @@ def operate_fmu(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer
     if fmu.status == FATAL:
         words(fmu.library_is_dead)[0] = True
     return 0 if worked else 1
+
+
+operate_fmu.notice = "Compiling the solvers, once on this machine. That takes about a minute."

@@ -157,7 +157,8 @@ class Comparison:
     def title(self, name: str) -> str:
         if name in self._online:
             return f"{self.title(self._online[name])} in training"
-        return KNOWN_FIGURES.get(name, (name, ""))[0]
+        is_bill = name == "cost_tot" and getattr(self.scenario.measures.get(name), "kind", "") == "bill"
+        return "Total bill" if is_bill else KNOWN_FIGURES.get(name, (name, ""))[0]
 
     def noun(self, name: str) -> str:
         """Its title within a sentence."""

@@ -16,6 +16,7 @@ from cosim.scenario.schema import Scenario
 
 _SEASON_STARTS = DAY * np.array([59, 151, 243, 334])  # the first of March, June, September and December
 _LEAST_OF_A_SEASON = 3 * DAY
+_NOTABLE_RISE = 2.0
 _SIGNIFICANT = "is significant", "are significant"
 _CHANCE = "could be chance", "could be chance"
 _UNTESTED = "was not tested", "were not tested"
@@ -68,6 +69,10 @@ def _winner(comparison: Comparison, base: Group, rivals: list[Group]) -> str:
         text = f"The baseline, {best.label}, is {among}" if best is base else f"{best.label} is {among}"
         doubt = (_CHANCE if lead.is_tested else _UNTESTED)[0]
         text += "." if lead.sign else f", but its lead over {ranked[1].label} {doubt}."
+    for name in _comforts(comparison):
+        if (own := best.mean(name).value) > _NOTABLE_RISE * (usual := base.mean(name).value):
+            rise = f"{number(usual, 3)} to {_amount(comparison, name, own)}"
+            text += f" That is by the reward, which lets {comparison.noun(name)} rise from {rise}."
     unranked = [group.label for group in rivals if group not in ranked]
     return text + f" Not ranked, for other weights or no reward: {listed(unranked)}." * bool(unranked)
 
@@ -190,7 +195,12 @@ def _basis(comparison: Comparison) -> str:
     prices = distinct(price for scenario in scenarios for price in _prices(scenario))
     parts = [f"the model{'s' * (len(models) > 1)} {joined(models)} (fidelity {joined(comparison.fidelities)})"]
     parts += [f"the weather of {listed(weather)}"] * bool(weather) + [listed(prices)] * bool(prices)
-    return f"Simulated with {joined(parts)}."
+    kinds = {part.kind for scenario in scenarios for part in scenario.measures.values()}
+    is_prorated = bool(kinds & {"demand_charge", "fixed_charge"})
+    return (
+        f"Simulated with {joined(parts)}."
+        + " Monthly charges count for the share of a month that was tested." * is_prorated
+    )
 
 
 def _prices(scenario: Scenario) -> list[str]:

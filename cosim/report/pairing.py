@@ -26,8 +26,13 @@ class Pairing:
         shared = np.intersect1d(ours, theirs, return_indices=True)[1:]
         return shared if len(shared[0]) > 1 else (np.arange(min(len(ours), len(theirs))),) * 2
 
+    def _gaps(self, ours: np.ndarray, theirs: np.ndarray) -> np.ndarray:
+        """Rounding is no difference."""
+        ours, theirs = ours[self._seeds[0]], theirs[self._seeds[1]]
+        return np.where(np.isclose(ours, theirs, rtol=1e-10, atol=0), 0.0, ours - theirs)
+
     def _by_seed(self, name: str) -> np.ndarray:
-        return self.group.values(name)[self._seeds[0]] - self.reference.values(name)[self._seeds[1]]
+        return self._gaps(self.group.values(name), self.reference.values(name))
 
     @cached_property
     def seeds(self) -> int:
@@ -45,7 +50,7 @@ class Pairing:
 
     def by_episode(self, name: str) -> np.ndarray | None:
         ours, theirs = self.group.by_episode(name), self.reference.by_episode(name)
-        return None if ours is None or theirs is None else ours[self._seeds[0]] - theirs[self._seeds[1]]
+        return None if ours is None or theirs is None else self._gaps(ours, theirs)
 
     def difference(self, name: str) -> Estimate:
         if not self.compares(name):

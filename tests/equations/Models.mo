@@ -120,7 +120,13 @@ package Models
     output Real temperature(start = 20, fixed = true);
     output Real lost = loss * temperature;
     Boolean is_on(start = false, fixed = true);
+    parameter Real period = 2, prices[2] = {3, 5};
+    discrete Real read_at(start = 0, fixed = true);
+    Real price = prices[noEvent(if power > 45 then 3 else 1 + integer(power / 40))];
   equation
+    when sample(0, period) then
+      read_at = time;
+    end when;
     der(temperature) = rate * ((if is_on then power / loss else 0) - temperature);
     when temperature < threshold then
       is_on = true;

@@ -67,6 +67,13 @@ def test_assertions_give_their_place_values_and_time(built):
     assert caught.value.time == pytest.approx(20, abs=1e-3)
 
 
+def test_a_subscript_out_of_range_is_a_failure(built):
+    with cosim.load(built("Heater"), step=1, outputs=["price"], backend="equations") as plant:
+        assert [plant.reset()[0, 0], plant.step(42)[0, 0]] == [3, 5]
+        with pytest.raises(cosim.SimulationError, match=r"price is the first variable that is not finite.*subscript"):
+            plant.step(50)
+
+
 def test_each_lane_has_its_own_tables_and_its_own_place_in_a_schedule(built):
     tops, starts, found = np.array([4, 4, 7, 9.0]), np.array([0, 1.25, 0, 301.5]), []
     for backend in ("native", "equations"):

@@ -43,6 +43,12 @@ def test_they_pass_through_systems_loops_tables_and_c_code(built, name, step, ou
     assert np.abs(found.outputs[0, :, -1]).min() > 1e-4
 
 
+def test_a_sample_moves_with_its_period(built):
+    with cosim.load(built("Heater"), step=7, outputs=["read_at"]) as plant:
+        plant.reset()
+        assert plant.derivatives(30, "period").outputs[0, 0, -1] == pytest.approx(3)
+
+
 def test_what_has_none_is_refused(built):
     with cosim.load(built("Tabled"), step=1) as plant:
         plant.reset()

@@ -58,6 +58,15 @@ def test_the_page_opens_with_who_is_best_what_it_saves_and_on_what_basis(made_up
     assert re.search(r"thermal discomfort \([^)]*\) could be chance", text)
 
 
+def test_a_winner_that_costs_comfort_says_so_first_and_rounding_is_no_change(made_up_run):
+    run = made_up_run()
+    set_results(run, "rule_low_seed0", cost_tot=30.0, ener_tot=1.0, tdis_tot=1.0, reward=-9.0)
+    set_results(run, "pi_low_seed0", cost_tot=20.0, ener_tot=1 + 1e-13, tdis_tot=50.0, reward=-8.0)
+    write_report([run], run.report)
+    assert re.search(r"pi is the best[^.]*\. That is by the reward, which lets thermal discomfort rise", opening(run))
+    assert "has the same energy use" in opening(run)
+
+
 def test_a_year_needs_every_season_and_weighs_each_by_its_length():
     assert year_weights(DAY * np.array([10, 100, 190, 200]), 3 * DAY) is None
     assert year_weights(DAY * np.array([0.0]), 365 * DAY) == pytest.approx([1])
