@@ -1,6 +1,7 @@
 """What a controller expects of the weather, the prices and whatever else comes from outside."""
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -38,9 +39,8 @@ class Forecasts:
             if isinstance(own, Forecasting) and signal.port.name == signal.node
         ]
         needed = model.real.upstream(signal.node for signal in model.sources)
-        network = Network(
-            [node for node in component_nodes(model.env.scenario, model.env.controller) if node.name in needed]
-        )
+        nodes = [node for node in component_nodes(model.env.scenario, model.env.controller) if node.name in needed]
+        network = Network([replace(node, period=node.period or node.usual_period) for node in nodes])
         self._whole = [
             column
             for column, (own, signal) in enumerate(zip(components, model.sources, strict=True))

@@ -117,7 +117,7 @@ class Model:
         for node in component_nodes(self.scenario, self.env.controller):
             if node.name in self._inner:
                 quiet = {"deviation": 0.0} if isinstance(node.component, Noise) else {}
-                nodes.append(replace(node, inputs={**node.inputs, **quiet}))
+                nodes.append(replace(node, inputs={**node.inputs, **quiet}, period=node.period or node.usual_period))
         driven = list(self.actions)
         for name in self._relayed:
             signals = [signal for signal in self.sources if signal.node == name]

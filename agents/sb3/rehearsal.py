@@ -38,7 +38,8 @@ class Rehearser(LaneWrapper):
 
     def __init__(self, env: Lanes, settings: Rehearsal, seed: int) -> None:
         super().__init__(env)
-        if env.scenario.time.tick != env.scenario.time.step:
+        time, nodes = env.scenario.time, env.assembly.network.nodes.values()
+        if time.tick != time.step or any(node.period and node.period < time.step for node in nodes):
             raise InputError("a rehearsal learns from one transition in each step. Set time.base_step to time.step.")
         self._settings, self._random = settings, np.random.default_rng(seed)
         self._recorders = {name: Recorder(env.system, name) for name in env.scenario.plants}

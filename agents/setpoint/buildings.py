@@ -49,7 +49,7 @@ _logs: dict[str, Table] = {}
 def _simulate(scenario: Scenario, plant: str) -> Table:
     key = simulation_key(scenario)
     if key not in _logs:
-        assembly = Assembly(scenario, Controller())
+        assembly = Assembly(scenario, Controller(), "coarse")
         parts = [simulate_log(assembly, plant, *period) for period in sorted(scenario.time.train)]
         ports, step = [*parts[0].signals.inputs, *parts[0].signals.outputs], parts[0].step
         episodes = [part.episodes[0] for part in parts]

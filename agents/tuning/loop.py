@@ -45,8 +45,9 @@ class Loop:
             raise InputError(f"tuning takes episodes of at most {MAX_STEPS:,} steps. Shorten time.episode.")
         self.steps = time.steps - time.warmup_steps
         self._seeds = np.random.SeedSequence([seed, _STREAM])
-        network = Assembly(scenario, controller).network
-        self.sample_time = network.nodes[name].period or time.tick
+        assembly = Assembly(scenario, controller, "train")
+        network = assembly.network
+        self.sample_time = network.nodes[name].period or assembly.base_step
         wires = network.wires[name]
         measured = [wire.source for wire in wires if wire.target.name == "measurement"]
         self.measured, self.measurement = [".".join(signal.key) for signal in measured], measured[0].port
@@ -66,7 +67,7 @@ class Loop:
 
     def open(self, lanes: int, recorded: Sequence[str], extra: Sequence[Node] = ()) -> System:
         """Whatever fed the set point, such as an outer loop, is left out. An agent's actions stay at their start."""
-        assembly = Assembly(self.scenario, self.controller)
+        assembly = Assembly(self.scenario, self.controller, "train")
         nodes = {
             name: replace(node, must_be_read=False)
             for name, node in assembly.network.nodes.items()
@@ -83,7 +84,9 @@ class Loop:
         actions = [port for port in assembly.actions if port.name in read]
         network = Network([*nodes.values(), *extra], [Port(SETPOINT, self.measurement.unit), Port(ADDED), *actions])
         signals = [signal for name in recorded for signal in network.find(name)]
-        return System(network, signals, lanes, self.time.tick, self.time.ticks, self.time.coupling, self.threads, True)
+        return System(
+            network, signals, lanes, assembly.base_step, assembly.ticks, self.time.coupling, self.threads, True
+        )
 
     def warm_up(self, system: System, driven: str, values: np.ndarray, seeds: np.ndarray, **inputs: Any) -> np.ndarray:
         """Holds the first of `values`, (steps, lanes), through the warm-up, and returns the drive for all of them."""

@@ -41,6 +41,7 @@ class Pid(Levelled):
     """
 
     kernel = _pid
+    is_feedback = True
     state_count = 3
     level_inputs = ("low", "high", "start")
     rising = (("low", "high"),)
@@ -82,6 +83,7 @@ class Thermostat(Levelled):
     """Switches between `below` and `above` when the measurement leaves a band of width `hysteresis`."""
 
     kernel = _thermostat
+    is_feedback = True
     state_count = 1
     level_inputs = passed_on = ("below", "above")
     inputs = (
@@ -105,6 +107,7 @@ class Ramp(Levelled):
     """Moves from `below` to `above` across a `band` around the set point: a proportional rule, or a reset curve."""
 
     kernel = _ramp
+    is_feedback = True
     level_inputs = ("below", "above")
     inputs = (
         _MEASUREMENT,

@@ -31,7 +31,7 @@ class Linear(Component):
     """
 
     kernel = _linear
-    elementwise = algebraic = True
+    elementwise = algebraic = is_carrier = True
     neutral = MappingProxyType({"gain": 1, "offset": 0})
     passed_on = ("signal", "gain", "offset", "low", "high")
     rising = (("low", "high"),)
@@ -143,7 +143,7 @@ class Delay(Component):
 
     role = "memory"
     kernel = _delay
-    elementwise = True
+    elementwise = is_carrier = True
     inputs = (Port("signal"), Port("start", like="signal", default=math.inf))
     outputs = (Port("", like="signal"),)
     passed_on = ("signal", "start")
@@ -155,7 +155,8 @@ class Delay(Component):
         return _levels(self, fed)
 
     def open(self, placement: Placement) -> None:
-        steps = whole_multiple(placement.period if self._time is None else self._time, placement.period, "A delay")
+        time = (self.usual_period or placement.period) if self._time is None else self._time
+        steps = whole_multiple(time, placement.period, "A delay")
         if not 1 <= steps <= MAX_DELAY_STEPS:
             raise InputError(f"The delay {self.label} must last from 1 to {MAX_DELAY_STEPS:,} of its periods.")
         self.state_count = steps + 1
@@ -165,8 +166,8 @@ class Delay(Component):
 def _noise(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
     if frame.operation == SETTLE:
         state[0] = normal_at(frame.seed, -1 - frame.copy)
-    elif frame.elapsed > 0:
-        kept = math.exp(-frame.step / inputs[2]) if inputs[2] else 0.0
+    elif frame.elapsed > 0 and round(frame.elapsed / frame.step) % frame.data == 0:
+        kept = math.exp(-frame.step * frame.data / inputs[2]) if inputs[2] else 0.0
         state[0] = kept * state[0] + math.sqrt(1 - kept * kept) * draw_normal(frame)
     outputs[0] = min(max(inputs[0] + inputs[1] * state[0], inputs[3]), inputs[4])
     return 0
@@ -176,7 +177,7 @@ class Noise(Component):
     """The signal plus seeded Gaussian noise, which is white unless it has a `correlation_time`."""
 
     kernel = _noise
-    elementwise = algebraic = True
+    elementwise = algebraic = is_carrier = True
     state_count = 1
     rising = (("low", "high"),)
     inputs = (
@@ -187,6 +188,9 @@ class Noise(Component):
         Port("high", like="signal", default=math.inf),
     )
     outputs = (Port("", like="signal"),)
+
+    def open(self, placement: Placement) -> None:
+        placement.frames["data"] = round((self.usual_period or placement.period) / placement.period)  # steps to a draw
 
 
 @component_kernel

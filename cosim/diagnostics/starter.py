@@ -18,6 +18,7 @@ from cosim.diagnostics.roles import ManipulatedInput, factor, from_celsius, rest
 from cosim.diagnostics.rounding import as_duration, digits, round_down
 from cosim.diagnostics.work import fmu_of, reset_work, work_done
 from cosim.isolation.events import Status, emit
+from cosim.scenario.rates import FEEDBACK_STEP, bears_step
 from cosim.scenario.schema import FORMAT
 
 _TRAINING_STEPS, _LANES = 100_000, 32
@@ -303,10 +304,15 @@ class Starter:
             below, above = (action.high, action.low) if raises else (action.low, action.high)
             return {"kind": "thermostat", **loop, "hysteresis": digits(size / 10), "below": below, "above": above}
         change = self._response.change[:, number, place] / (action.high - action.low)
-        kp, ki = (
-            digits(gain / len(self._used)) for gain in pi_gains(self._response.times, change, self._identified.step)
-        )
+        kp, ki = (digits(gain / len(self._used)) for gain in pi_gains(self._response.times, change, self._sampling()))
         return {"kind": "pid", **loop, "kp": kp, "ki": ki, "low": action.low, "high": action.high}
+
+    def _sampling(self) -> float:
+        """The step to tune a loop for. It leaves a margin, and is no shorter than the response was seen at."""
+        step, fmu = self._identified.step, self._identified.fmu
+        if not bears_step(fmu.description, fmu.interface, FEEDBACK_STEP):
+            return step
+        return min(step, max(3 * FEEDBACK_STEP, self._response.times[1]))
 
     def _learner(self) -> list[str]:
         identified = self._identified

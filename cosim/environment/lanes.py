@@ -16,6 +16,7 @@ from cosim.environment.protocols import Lanes, Step
 from cosim.master.snapshots import Restorable, Snapshot, fitted
 from cosim.master.system import System
 from cosim.scenario.assembly import REWARD, Assembly
+from cosim.scenario.rates import Grid
 from cosim.scenario.schema import Controller, Scenario
 from cosim.scenario.timing import Split
 
@@ -57,11 +58,12 @@ class LaneEnv(VectorEnv):
         trace: bool = False,
         threads: int | None = None,
         keep_going: bool = False,
+        grid: Grid | None = None,
     ) -> None:
         if split not in ("train", "test") or not getattr(scenario.time, split):
             raise InputError(f"{scenario.place} has no period for split='{split}'. Choose 'test', or add time.train.")
         self.scenario, self.controller, self.split = scenario, controller or Controller(), split
-        self.assembly = assembly = Assembly(scenario, self.controller)
+        self.assembly = assembly = Assembly(scenario, self.controller, grid or split)
         self.num_envs, time = lanes, scenario.time
         self.action_names = [port.name for port in assembly.actions]
         self.observation_names = [assembly.network.name_of(signal) for signal in assembly.observations]
@@ -70,7 +72,14 @@ class LaneEnv(VectorEnv):
         recorded = [*assembly.observations, *assembly.rewards, *(assembly.traced.values() if trace else assembly.kept)]
         with within(scenario.place):
             self.system = System(
-                assembly.network, recorded, lanes, time.tick, time.ticks, time.coupling, threads, keep_going
+                assembly.network,
+                recorded,
+                lanes,
+                assembly.base_step,
+                assembly.ticks,
+                time.coupling,
+                threads,
+                keep_going,
             )
         self.single_action_space = box(assembly.actions)
         self.single_observation_space = box([signal.port for signal in assembly.observations])

@@ -104,7 +104,7 @@ def _from_simulation(teacher: Scenario, name: str) -> tuple[Callable[[], Transit
     if not (time.train or settings.replay):
         raise InputError("A model learns in the training periods. Add time.train, or give it learned.logs.")
     controller = teacher.controller(settings.controller)
-    assembly = Assembly(teacher, controller)
+    assembly = Assembly(teacher, controller, "coarse")
     edges = [edge for period in (*time.train, *time.test) for edge in period]
     if settings.replay:
         collect = partial(simulate_log, assembly, name, min(edges), max(edges))

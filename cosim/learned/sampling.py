@@ -44,8 +44,8 @@ def _record(
     period = _period(assembly, plant)
     outputs = [signal for signal in network.outputs[plant] if not signal.port.hidden]
     actions = ActionRange.of(assembly.actions)
-    hold = max(1, round(time.step / period))
-    with closing(System(network, outputs, lanes, time.tick, round(period / time.tick), time.coupling)) as system:
+    hold, ticks = max(1, round(time.step / period)), round(period / assembly.base_step)
+    with closing(System(network, outputs, lanes, assembly.base_step, ticks, time.coupling)) as system:
         recorder = Recorder(system, plant)
         for start in starts:
             system.reset(start=start, seeds=random.integers(2**53, size=lanes))

@@ -54,6 +54,8 @@ class Component:
     state_count = 0
     elementwise = False  # runs once for each element of the arrays that it is given; meters then share one output
     algebraic = False  # a block that stands for an equation rather than for a sampled device
+    is_feedback = False  # a controller that takes every base step, unless it is given a period
+    is_carrier = False  # it can pass a signal on at every base step, and still do what it does at its `usual_period`
     neutral: Mapping[str, float] = {}  # inputs that may change the result's unit, unless they are these numbers
     passed_on: Sequence[str] = ()  # inputs whose values reach the output, rather than steer it
     rising: Sequence[tuple[str, str]] = ()  # pairs of inputs of which the first may not exceed the second
@@ -65,6 +67,7 @@ class Component:
     name = ""
     in_loop = False  # its outputs come back to its inputs, by whatever way
     varying_inputs: Sequence[Port] = ()  # those that are fed a signal rather than a number
+    usual_period: float | None = None  # set before `open`, if it runs more often only to keep up with a loop
 
     @property
     def address(self) -> int:

@@ -25,11 +25,12 @@ class Node:
     inputs: Mapping[str, Feed] = field(default_factory=dict)
     period: float | None = None  # seconds; the base step if None
     must_be_read: bool = False
+    usual_period: float | None = None  # what it is to be given if it has none, unless it is part of a loop
 
     @property
     def is_equation(self) -> bool:
         """Whether it can be evaluated at any moment, and as often as its inputs change."""
-        return self.component.algebraic and not self.component.state_count and self.period is None
+        return self.component.algebraic and not self.component.state_count and not (self.period or self.usual_period)
 
 
 @dataclass(frozen=True)

@@ -62,7 +62,7 @@ class _Trial:
             return False
         with (
             suppress(InputError, SimulationError),
-            closing(LaneEnv(self._scenario, 1, controller, "test", trace=True, threads=1)) as env,
+            closing(LaneEnv(self._scenario, 1, controller, "test", trace=True, threads=1, grid="coarse")) as env,
         ):
             as_given = list(self._episode(env, {}))
             for (plant, name), default in list(self.suspects.items()):

@@ -21,6 +21,7 @@ from cosim.models import ResolvedModel, resolve_model
 from cosim.plants import load_manifest
 from cosim.scenario.holding_out import unseen_periods
 from cosim.scenario.loading import model_of
+from cosim.scenario.rates import Grid, base_step, pace, paced_plant
 from cosim.scenario.schema import LEARNED, Action, Controller, Part, PlantSpec, Scenario
 from cosim.scenario.timing import Split
 
@@ -30,9 +31,12 @@ MAX_TRACED_OUTPUTS = 200
 
 
 class Assembly:
-    """`observations`, `rewards` (the sum, then each term) and `traced` are signals of `network`."""
+    """`observations`, `rewards` (the sum, then each term) and `traced` are signals of `network`.
 
-    def __init__(self, scenario: Scenario, controller: Controller) -> None:
+    A control step is `ticks` times `base_step`.
+    """
+
+    def __init__(self, scenario: Scenario, controller: Controller, grid: Grid = "test") -> None:
         self.scenario, self.weights = (
             scenario,
             dict.fromkeys(scenario.measures, 0.0) | scenario.reward | controller.reward,
@@ -40,6 +44,10 @@ class Assembly:
         with within(scenario.place):
             nodes = component_nodes(scenario, controller)
             plants = [plant_node(scenario, name, plant) for name, plant in scenario.plants.items()]
+            wished = base_step(scenario.time, plants, nodes, grid)
+            plants = [paced_plant(plant, scenario.time, wished) for plant in plants]
+            self.base_step = base_step(scenario.time, plants, nodes, grid)
+            self.ticks = round(scenario.time.step / self.base_step)
             wanted = scenario.task.actions if controller.actions is None else controller.actions
             self.actions = [
                 port for action in wanted if action.name not in controller.components for port in _ports(action, plants)
@@ -47,6 +55,7 @@ class Assembly:
             feeds: dict[str, Feed] = {f"total_{term}": f"{term}.{term}" for term in self.weights}
             reward = Node(REWARD, Reward(list(self.weights)), feeds | self.weights, scenario.time.step)
             self.network = network = Network([*plants, *nodes, reward], self.actions)
+            pace(network, scenario.time, self.base_step)
             observed = scenario.task.observations if controller.observations is None else controller.observations
             observed = [each for name in observed for each in (_sensors(scenario) if name == SENSORS else [name])]
             self.observations = [signal for name in observed for signal in network.find(name, "observations: ")]
@@ -139,9 +148,9 @@ def component_nodes(scenario: Scenario, controller: Controller) -> list[Node]:
         with within(f"components.{name}"):
             own = name in controller.components
             node = _node(scenario, name, part)
-            # A controller acts at the control step, as an agent does, unless it says otherwise.
+            # Outside its loops, a controller acts at the control step, as an agent does.
             acts = own and name not in scenario.components
-            nodes.append(replace(node, period=node.period or scenario.time.step, must_be_read=True) if acts else node)
+            nodes.append(replace(node, usual_period=scenario.time.step, must_be_read=True) if acts else node)
     for name, part in scenario.measures.items():
         with within(f"measures.{name}"):
             node = _node(scenario, name, part)

@@ -8,7 +8,7 @@ from pydantic import Field, model_validator
 from cosim.base.durations import DAY, YEAR, whole_multiple
 from cosim.base.settings import Duration, Period, Settings
 
-LONGEST_BASE_STEP = 900.0
+LONGEST_TICK = 900.0
 MIN_BASE_STEP = 1e-6  # late in a year, a double tells times apart to 4e-9 s
 MAX_BASE_STEPS = 1_000_000_000  # in an episode
 MAX_TEST_EPISODES = 10_000
@@ -19,7 +19,7 @@ Split = Literal["train", "test"]
 class Timing(Settings):
     step: Duration = Field(gt=0, description="Time between two actions of an agent")
     base_step: Duration | None = Field(
-        None, gt=0, description="The master's step; by default `step`, cut to at most 15 min"
+        None, gt=0, description="The master's step, for series too; by default at most 30 s"
     )
     episode: Duration = Field(gt=0, description="Length of an episode, after its warm-up")
     warmup: Duration = Field(0.0, description="Time at the start of each episode that KPIs leave out")
@@ -61,12 +61,12 @@ class Timing(Settings):
 
     @property
     def tick(self) -> float:
-        """The base step."""
-        return self.base_step or self.step / np.ceil(self.step / LONGEST_BASE_STEP).item()
+        """The step of series and of coarse models: `base_step`, or else `step` cut to at most 15 min."""
+        return self.base_step or self.step / np.ceil(self.step / LONGEST_TICK).item()
 
     @property
     def ticks(self) -> int:
-        """Base steps in a control step."""
+        """How many of those a control step holds."""
         return round(self.step / self.tick)
 
     @property
