@@ -16,7 +16,7 @@ from cosim.environment.protocols import Lanes, Step
 from cosim.master.snapshots import Restorable, Snapshot, fitted
 from cosim.master.system import System
 from cosim.scenario.assembly import REWARD, Assembly
-from cosim.scenario.rates import Grid
+from cosim.scenario.rates import Grid, with_smooth_series
 from cosim.scenario.schema import Controller, Scenario
 from cosim.scenario.timing import Split
 
@@ -63,24 +63,18 @@ class LaneEnv(VectorEnv):
         if split not in ("train", "test") or not getattr(scenario.time, split):
             raise InputError(f"{scenario.place} has no period for split='{split}'. Choose 'test', or add time.train.")
         self.scenario, self.controller, self.split = scenario, controller or Controller(), split
-        self.assembly = assembly = Assembly(scenario, self.controller, grid or split)
+        grid = grid or split
+        self.assembly = assembly = Assembly(scenario, self.controller, grid)
         self.num_envs, time = lanes, scenario.time
         self.action_names = [port.name for port in assembly.actions]
         self.observation_names = [assembly.network.name_of(signal) for signal in assembly.observations]
         self.term_names, self.weights = list(assembly.weights), dict(assembly.weights)
 
         recorded = [*assembly.observations, *assembly.rewards, *(assembly.traced.values() if trace else assembly.kept)]
+        step = assembly.base_step
+        network = with_smooth_series(assembly.network, step) if grid == "test" else assembly.network
         with within(scenario.place):
-            self.system = System(
-                assembly.network,
-                recorded,
-                lanes,
-                assembly.base_step,
-                assembly.ticks,
-                time.coupling,
-                threads,
-                keep_going,
-            )
+            self.system = System(network, recorded, lanes, step, assembly.ticks, time.coupling, threads, keep_going)
         self.single_action_space = box(assembly.actions)
         self.single_observation_space = box([signal.port for signal in assembly.observations])
         self.action_space = batch_space(self.single_action_space, lanes)

@@ -6,15 +6,16 @@ stiff solver all the time, and an agent sees the same whatever the base step.
 
 import math
 from collections.abc import Sequence
+from copy import copy
 from dataclasses import replace
 from typing import Literal
 
 import numpy as np
 
 from cosim.build.description import Description
-from cosim.components.series import Series
+from cosim.components.series import Forecast, Series
 from cosim.fmi.plant import FmuPlant
-from cosim.master.network import DRIVEN, Network, Node
+from cosim.master.network import DRIVEN, Network, Node, Signal, Wire
 from cosim.scenario.timing import Timing
 
 Grid = Literal["test", "train", "coarse"]  # what a system is for; "coarse" takes no step shorter than `time.tick`
@@ -70,14 +71,47 @@ def pace(network: Network, time: Timing, step: float) -> None:
         if name not in free or component.role in ("plant", "meter") or (node.is_equation and name in read_at_once):
             continue
         if name in quick or _jumps_within(node, time, usual):
-            component.usual_period, usual = usual, step
-        network.nodes[name] = replace(node, period=usual)
+            component.usual_period = usual
+        network.nodes[name] = replace(node, period=step if component.usual_period else usual, usual_period=usual)
     for name, node in network.nodes.items():
         if node.component.role == "meter" and not node.period:
             behind = [network.nodes[other] for other in network.upstream([name], lambda other: not other.period)]
             periods = [other.period or step for other in behind if other.period or other.component.role == "plant"]
-            if _are_multiples(np.array(periods), time.tick):
+            if periods and step < time.tick and _are_multiples(np.array(periods), time.tick):
                 network.nodes[name] = replace(node, period=time.tick)
+
+
+def with_smooth_series(network: Network, step: float) -> Network:
+    """A copy in which plants and feedback follow a series within its period, since a quick loop would chase its stairs.
+
+    Only where there is such a loop, whose commands restart the solver at each base `step` in any case.
+    """
+    nodes = network.nodes.values()
+    readers = [node.name for node in nodes if node.component.is_feedback and node.period == step]
+    if not readers:
+        return network
+    smooth = copy(network)
+    smooth.nodes, smooth.wires = dict(network.nodes), dict(network.wires)
+    smooth.outputs, smooth.copies = dict(network.outputs), dict(network.copies)
+
+    def followed(signal: Signal) -> Signal:
+        node = network.nodes.get(signal.node)
+        if not node or not isinstance(series := node.component, Series):
+            return signal
+        if not node.period or node.period == step or node.period != node.usual_period:
+            return signal
+        if series.table.held[series.column_of(signal.port)] and _are_multiples(series.table.times, node.period):
+            return signal
+        name, present = " ".join(signal.key), Forecast([0.0])
+        present.name = name
+        present.link([(series, signal.port)])
+        smooth.nodes[name], smooth.wires[name] = Node(name, present), [Wire(signal, present.inputs[0])]
+        smooth.outputs[name], smooth.copies[name] = [Signal(name, replace(signal.port, name=f"{name}[1]"))], 1
+        return smooth.outputs[name][0]
+
+    for name in readers + [node.name for node in nodes if node.component.role == "plant" and not node.period]:
+        smooth.wires[name] = [replace(wire, source=followed(wire.source)) for wire in network.wires[name]]
+    return smooth
 
 
 def _read_at_once(network: Network) -> set[str]:

@@ -116,7 +116,7 @@ def test_each_element_keeps_its_own_unit():
     ],
 )  # fmt: skip
 def test_a_series_of_whole_numbers_is_held(components, expected):
-    assert fed("mode", "mode_seen", 5, **components)[1:].tolist() == expected
+    assert fed("mode", "mode_seen", 5, base_step=900, **components)[1:].tolist() == expected
 
 
 def test_a_slow_delay_takes_no_mean_of_whole_numbers():
@@ -225,3 +225,7 @@ def test_a_price_keeps_its_currency():
         run([], 0, components=prices | {"sum": linear("euros", offset="dollars")})
     with pytest.raises(InputError, match="cannot be added up"):
         run([], 0, components=prices, measures={"cost": {"kind": "energy", "energy": "energy", "rate": list(prices)}})
+
+
+def test_a_change_of_mode_within_a_control_step_comes_on_time():
+    assert fed("mode", "mode_seen", 5, given=MODES)[1:].tolist() == [3, 3, 3, 1, 1]

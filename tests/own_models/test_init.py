@@ -3,6 +3,7 @@
 import re
 import shlex
 import tomllib
+from contextlib import closing
 from pathlib import Path
 
 import numpy as np
@@ -221,3 +222,20 @@ def test_the_tutorial_as_it_is_written(command):
     summary = pd.read_csv("first-run/summary.csv").set_index("controller")
     assert (summary.loc[["baseline", "ppo"], "discomfort"] < 0.1 * 8 * 24).all()  # under 0.1 K on average
     assert "room_temperature" in Path("first-run/report.html").read_text()
+
+
+@pytest.mark.parametrize(
+    ("habits", "experiment", "base_step"), [("", None, 10), ("fixed", None, 900), ("", {"stepSize": 60}, 900)]
+)
+def test_a_co_simulation_gets_only_steps_that_it_bears(room, habits, experiment, base_step):
+    fmu = room(habits, changes=only("heat", "T"), experiment=experiment)
+    Path("s.toml").write_text(f"""
+        format = 1
+        time = {{ step = "15min", episode = "6h", test = [["0h", "6h"]] }}
+        plants.room.model = "{fmu.name}"
+        controllers.p.components.heat = {{ kind = "pid", measurement = "T", setpoint = 21, kp = 0.1 }}
+    """)
+    with closing(cosim.make_lanes("s.toml", 1, controller="p", split="test")) as env:
+        env.reset(seed=0)
+        env.system.skip(24)
+        assert (env.system.base_step, env.system.times[0]) == (base_step, 6 * 3600)
