@@ -19,7 +19,7 @@ Split = Literal["train", "test"]
 class Timing(Settings):
     step: Duration = Field(gt=0, description="Time between two actions of an agent")
     base_step: Duration | None = Field(
-        None, gt=0, description="The master's step, for series too; by default at most 30 s"
+        None, gt=0, description="The master's step, and that of series; by default it suits meters and feedback"
     )
     episode: Duration = Field(gt=0, description="Length of an episode, after its warm-up")
     warmup: Duration = Field(0.0, description="Time at the start of each episode that KPIs leave out")

@@ -54,7 +54,9 @@ def from_log(frame, folder, **settings):
 
 
 def test_a_controller_fares_alike_on_the_learned_office():
-    scenario = load_scenario("multizone", SMALL)
+    # The model steps every 15 minutes, so both get a loop that is sampled and tuned for that.
+    slow = {"period": "15min", "kp": -0.25, "ki": -4e-4}
+    scenario = load_scenario("multizone", SMALL | {f"controllers.pi.components.airflow.{k}": slow[k] for k in slow})
     real, learned = (trajectory_of(scenario, level, "pi") for level in ("high", "learned"))
     assert list(learned.trajectory) == list(real.trajectory)
     assert learned.trajectory.attrs["units"] == real.trajectory.attrs["units"]
