@@ -21,9 +21,9 @@ from cosim.scenario.timing import Timing
 Grid = Literal["test", "train", "coarse"]  # what a system is for; "coarse" takes no step shorter than `time.tick`
 
 # Sampling errs in the first order of the step, and metering only in the second.
-FEEDBACK_STEP, _METERING_STEP = 10.0, 30.0
-_TRAINING_FEEDBACK_STEP, _TRAINING_METERING_STEP = 120.0, 300.0
-_FEWEST_METERINGS = 30  # in a tick, down to the step of feedback: a short control step tells of a quick plant
+FEEDBACK_STEP, _TRAINING_METERING_STEP = 10.0, 300.0
+# Shares of a tick, since a short control step tells of a quick plant. Neither goes below the step of feedback.
+_METERING_SHARE, _TRAINING_FEEDBACK_SHARE = 1 / 30, 1 / 8
 _SHORTEST_BASE_STEP = 5.0  # that a stated period may call for
 
 
@@ -34,9 +34,9 @@ def base_step(time: Timing, plants: Sequence[Node], others: Sequence[Node], grid
     if grid == "coarse" or all(node.period for node in plants):
         longest = time.tick
     elif any(node.component.is_feedback and not node.period for node in others):
-        longest = FEEDBACK_STEP if grid == "test" else _TRAINING_FEEDBACK_STEP
+        longest = FEEDBACK_STEP if grid == "test" else max(_TRAINING_FEEDBACK_SHARE * time.tick, FEEDBACK_STEP)
     elif grid == "test":
-        longest = min(max(time.tick / _FEWEST_METERINGS, FEEDBACK_STEP), _METERING_STEP)
+        longest = max(_METERING_SHARE * time.tick, FEEDBACK_STEP)
     else:
         longest = _TRAINING_METERING_STEP
     fewest = math.ceil(time.tick / longest - 1e-9)

@@ -101,6 +101,7 @@ def test_halving_a_loops_period_changes_little(controller, changes):
         ({}, "pi", "test", 10),
         ({}, None, "test", 30),
         ({}, "pi", "train", 112.5),
+        ({"time.step": "1min"}, "pi", "train", 10),
         ({}, None, "train", 300),
         ({"time.base_step": "5min"}, "pi", "test", 300),
         ({"plants.building.period": "3min"}, "pi", "test", 180),

@@ -113,7 +113,7 @@ def test_an_isolated_environment_goes_on_after_a_crash(room, tmp_path):
     with cosim.make("room.toml", split="test", isolate=True) as env:
         env.reset(seed=0)
         first, *_ = [env.step([1, 0])[0] for _ in range(5)]
-        with pytest.raises(cosim.SimulationError, match=r"Room.fmu failed in lane 0 at t = 4500 s: it crashed"):
+        with pytest.raises(cosim.SimulationError, match=r"Room.fmu failed in lane 0 at t = 4980 s: it crashed"):
             env.step([1, 0])
         env.reset(seed=0)
         assert env.step([1, 0])[0].tolist() == first.tolist()
@@ -138,7 +138,7 @@ def test_a_run_keeps_the_jobs_that_did_not_crash(room, launch, tmp_path):
     with launch("run", "room.toml", "--out", "run", "--workers", 1) as process:
         errors = process.communicate()[1]
     assert process.returncode == 1
-    assert "Room.fmu failed in lane 0 at t = 4500 s: it crashed" in errors
+    assert "Room.fmu failed in lane 0 at t = 4980 s: it crashed" in errors
     assert "Traceback" not in errors
     assert pd.read_csv("run/summary.csv")["plants.room.parameters.fault_time"].tolist() == [1e9]
 
