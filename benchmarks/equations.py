@@ -49,7 +49,7 @@ def _library_like() -> list[tuple[str, str]]:
             saving, saved = best_seconds(many.snapshot), many.snapshot()
             restoring = best_seconds(partial(many.restore, saved))
     with tempfile.TemporaryDirectory() as folder:
-        simulate = ("cosim", "simulate", model.fmu, "--stop", 900, "--out", Path(folder, "out.csv"))
+        simulate = ("cosim", "simulate", model.fmu, "--stop", 900, "--step", 900, "--out", Path(folder, "out.csv"))
         whole = cost_of(*simulate)
     return [
         (f"Library-like, {len(many.states)} states: tracing and compiling", f"{compiling:.1f} s"),
