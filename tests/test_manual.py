@@ -16,6 +16,8 @@ TABLES = {
     "The top level": schema.Scenario,
     "`[time]`": schema.Timing,
     "`[plants.NAME]`": schema.PlantSpec,
+    "`[randomise]`": schema.Randomise,
+    "A range": schema.Range,
     "`[task]`": schema.Task,
     "An action": schema.Action,
     "`[controllers.NAME]`": schema.Controller,

@@ -3,6 +3,7 @@
 import hashlib
 import math
 from collections.abc import Mapping, Sequence
+from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeFloat
@@ -17,9 +18,11 @@ from cosim.native.compiler import compiled
 from cosim.native.frames import component_kernel, normal_at
 from cosim.native.memory import Pointer, Record, layout, reals, record_at, words
 
-_TABLE = layout(words="times values readings rows columns leads", reals="period error low high")
+_TABLE = layout(words="times values readings changes rows columns leads source_states", reals="period error low high")
 _table_at = record_at(_TABLE)
 _LINEAR, _HELD, _SAMPLED = range(3)  # the last gives the value at the start, in place of the mean
+UNCHANGED, SHIFTED, SCALED = range(3)  # by a series' first or second input, which its state keeps at that place
+_STATES = 3
 
 
 @compiled
@@ -60,15 +63,26 @@ def _write_mean(table: Record, start: float, length: float, means: Pointer, plac
         time = times[row]
 
 
+@compiled
+def _changed(value: float, change: int, state: Pointer) -> float:
+    return value + state[SHIFTED] if change == SHIFTED else value * state[SCALED] if change == SCALED else value
+
+
 @component_kernel
 def _series(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
-    _write_mean(_table_at(frame.data), frame.time, frame.step, outputs, 0, state)
+    table = _table_at(frame.data)
+    _write_mean(table, frame.time, frame.step, outputs, 0, state)
+    if frame.input_count:
+        state[SHIFTED], state[SCALED] = inputs[0], inputs[1]
+        for column in range(table.columns):
+            outputs[column] = _changed(outputs[column], words(table.changes)[column], state)
     return 0
 
 
 @component_kernel
 def _forecast(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
     table = _table_at(frame.data)
+    source_state = reals(table.source_states + 8 * _STATES * frame.lane)
     issue, error, last_lead = round(frame.elapsed / frame.step), 0.0, 0.0
     for index in range(frame.output_count):
         lead = reals(table.leads)[index]
@@ -76,6 +90,7 @@ def _forecast(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) 
         if table.error:
             error += table.error * math.sqrt((lead - last_lead) / DAY) * normal_at(frame.seed, issue * 2**20 + index)
             outputs[index] = min(max(outputs[index] + error, table.low), table.high)
+        outputs[index] = _changed(outputs[index], words(table.changes)[0], source_state)
         last_lead = lead
     return 0
 
@@ -92,6 +107,7 @@ class _Packed:
             "times": np.append(table.times, table.period),
             "values": np.ascontiguousarray(np.vstack([values, values[:1]])),
             "readings": np.array(readings, np.int64),
+            "changes": np.array([series.changes.get(table.names[n], UNCHANGED) for n in columns], np.int64),
         }
         self.record = np.zeros(1, _TABLE)
         for field, array in self._arrays.items():
@@ -103,7 +119,8 @@ class Series(Component):
     """Gives each column's mean over the coming period, or, if `sampled`, its present value. The table repeats."""
 
     kernel = _series
-    state_count = 1
+    state_count = _STATES
+    changes: Mapping[str, int] = {}  # what its inputs do to each column
     is_timetable = False  # it is meant to be the same in training and in testing
 
     def __init__(self, table: Table) -> None:
@@ -126,6 +143,7 @@ class Series(Component):
 
     def open(self, placement: Placement) -> None:
         self._packed = _Packed(self, self.output_numbers(placement.outputs))
+        self.frames = placement.frames
         placement.frames["data"] = self._packed.record.ctypes.data
 
 
@@ -165,3 +183,7 @@ class Forecast(Component):
         record["leads"], record["error"] = self._leads.ctypes.data, self._error
         record["low"], record["high"] = self._port.low, self._port.high
         placement.frames["data"] = record.ctypes.data
+
+    def before_reset(self, lanes: np.ndarray, parameters: Mapping[str, Any]) -> None:
+        super().before_reset(lanes, parameters)
+        self._packed.record["source_states"] = self._source.frames["state"][0]  # which may have opened after it

@@ -11,10 +11,12 @@ from pydantic import BeforeValidator, Field, FiniteFloat
 
 from cosim.base.durations import DAY, HOUR, MONTH_STARTS, YEAR
 from cosim.base.errors import InputError, suggest, within
+from cosim.base.ports import Port
 from cosim.base.settings import Period, Settings
-from cosim.base.units import conversion, currency
-from cosim.components.series import Series
+from cosim.base.units import conversion, currency, difference
+from cosim.components.series import SCALED, SHIFTED, Series
 from cosim.data import Table, read_table, read_weather
+from cosim.data.weather import INSTANTS, MEANS
 
 _DAY_NAMES = ("mon", "tue", "wed", "thu", "fri", "sat", "sun")
 _DAYS = {"all": range(7), "weekdays": range(5), "weekends": (5, 6)} | {day: (n,) for n, day in enumerate(_DAY_NAMES)}
@@ -85,7 +87,10 @@ class Schedule(Series):
 
 
 class Weather(Series):
-    """A bundled year by its `name`, or an EPW or TMY `file`."""
+    """A bundled year by its `name`, or an EPW or TMY `file`. Its inputs make it warmer or sunnier, in forecasts too."""
+
+    inputs = (Port("temperature_offset", difference("K"), default=0), Port("sun_factor", low=0, default=1))
+    changes = {name: SHIFTED for name, unit in INSTANTS.items() if unit == "degC"} | dict.fromkeys(MEANS, SCALED)
 
     def __init__(self, name: str = "greensboro", file: Path | None = None) -> None:
         super().__init__(read_weather(file or name))

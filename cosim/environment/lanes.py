@@ -3,7 +3,7 @@
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import replace
 from operator import attrgetter
-from typing import Any, cast
+from typing import Any, cast, get_args
 
 import numpy as np
 from gymnasium.spaces import Box
@@ -12,6 +12,7 @@ from gymnasium.vector.utils import batch_space
 
 from cosim.base.errors import InputError, suggest, within
 from cosim.base.ports import Port
+from cosim.environment.draws import Draws
 from cosim.environment.protocols import Lanes, Step
 from cosim.master.snapshots import Restorable, Snapshot, fitted
 from cosim.master.system import System
@@ -60,10 +61,11 @@ class LaneEnv(VectorEnv):
         keep_going: bool = False,
         grid: Grid | None = None,
     ) -> None:
-        if split not in ("train", "test") or not getattr(scenario.time, split):
-            raise InputError(f"{scenario.place} has no period for split='{split}'. Choose 'test', or add time.train.")
+        if split not in get_args(Split) or not getattr(scenario.time, split):
+            missing = split if split in get_args(Split) else "train"
+            raise InputError(f"{scenario.place} has no period for {split=}. Choose 'test', or add time.{missing}.")
         self.scenario, self.controller, self.split = scenario, controller or Controller(), split
-        grid = grid or split
+        grid = grid or ("train" if split == "train" else "test")
         self.assembly = assembly = Assembly(scenario, self.controller, grid)
         self.num_envs, time = lanes, scenario.time
         self.action_names = [port.name for port in assembly.actions]
@@ -75,6 +77,8 @@ class LaneEnv(VectorEnv):
         network = with_smooth_series(assembly.network, step) if grid == "test" else assembly.network
         with within(scenario.place):
             self.system = System(network, recorded, lanes, step, assembly.ticks, time.coupling, threads, keep_going)
+            self._draws = Draws(scenario, scenario.ranges(split), self.system)
+        self.drawn = self._draws.values
         self.single_action_space = box(assembly.actions)
         self.single_observation_space = box([signal.port for signal in assembly.observations])
         self.action_space = batch_space(self.single_action_space, lanes)
@@ -99,7 +103,8 @@ class LaneEnv(VectorEnv):
             self._seed_each(lanes, each)
         shares = np.array([self._generators[lane].random(2) for lane in lanes]).reshape(-1, 2)
         start = options["start"] if "start" in options else self.assembly.random_starts(self.split, shares[:, 0])
-        self.system.reset(lanes, start, options.get("seeds", shares[:, 1] * 2**53), options.get("parameters"))
+        seeds = options.get("seeds", shares[:, 1] * 2**53)
+        self.system.reset(lanes, start, seeds, self._draws.draw(lanes, seeds, options.get("parameters") or {}))
         self._last_steps[lanes] = self._steps + self.scenario.time.steps
         self._first_end = int(self._last_steps.min())
         return self._observations.astype(np.float32), {}
@@ -128,13 +133,15 @@ class LaneEnv(VectorEnv):
         system = self.system.snapshot(lanes)
         streams = [self._generators[lane].bit_generator.state for lane in system.lanes]
         parts = {"system": system, "steps left": self._last_steps[system.lanes] - self._steps, "streams": streams}
-        return replace(system, parts=parts)
+        return replace(system, parts=parts | {name: values[system.lanes] for name, values in self.drawn.items()})
 
     def restore(self, saved: Snapshot, lanes: Any = None) -> np.ndarray:
         """Into the lanes that it came from, or into `lanes`. Returns the observations of all."""
         saved, lanes = fitted(saved, self.system.identity, None if lanes is None else self.system.lane_numbers(lanes))
         self.system.restore(saved.parts["system"], lanes)
         self.set_weights(dict(self.weights))  # which belong to no episode
+        for name, values in self.drawn.items():
+            values[lanes] = saved.parts[name]
         for lane, state in zip(lanes, saved.parts["streams"], strict=True):
             self._generators[lane].bit_generator.state = state
         self._last_steps[lanes] = self._steps + saved.parts["steps left"]

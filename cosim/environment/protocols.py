@@ -31,6 +31,7 @@ class Lanes(Protocol):
     observation_names: list[str]
     term_names: list[str]
     weights: dict[str, float]
+    drawn: dict[str, np.ndarray]  # what `randomise` gave each lane, as (lanes, elements)
     single_action_space: Box
     single_observation_space: Box
 

@@ -91,7 +91,15 @@ def evaluate(job: Job, agent: Agent | None, threads: int | None, folder: Path | 
     kpis["time_rat"] = own_seconds / timing.length
     kpis["plant_speed"] = simulated / lanes.system.seconds
     units = {name: meter.unit for name, meter in meters.items()}
-    return Evaluation(agent, kpis, units, episodes.assign(start=starts), recording)
+    return Evaluation(agent, kpis, units, episodes.assign(start=starts, **_drawn(lanes)), recording)
+
+
+def _drawn(lanes: LaneEnv) -> dict[str, np.ndarray]:
+    return {
+        f"{name}[{number}]" if values.shape[1] > 1 else name: column
+        for name, values in lanes.drawn.items()
+        for number, column in enumerate(values.T, 1)
+    }
 
 
 def _kpis(lanes: LaneEnv, episodes: pd.DataFrame) -> dict[str, float]:

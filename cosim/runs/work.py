@@ -92,6 +92,8 @@ def check_systems(job: Job) -> dict[str, str]:
         with closing(wrap(lanes, lanes.controller.wrappers, lanes.scenario, job.seed)):
             if setting:
                 lanes.assembly.random_starts("train", np.zeros(1))  # refuses periods that all show test data
+            elif job.scenario.time.score_on == "validation":
+                lanes.assembly.validation_starts()
             add_hashes(hashes, [file for plant in lanes.system.plants.values() for file in plant.files.items()])
     return hashes | {f"{name}-{model.digest[:8]}": model.digest for name, model in _models_of(job)}
 

@@ -19,7 +19,7 @@ from cosim.master.network import Feed, Network, Node, Signal
 from cosim.master.plant import PlantComponent, PlantRequest
 from cosim.models import ResolvedModel, resolve_model
 from cosim.plants import load_manifest
-from cosim.scenario.holding_out import unseen_periods
+from cosim.scenario.holding_out import refuse_seen_validation, unseen_periods
 from cosim.scenario.loading import model_of
 from cosim.scenario.rates import Grid, base_step, pace, paced_plant
 from cosim.scenario.schema import LEARNED, Action, Controller, Part, PlantSpec, Scenario
@@ -28,6 +28,7 @@ from cosim.scenario.timing import Split
 REWARD = "reward"
 SENSORS = "sensors"  # among observations, stands for the sensors of the plants' parameter sets
 MAX_TRACED_OUTPUTS = 200
+MAX_BORROWED_EPISODES = 16  # that validation takes from the training periods
 
 
 class Assembly:
@@ -67,9 +68,24 @@ class Assembly:
     @cached_property
     def training_periods(self) -> np.ndarray:
         """The parts of `time.train` from which nothing of a test period can be seen."""
-        readers = [*self.scenario.plants, REWARD, *(signal.node for signal in self.observations)]
         with within(self.scenario.place):
-            return unseen_periods(self.scenario.time, self.network, readers)
+            return unseen_periods(self.scenario.time, self.network, self._readers())
+
+    def _readers(self) -> list[str]:
+        return [*self.scenario.plants, REWARD, *(signal.node for signal in self.observations)]
+
+    def validation_starts(self) -> np.ndarray:
+        """Of the fixed episodes on which settings are chosen. With no `time.validation`, they lie in `time.train`."""
+        time = self.scenario.time
+        if time.validation:
+            with within(self.scenario.place):
+                refuse_seen_validation(time, self.network, self._readers())
+            return np.tile(time.end_to_end(time.validation), time.repeats)
+        if not time.train:
+            raise InputError("Settings are never chosen on the test periods. Add time.validation or time.train.")
+        starts = time.end_to_end(self.training_periods)
+        count = min(len(starts), MAX_BORROWED_EPISODES)
+        return np.tile(starts[np.linspace(0, len(starts) - 1, count).round().astype(int)], time.repeats)
 
     def random_starts(self, split: Split, shares: np.ndarray) -> np.ndarray:
         """For each number in [0, 1), the start of an episode of the split."""

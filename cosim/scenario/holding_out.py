@@ -41,6 +41,17 @@ def unseen_periods(time: Timing, network: Network, readers: Iterable[str]) -> np
     )
 
 
+def refuse_seen_validation(time: Timing, network: Network, readers: Iterable[str]) -> None:
+    """Validation episodes are fixed, so one from which a test period's data can be seen cannot just be skipped."""
+    for name, table, reach in _sights(time, network, readers):
+        for start in time.end_to_end(time.validation):
+            if not any(_unseen_parts(time, (start, start + time.length), table, max(reach - time.step, 0.0))):
+                raise InputError(
+                    f"'{name}' shows a test period's data to the validation episode that starts on day "
+                    f"{start / DAY:g}, by looking ahead or by repeating. Move time.validation away from time.test."
+                )
+
+
 def _sights(time: Timing, network: Network, readers: Iterable[str]) -> Iterator[tuple[str, Table, float]]:
     """Each series of data, then each forecast of one, with how far it looks ahead."""
     used = network.upstream(readers, lambda node: not isinstance(node.component, RandomDays))

@@ -145,7 +145,7 @@ def _jumps_within(node: Node, time: Timing, period: float) -> bool:
     if not isinstance(node.component, Series) or not all((table := node.component.table).held):
         return False
     jumps = table.times[(table.values != np.roll(table.values, 1, axis=0)).any(axis=1)]
-    starts = [start for start, _ in (*time.train, *time.test)]
+    starts = [start for start, _ in (*time.train, *time.validation, *time.test)]
     return bool(len(jumps)) and not _are_multiples(np.array([*jumps, table.period, *starts]), period)
 
 

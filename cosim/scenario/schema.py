@@ -19,9 +19,10 @@ from pydantic import (
 from cosim.base.cores import MAX_LANES
 from cosim.base.errors import InputError, suggest
 from cosim.base.kinds import SearchPath, find_kind, prepare
+from cosim.base.ranges import Range
 from cosim.base.settings import Duration, Settings
 from cosim.base.units import currency
-from cosim.scenario.timing import Timing
+from cosim.scenario.timing import Split, Timing
 
 FORMAT = 1
 MAX_SEEDS = 10_000
@@ -152,6 +153,23 @@ class Controller(Settings):
         return self
 
 
+def _dotted(table: Any) -> Any:
+    """TOML reads an unquoted `plant.name` as a table within a table."""
+    if not isinstance(table, dict):
+        return table
+    nested = {node: own for node, own in table.items() if "." not in node and isinstance(own, dict)}
+    flat = {f"{node}.{name}": span for node, own in nested.items() for name, span in own.items()}
+    return {name: span for name, span in table.items() if name not in nested} | flat
+
+
+Ranges = Annotated[dict[str, Range], BeforeValidator(_dotted)]
+
+
+class Randomise(Settings):
+    train: Ranges = Field({}, description="A range for each `node.name` to draw in training and validation")
+    test: Ranges | None = Field(None, description="The same for the test; by default those of `train`")
+
+
 class Chart(Settings):
     title: str = Field("", description="Its heading")
     signals: list[str] = Field(min_length=1, description="What to draw over a test episode")
@@ -182,6 +200,7 @@ class Scenario(Settings):
     time: Timing = Field(description="Steps, episodes and periods")
     plants: dict[Name, PlantSpec] = Field(min_length=1, description="The FMUs")
     components: dict[str, Part] = Field({}, description="Weather, prices, schedules, sensors and so on")
+    randomise: Randomise = Field(Randomise(), description="Parameters and constant inputs to draw for each episode")
     task: Task = Field(Task(), description="Actions and observations")
     measures: dict[Name, Part] = Field({}, description="Meters. Each is a KPI, and can be a reward term")
     reward: Weights = Field({}, description="A weight for each measure in the reward; negative for costs")
@@ -234,6 +253,11 @@ class Scenario(Settings):
     def document(self) -> dict[str, Any]:
         """The scenario as plain data, with what it extends and every override merged in."""
         return self._document
+
+    def ranges(self, split: Split) -> dict[str, Range]:
+        """What the episodes of a split draw. A run that scores on validation never meets the test's plants."""
+        is_test = split == self.time.score_on == "test"
+        return self.randomise.test if is_test and self.randomise.test is not None else self.randomise.train
 
     def controller(self, name: str | None) -> Controller:
         if name is not None and name not in self.controllers:

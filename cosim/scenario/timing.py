@@ -1,5 +1,7 @@
 """A scenario's steps and episodes, and the periods that keep training apart from testing."""
 
+from collections.abc import Iterable
+from itertools import product
 from typing import Literal, Self
 
 import numpy as np
@@ -13,7 +15,7 @@ MIN_BASE_STEP = 1e-6  # late in a year, a double tells times apart to 4e-9 s
 MAX_BASE_STEPS = 1_000_000_000  # in an episode
 MAX_TEST_EPISODES = 10_000
 
-Split = Literal["train", "test"]
+Split = Literal["train", "validation", "test"]
 
 
 class Timing(Settings):
@@ -24,7 +26,11 @@ class Timing(Settings):
     episode: Duration = Field(gt=0, description="Length of an episode, after its warm-up")
     warmup: Duration = Field(0.0, description="Time at the start of each episode that KPIs leave out")
     train: list[Period] = Field([], description="Periods within which training episodes start at random")
+    validation: list[Period] = Field([], description="Periods on which settings are chosen, filled as `test` is")
     test: list[Period] = Field(min_length=1, description="Held-out periods, filled with episodes end to end")
+    score_on: Literal["test", "validation"] = Field(
+        "test", description="The periods that a run's results are for: `validation` while a sweep chooses settings"
+    )
     repeats: int = Field(1, ge=1, description="How often each test episode runs, with other random disturbances")
     coupling: Literal["gauss-seidel", "jacobi"] = Field(
         "gauss-seidel", description="Whether a plant sees the new outputs of those that feed it, or the last ones"
@@ -40,23 +46,26 @@ class Timing(Settings):
         whole_multiple(self.step, self.tick, "step")
         whole_multiple(self.episode, self.step, "episode")
         whole_multiple(self.warmup, self.step, "warmup")
-        for start, end in (*self.train, *self.test):
+        for start, end in (*self.train, *self.validation, *self.test):
             if end - start < self.length * (1 - 1e-12):
                 raise ValueError(
                     f"a period of {end - start:g} s cannot hold an episode with its warm-up, {self.length:g} s. "
                     "Lengthen the period or shorten the episode"
                 )
-        for train in self.train:
-            for test in self.test:
+        for use, periods in (("training", self.train), ("validation", self.validation)):
+            for (start, end), test in product(periods, self.test):
                 # Weather and prices repeat each year.
-                offset = (test[0] - train[0]) % YEAR
-                if offset < train[1] - train[0] or YEAR - offset < test[1] - test[0]:
+                offset = (test[0] - start) % YEAR
+                if offset < end - start or YEAR - offset < test[1] - test[0]:
                     raise ValueError(
-                        f"training (days {train[0] / DAY:g} to {train[1] / DAY:g}) overlaps testing "
+                        f"{use} (days {start / DAY:g} to {end / DAY:g}) overlaps testing "
                         f"(days {test[0] / DAY:g} to {test[1] / DAY:g}). Move one of the periods"
                     )
-        if sum((end - start) / self.length for start, end in self.test) * self.repeats >= MAX_TEST_EPISODES + 1:
-            raise ValueError(f"the test periods hold more than {MAX_TEST_EPISODES:,} episodes. Shorten them")
+        for use, periods in (("test", self.test), ("validation", self.validation)):
+            if sum((end - start) / self.length for start, end in periods) * self.repeats >= MAX_TEST_EPISODES + 1:
+                raise ValueError(f"the {use} periods hold more than {MAX_TEST_EPISODES:,} episodes. Shorten them")
+        if not getattr(self, self.score_on):
+            raise ValueError("score_on names the validation periods, and there are none. Add time.validation")
         return self
 
     @property
@@ -83,15 +92,22 @@ class Timing(Settings):
         return round(self.warmup / self.step)
 
     def test_starts(self) -> np.ndarray:
-        starts = [start + self.length * np.arange(int((end - start) / self.length + 1e-9)) for start, end in self.test]
-        return np.tile(np.concatenate(starts), self.repeats)
+        """Of the episodes that a run's results are for."""
+        return np.tile(self.end_to_end(getattr(self, self.score_on)), self.repeats)
+
+    def end_to_end(self, periods: Iterable[tuple[float, float]]) -> np.ndarray:
+        """The starts of the episodes that fill `periods`."""
+        length = self.length
+        return np.concatenate(
+            [start + length * np.arange(int((end - start) / length + 1e-9)) for start, end in periods]
+        )
 
     def random_starts(self, split: Split, shares: np.ndarray, parts: np.ndarray | None = None) -> np.ndarray:
         """For each number in [0, 1), the start of an episode that lies wholly within one period of the split.
 
         One that lies in none of the `parts` of those periods is drawn again, from what is left of its number.
         """
-        starts, left = self._draw(np.array(self.train if split == "train" else self.test), shares)
+        starts, left = self._draw(np.array(getattr(self, split)), shares)
         if parts is not None:
             slack, column = 1e-6 * self.step, starts[..., None]
             fits = ((column > parts[:, 0] - slack) & (column + self.length < parts[:, 1] + slack)).any(axis=-1)
