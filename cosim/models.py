@@ -30,10 +30,12 @@ class ResolvedModel:
     parameters: dict[str, float | str] = field(default_factory=dict)
     recipe: Recipe | None = field(default=None, repr=False)
     """A plant's, if it has the source."""
+    same_code_as: str = ""
+    """The `sha256` of an FMU that differs only in the data of its tables, and whose kernels it shares."""
 
     @cached_property
     def sha256(self) -> str:
-        return file_digest(self.path)
+        return self.same_code_as or file_digest(self.path)
 
     def save(self, destination: str | Path) -> Path:
         """Writes the FMU, with `parameters` built in, to a file named *.fmu, which it replaces whole or not at all."""

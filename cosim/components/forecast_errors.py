@@ -45,3 +45,8 @@ def temperature_errors(level: Level, hours: int, random: np.random.Generator | n
 def sun_errors(level: Level, hours: int, random: np.random.Generator | np.random.RandomState) -> np.ndarray:
     """Of the global horizontal irradiance by day, in W/m², one for each hour from the forecast's issue."""
     return _course(_SUN[level], random.laplace(size=hours))
+
+
+def forecast_sun(true: np.ndarray, errors: np.ndarray) -> np.ndarray:
+    """Between a fifth of the truth and twice it, so that nights stay dark."""
+    return np.clip(true - errors, 0.2 * true, 2 * true)

@@ -43,7 +43,7 @@ class FmuPlant(PlantComponent):
 
     @property
     def content(self) -> Any:
-        return [self.model.sha256, self.parameters]
+        return [self.model.sha256, self.parameters, *([self.model.path.name] if self.model.same_code_as else [])]
 
     @property
     def files(self) -> dict[str, str]:
