@@ -116,6 +116,7 @@ class RunFolder:
             "fidelity": job.fidelity,
             "seed": job.seed,
             "point": job.point,
+            "case": job.scenario.model_dump(include={"period", "price"}, exclude_none=True),
         }
         numbers = {name: value if math.isfinite(value) else None for name, value in figures.items()}
         results = {"figures": numbers, "units": units, "tuned": tuned or {}, "warnings": as_records(warnings)}
@@ -129,7 +130,7 @@ class RunFolder:
     def write_summary(self) -> None:
         rows = [
             {key: job[key] for key in ("controller", "fidelity", "seed")}
-            | {as_cell(key): _cell(value) for key, value in job["point"].items()}
+            | {as_cell(key): _cell(value) for key, value in (job.get("case", {}) | job["point"]).items()}
             | job["figures"]
             for job in self.finished_jobs()
         ]

@@ -204,6 +204,9 @@ class Scenario(Settings):
     task: Task = Field(Task(), description="Actions and observations")
     measures: dict[Name, Part] = Field({}, description="Meters. Each is a KPI, and can be a reward term")
     reward: Weights = Field({}, description="A weight for each measure in the reward; negative for costs")
+    constraints: dict[str, FiniteFloat | Literal["baseline"]] = Field(
+        {}, description='The most of a measure that an episode may have on average, or "baseline" for the baseline\'s'
+    )
     controllers: dict[Name, Controller] = Field({}, description="What to compare")
     sweep: dict[str, list[Any]] = Field({}, description="Keys, each with the values to run in every combination")
     analyses: list[ShortPart] = Field([], description="Kinds that add columns to the summary after each job")
@@ -222,7 +225,8 @@ class Scenario(Settings):
                 weights[f"controllers.{name}.stages.{number}.reward"] = stage.reward
             if controller.stages and not self.time.train:
                 raise ValueError(f"'{name}' trains, so time.train needs a period")
-        for place, terms in {**weights, "report.tradeoff": self.report.tradeoff or ()}.items():
+        others = {"constraints": list(self.constraints), "report.tradeoff": self.report.tradeoff or ()}
+        for place, terms in {**weights, **others}.items():
             for term in terms:
                 if term not in self.measures:
                     raise ValueError(f"{place}: there is no measure '{term}'. {suggest(term, self.measures)}")
