@@ -1,116 +1,201 @@
 """Model-predictive control, and the bound that perfect foresight sets."""
 
 from collections.abc import Mapping, Sequence
-from contextlib import closing
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
-from agents.mpc.forecasts import Forecasts
+from agents.mpc.forecasts import Quality
 from agents.mpc.model import Model
 from agents.mpc.observer import Observer
 from agents.mpc.planner import Plan, Planner
-from agents.mpc.predictor import Predictor, Situation
+from agents.mpc.predictor import Situation
+from agents.mpc.stages import Staging
+from agents.mpc.switching import Switches
 from cosim.base.durations import DAY, whole_multiple
 from cosim.base.errors import InputError, SimulationError
+from cosim.base.ports import positions
 from cosim.base.settings import Duration, Share
 from cosim.environment.protocols import Agent, Lanes, Starting, Summarising
+from cosim.scenario.schema import Controller
 
 _FIRST_ITERATIONS = 8
+_OUTLOOK, _ORACLES_OUTLOOK = 2, 4  # horizons beyond a plan's end
+_MAX_USUAL_STEPS = 1440
 
 
-def _whole_reward(model: Model) -> Model:
-    if model.left_out:
-        name = model.left_out[0]
-        raise InputError(f"a plan cannot count '{name}', which looks back. Give the controller reward.{name} = 0.")
-    if not (model.costs or model.bands):
-        raise InputError("there is nothing to plan for. Give a measure a weight under [reward].")
-    return model
+def usual_steps(env: Lanes) -> int:
+    """Of a horizon: a day, or less where the episodes or the steps are short."""
+    time = env.scenario.time
+    return max(1, min(int(DAY / time.step), time.steps, _MAX_USUAL_STEPS))
 
 
-class Mpc(Agent, Starting, Summarising):
-    """Plans for the scenario's reward, on its plants at `fidelity` and with the keys in `set` changed.
+def switches_of(model: Model, whole: Sequence[str] = (), least_run: float = 0.0) -> Switches:
+    is_whole = np.array([port.discrete for port in model.actions])
+    names = [port.name for port in model.actions]
+    is_whole[[place for name in whole for place in positions(names, name, "whole: there is no action")]] = True
+    if any((limits[is_whole] % 1).any() for limits in model.range):
+        raise InputError("whole: such an action needs whole numbers as its limits.")
+    if least_run and not is_whole.any():
+        raise InputError("`least_run` is for actions in whole numbers. List them under `whole`.")
+    return Switches(is_whole / np.ptp(model.range, axis=0), max(1, int(np.ceil(least_run / model.step - 1e-9))))
 
-    Call `start` after each reset. If a search fails, the best plan so far goes on, and `mpc_failures` counts it.
+
+class Receding(Agent, Starting, Summarising):
+    """Keeps a plan for each lane. Call `start` after each reset.
+
+    If a search fails, the best plan so far goes on, and `mpc_failures` counts it.
     """
 
-    def __init__(
-        self,
-        env: Lanes,
-        horizon: Duration = DAY,
-        step: Duration | None = None,
-        fidelity: str | None = None,
-        set: Mapping[str, Any] | None = None,
-        margin: NonNegativeFloat = 0.0,
-        correction: Share = 0.5,
-        iterations: PositiveInt = 3,
-        measured: Mapping[str, str] | None = None,
-        known: Sequence[str] = (),
-    ) -> None:
-        control_step = env.scenario.time.step
-        hold = whole_multiple(step or control_step, control_step, "step")
-        stages = whole_multiple(horizon, hold * control_step, "horizon")
-        if not stages:
-            raise InputError("the horizon must hold at least one step.")
-        model = _whole_reward(Model(env, fidelity, set))
-        self.observer = Observer(model, measured, correction, known)
-        self.planner = Planner(model, stages, hold, margin)
-        self._iterations, self._failures = iterations, 0
+    def __init__(self, observer: Observer, staging: Staging, switches: Switches, iterations: int) -> None:
+        observer.model.require_whole_reward()
+        self.observer, self.staging, self._iterations, self._first_switches = observer, staging, iterations, switches
+        self.planner = Planner(observer, steps := staging.steps + staging.beyond, steps // staging.block)
         self.plans: list[Plan] = []
-        self._steps = 0
+        self._steps = self._failures = 0
 
     def start(self, env: Lanes) -> None:
         self._steps = 0
 
     def act(self, observations: np.ndarray) -> np.ndarray:
-        planner, observer = self.planner, self.observer
         if self._steps:
-            observer.update(observations)
+            self.observer.update(observations)
+            self.plans = [plan.shifted() for plan in self.plans]
         else:
-            observer.start(observations)
-        if self._steps % planner.hold == 0:
-            starts = (
-                [plan.shifted() for plan in self.plans] if self._steps else [planner.new_plan()] * len(observations)
-            )
-            iterations = self._iterations if self._steps else max(self._iterations, _FIRST_ITERATIONS)
-            self.plans = [
-                planner.improve(observer.situation(lane, planner.stages * planner.hold), plan, iterations)
-                for lane, plan in enumerate(starts)
-            ]
-            self._failures += sum(plan.failed for plan in self.plans)
+            self.observer.start(observations)
+            self.plans = [self.planner.new_plan()] * len(observations)
+            self._switches = [self._first_switches] * len(observations)
+        self.plans = [self._improved(lane, plan) for lane, plan in enumerate(self.plans)]
         self._steps += 1
-        actions = planner.model.range.at_share(np.array([plan.shares[0] for plan in self.plans]))
-        observer.predict(actions)
+        self._failures += sum(plan.failed for plan in self.plans)
+        shares = [self._first_switches.rounded(plan.shares[:1])[0] for plan in self.plans]
+        self._switches = [own.after(taken) for own, taken in zip(self._switches, shares, strict=True)]
+        actions = self.observer.model.range.at_share(np.array(shares))
+        actions = np.where(self._first_switches.levels > 0, actions.round(), actions)
+        self.observer.predict(actions)
         return actions
+
+    def _improved(self, lane: int, plan: Plan) -> Plan:
+        staging, model = self.staging, self.observer.model
+        # Blocks follow the clock, as timetables and prices do.
+        step = round(model.env.system.times[lane] / model.step) if staging.is_fine else self._steps
+        if step % staging.block and not staging.is_fine:
+            return plan
+        edges = staging.edges(step, not self._steps)
+        situation = self.situation(lane, self.observer.forecasts.expected(lane, edges[-1]))
+        iterations = self._iterations if self._steps else max(self._iterations, _FIRST_ITERATIONS)
+        return self.planner.improve(situation, plan, edges, iterations, self._switches[lane])
+
+    def situation(self, lane: int, sources: np.ndarray) -> Situation:
+        shadow = self.observer.shadow
+        previous = shadow.readings[lane, shadow.signals] if self._steps else None
+        return replace(self.observer.situation(lane, sources), previous=previous)
 
     def summary(self) -> dict[str, float]:
         return {"mpc_failures": self._failures}
 
+    def close(self) -> None:
+        self.planner.close()
+        self.observer.close()
 
-class Oracle(Agent, Starting):
-    """Plans each whole episode at its start, on the true plant and knowing all that will come."""
 
-    def __init__(self, env: Lanes, iterations: PositiveInt = 40) -> None:
-        self._iterations = iterations
-        _whole_reward(Model(env, foresight=True))
+class Mpc(Receding):
+    """Plans for the scenario's reward, on its plants at `fidelity` and with the keys in `set` changed."""
 
-    def start(self, env: Lanes) -> None:
-        model, steps, plans = Model(env, foresight=True), env.scenario.time.steps, []
-        with (
-            closing(Forecasts(model)) as forecasts,
-            closing(Planner(model, steps)) as planner,
-            closing(Predictor(model, env.num_envs, keep_going=False)) as beginning,
-        ):
-            beginning.actions[:], beginning.sources[:] = env.system.drive, forecasts.present()
-            beginning.start(env.system.times)
-            for lane, (time, states) in enumerate(zip(env.system.times, beginning.read_states(), strict=True)):
-                situation = Situation(time, states, forecasts.true(lane, steps))
-                plan = planner.improve(situation, planner.new_plan(), self._iterations, settled=2e-5)
-                if plan.failed:  # a poor plan would pass for a bound
-                    raise SimulationError("The oracle", "its search for a plan failed", lane)
-                plans.append(model.range.at_share(plan.shares))
-        self._actions = iter(np.stack(plans, axis=1))
+    def __init__(
+        self,
+        env: Lanes,
+        horizon: Duration | None = None,
+        step: Duration | None = None,
+        fidelity: str | None = None,
+        set: Mapping[str, Any] | None = None,
+        margin: NonNegativeFloat = 0.0,
+        caution: NonNegativeFloat = 0.5,
+        correction: Share = 0.5,
+        iterations: PositiveInt = 1,
+        measured: Mapping[str, str] | None = None,
+        known: Sequence[str] = (),
+        forecast: Quality = "medium",
+        whole: Sequence[str] = (),
+        least_run: Duration = 0.0,
+    ) -> None:
+        control_step = env.scenario.time.step
+        hold = whole_multiple(step or control_step, control_step, "step")
+        stages = (
+            -(-usual_steps(env) // hold) if horizon is None else whole_multiple(horizon, hold * control_step, "horizon")
+        )
+        if not stages:
+            raise InputError("the horizon must hold at least one step.")
+        model = self._model_of(env, fidelity, set, measured)
+        staging = Staging(stages * hold, hold) if step else Staging.usual(stages, 0 if horizon else _OUTLOOK * stages)
+        super().__init__(
+            Observer(model, correction, known, forecast), staging, switches_of(model, whole, least_run), iterations
+        )
+        self._margin, self._caution = margin, caution
 
-    def act(self, observations: np.ndarray) -> np.ndarray:
-        return next(self._actions)
+    def _model_of(self, env: Lanes, *knowledge: Any) -> Model:
+        return Model(env, *knowledge, looks_ahead=True)
+
+    def situation(self, lane: int, sources: np.ndarray) -> Situation:
+        margins = self._margin + self._caution * self.observer.errors[1, lane]
+        return replace(super().situation(lane, sources), margins=margins)
+
+
+class Adviser(Mpc):
+    """What the MPC of `controller` would do in each lane, whoever runs the plant and through whatever actions.
+
+    It reads the true states and parameters. Call `start` after a reset, and `act` before every step.
+    """
+
+    def __init__(self, env: Lanes, controller: Controller, **settings: Any) -> None:
+        self._controller = controller
+        super().__init__(env, **settings)
+
+    def _model_of(self, env: Lanes, *knowledge: Any) -> Model:
+        model = Model(env, looks_ahead=True, other=self._controller)
+        if missing := [name for name in model.loops if name not in env.system.schedule.names]:
+            raise InputError(f"the teacher acts through '{missing[0]}', which its pupil lacks.")
+        return model
+
+
+class Oracle(Receding):
+    """Plans each whole episode at its start, on the true plant and knowing all that will come.
+
+    It pays for the warm-up, and plans on past the end, so that it neither starts with a free store nor runs one down.
+    """
+
+    def __init__(
+        self, env: Lanes, iterations: PositiveInt = 40, whole: Sequence[str] = (), least_run: Duration = 0.0
+    ) -> None:
+        model, time = Model(env, looks_ahead=True, foresight=True), env.scenario.time
+        staging = Staging(time.steps + _ORACLES_OUTLOOK * usual_steps(env))
+        super().__init__(Observer(model, 0), staging, switches_of(model, whole, least_run), iterations)
+        # Else the model, with its coarser steps, would stray from the plant.
+        self._follows = self._first_switches.levels.any() or self.observer.shadow.system.ticks > 1
+        self._sources: dict[int, np.ndarray] = {}
+
+    def _improved(self, lane: int, plan: Plan) -> Plan:
+        if self._steps:
+            return self._followed(lane, plan) if self._follows else plan
+        self._sources[lane] = self.observer.forecasts.true(lane, self.staging.steps)
+        situation, steps = self.situation(lane, self._sources[lane]), self.observer.model.env.scenario.time.steps
+        block = Staging.usual(usual_steps(self.observer.model.env)).block
+        after = steps + Staging(self.staging.steps - steps, 2 * block).edges()
+        for length in sorted({block, 1}, reverse=True):
+            edges, iterations = np.append(np.arange(0, steps, length), after), -(-self._iterations // 2)
+            prices = None if plan.state_prices is None else 0 * plan.state_prices  # its end lies far enough off
+            plan = replace(plan, state_prices=prices, age=np.inf)
+            plan = self.planner.improve(situation, plan, edges, iterations, self._switches[lane], settled=3e-4)
+        if plan.failed:  # a poor plan would pass for a bound
+            raise SimulationError("The oracle", "its search for a plan failed", lane)
+        return plan
+
+    def _followed(self, lane: int, plan: Plan) -> Plan:
+        sources = self._sources[lane][self._steps :]
+        edges = np.arange(min(len(sources), 4 + 2 * self._first_switches.least_run))
+        return self.planner.improve(self.situation(lane, sources), plan, edges, 2, self._switches[lane])
+
+    def summary(self) -> dict[str, float]:
+        return {}

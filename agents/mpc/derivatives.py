@@ -1,93 +1,93 @@
-"""How each stage of a plan answers small changes of its states and actions. Every change is a lane."""
+"""How each stage of a plan answers small changes of its states and actions. One step stands for all of a stage."""
 
 import numpy as np
 
-from agents.mpc.model import Model
-from agents.mpc.predictor import Predictor, Situation, perturbations
+from agents.mpc.probes import Points, Probed, Probes
 from agents.mpc.quadratic import Linearised
+from cosim.base.durations import HOUR
 
-_GRADIENT_STEP, _CURVATURE_STEP = 0.01, 0.1  # of an action's range
-_MAX_GROUPS = 6
+_GRADIENT_STEP, _CURVATURE_STEP = 0.01, 0.1  # of an action's range, or of what the actions can do to the states
+_DEAD = 1e-3  # of an action's effect in other stages
+MAX_GROUPS = 6
 
 
 class Derivatives:
-    """Around a plan: the `states` as each stage starts, and its actions' `shares`."""
+    """States are counted along the rows of `changes`, and actions in shares of their ranges."""
 
-    def __init__(self, model: Model, stages: int, hold: int) -> None:
-        self._model, self._stages, self._hold = model, stages, hold
-        self._probes: dict[int, Predictor] = {}
+    def __init__(self, probes: Probes, changes: np.ndarray, measures: np.ndarray) -> None:
+        self._probes, self._changes, self._measures = probes, changes, measures
+        self._lanes, self._model = probes.lanes, probes.lanes.model
+        count = len(self._model.actions)
+        self._to_drives = np.eye(count, self._lanes.system.drive.shape[1]) * np.ptp(self._model.range, axis=0)[:, None]
 
-    def _probe(
-        self, situation: Situation, states: np.ndarray, shares: np.ndarray
-    ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-        """Runs each stage from several states and actions, which are (stages, probes, ...).
+    def _results(self, probed: Probed) -> np.ndarray:
+        """The states at the step's end, the bands' signals, the peaks' levels and the cost."""
+        lanes, after = self._lanes, probed.after
+        levels = after[..., lanes.peaks] * HOUR / self._model.step
+        parts = probed.states @ self._measures, after[..., lanes.signals], levels, lanes.cost(after)[..., None]
+        return np.concatenate(parts, axis=-1)
 
-        Returns the states at its end, the bands' signals and the cost, with the same two axes first.
-        """
-        count, actions = shares.shape[1], self._model.range.at_share(shares)
-        lanes = self._probes[count] = self._probes.get(count) or Predictor(self._model, count)
-        ends, readings = np.empty(states.shape), np.empty((self._stages, self._hold, *lanes.readings.shape))
-        for step, sources in enumerate(situation.sources):
-            stage, held = divmod(step, self._hold)
-            lanes.actions[:], lanes.sources[:] = actions[stage], sources
-            if not step:
-                lanes.start(situation.time, states[0])
-            elif held:
-                lanes.move_states(ends[stage] + situation.drift)
-            else:
-                lanes.move_states(states[stage])
-                lanes.system.refresh()
-            lanes.system.step()
-            ends[stage], readings[stage, held] = lanes.read_states(), lanes.readings
-        signals = readings[..., lanes.signals].transpose(0, 2, 1, 3).reshape(self._stages, count, -1)
-        return ends, signals, np.diff(lanes.cost(readings[:, -1]), axis=0, prepend=0)
+    def _shares(self, points: Points) -> np.ndarray:
+        return self._model.range.share_of(points.drives[:, : len(self._to_drives)])
 
-    def linearise(
-        self, situation: Situation, states: np.ndarray, shares: np.ndarray, curvature: np.ndarray
-    ) -> Linearised:
-        count, actions = states.shape[1], shares.shape[1]
-        state_steps = perturbations(np.abs(states).max(axis=0))
-        action_steps = np.where(shares < 0.5, _GRADIENT_STEP, -_GRADIENT_STEP)
-        free = count * (self._stages > 1)  # the first stage's states are given
-        picks = np.eye(1 + free + actions)
-        from_states = states[:, None] + np.pad(picks[:, 1 : 1 + free], ((0, 0), (0, count - free))) * state_steps
-        with_shares = shares[:, None] + picks[:, 1 + free :] * action_steps[:, None]
-        ends, signals, costs = self._probe(situation, from_states, with_shares)
-        steps = np.hstack([np.ones((self._stages, free)), action_steps])
-        dynamics, jacobian = (
-            (values[:, 1:] - values[:, :1]).transpose(0, 2, 1) / steps[:, None]
-            for values in ((ends / state_steps)[..., :free], signals)
-        )
-        gradient = (costs[:, 1:] - costs[:, :1]) / steps
-        gradient[:, free:] -= action_steps / 2 * np.diagonal(curvature, axis1=1, axis2=2)
-        # From perturbations to units in which no action moves a state by much more than 1, whatever its own unit.
-        units = np.maximum(np.abs(dynamics[..., free:]).max(axis=(0, 2)), 1)
-        columns = np.append(units, np.ones(actions))
-        return Linearised(dynamics / units[:, None] * columns, jacobian * columns, gradient * columns, curvature)
+    def _of_step(self, points: Points, levels: np.ndarray, curvature: np.ndarray, free: int) -> np.ndarray:
+        """(stages, results, variables). `levels` is the share between two whole numbers, or 0 for a smooth action."""
+        shares, count = self._shares(points), len(self._changes)
+        inwards, picks = np.where(shares < 0.5, 1.0, -1.0), np.eye(1 + free + len(levels))
+        steps = np.where(levels > 0, levels, _GRADIENT_STEP * inwards)
+        states = _GRADIENT_STEP * picks[:, 1 : 1 + free] @ self._changes[:free]
+        drives = picks[:, 1 + free :] * steps[:, None] @ self._to_drives
+        results = self._results(self._probes.around(points, states, drives))
+        moved = np.nan_to_num(results[:, 1:] - results[:, :1])
+        slopes = np.zeros((len(shares), count + len(levels), results.shape[2]))
+        slopes[:, :free], slopes[:, count:] = moved[:, :free] / _GRADIENT_STEP, moved[:, free:] / steps[..., None]
+        bends = curvature[..., 0] + np.square(curvature[..., 1:]).sum(axis=2)
+        slopes[:, count:, -1] -= steps / 2 * bends
 
-    def curvature(self, situation: Situation, states: np.ndarray, shares: np.ndarray) -> np.ndarray:
-        """Of each stage's cost in its actions, made convex.
+        # Within a dead zone, such as a set point that is not in force, only a long move shows what the action does.
+        sizes = np.abs(slopes[:, count:])
+        stages, actions = np.nonzero((sizes <= _DEAD * sizes.max(axis=0)).all(axis=2) & (levels == 0))
+        if len(stages):
+            far = ((inwards > 0) - shares)[stages, actions, None]
+            reached = self._results(self._probes.run(points, stages, drives=far * self._to_drives[actions]))
+            slopes[stages, count + actions] = np.nan_to_num(reached - results[stages, 0]) / far
+        return slopes.swapaxes(1, 2)
+
+    def linearise(self, points: Points, lengths: np.ndarray, levels: np.ndarray, curvature: np.ndarray) -> Linearised:
+        """`lengths` are the stages' steps. `curvature` is that of one step."""
+        count = len(self._changes)
+        step = self._of_step(points, levels, curvature, count * (lengths.sum() > 1))  # the first states are given
+        totals, whole = count + self._lanes.signals.stop, step.copy()
+        for done in range(1, lengths.max()):
+            longer = np.flatnonzero(lengths > done)
+            later = step[longer, :, :count] @ whole[longer, :count]
+            later[..., count:] += step[longer, :, count:]
+            later[:, totals:] += whole[longer, totals:]
+            whole[longer] = later
+        by_stage = lengths[:, None, None]
+        diagonal, factors = curvature[..., 0] * lengths[:, None], curvature[..., 1:] * np.sqrt(by_stage)
+        parts = whole[:, :count], whole[:, count:totals], whole[:, totals:-1] / by_stage, whole[:, -1]
+        return Linearised(*parts, diagonal, factors)
+
+    def curvature(self, points: Points, levels: np.ndarray) -> np.ndarray:
+        """Of a step's cost in its smooth actions, made convex: for each action a diagonal entry, and then its factors.
 
         Each action is paired with itself and with a few groups of actions, since all pairs would be too many. The
         rest follows by Nyström's approximation, which is exact for few actions, or for a cost of a few totals.
         """
-        count = shares.shape[1]
-        units = np.eye(count)
-        groups = np.array([part.sum(axis=0) for part in np.array_split(units, min(count, _MAX_GROUPS))])
-        partners = np.concatenate([np.broadcast_to(groups, (count, *groups.shape)), units[:, None]], axis=1)
+        shares, units = self._shares(points), np.eye(len(levels))
+        groups = np.array([part.sum(axis=0) for part in np.array_split(units, min(len(units), MAX_GROUPS))])
+        partners = np.concatenate([np.broadcast_to(groups, (len(units), *groups.shape)), units[:, None]], axis=1)
         corners = np.stack(np.broadcast_arrays(units[:, None] + partners, 0.0, units[:, None], partners))
-        picks, places = np.unique(corners.reshape(-1, count), axis=0, return_inverse=True)
+        picks, places = np.unique(corners.reshape(-1, len(units)), axis=0, return_inverse=True)
         steps = np.where(shares < 0.5, _CURVATURE_STEP, -_CURVATURE_STEP)
-        from_states = np.repeat(states[:, None], len(picks), axis=1)
-        *_, costs = self._probe(situation, from_states, shares[:, None] + picks * steps[:, None])
+        drives = picks * (steps * (levels == 0))[:, None] @ self._to_drives
+        costs = self._lanes.cost(self._probes.around(points, np.zeros((1, points.states.shape[1])), drives).after)
         both, neither, own, partner = costs[:, places.reshape(corners.shape[:-1])].swapaxes(0, 1)
         bends = np.nan_to_num(both + neither - own - partner)
-        mixed = bends[..., :-1]
-        measured = mixed @ np.linalg.pinv(groups @ mixed, rcond=1e-3, hermitian=True) @ mixed.transpose(0, 2, 1)
-        measured[:, range(count), range(count)] = bends[..., -1]
-        values, vectors = np.linalg.eigh(measured / (steps[:, None] * steps[..., None]))
-        return vectors * np.abs(values)[:, None] @ vectors.transpose(0, 2, 1)
-
-    def close(self) -> None:
-        for predictor in self._probes.values():
-            predictor.close()
+        values, vectors = np.linalg.eigh(groups @ bends[..., :-1])
+        sizes = np.abs(values)
+        sizes[sizes <= 1e-3 * sizes.max(axis=1, keepdims=True)] = np.inf
+        factors = bends[..., :-1] @ vectors / np.sqrt(sizes[:, None]) / steps[..., None]
+        diagonal = np.abs(bends[..., -1]) / steps**2 - np.square(factors).sum(axis=2)
+        return np.concatenate([diagonal.clip(0)[..., None], factors], axis=2)

@@ -1,14 +1,17 @@
-"""A scenario as a controller may know it: its plants and measures, cut off from all that comes from outside."""
+"""A scenario as a controller may know it: its plants, loops and measures, cut off from all that comes from outside."""
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from cosim.base.durations import HOUR
 from cosim.base.errors import InputError
 from cosim.base.ports import Port
 from cosim.base.scaling import ActionRange
-from cosim.components.meters import Discomfort, Meter, TrackingError
+from cosim.components.control import Pid
+from cosim.components.meters import Discomfort, Meter, PeakMeter, TrackingError, Travel
 from cosim.components.series import Forecast
 from cosim.components.signals import Noise
 from cosim.environment.protocols import Lanes
@@ -16,8 +19,10 @@ from cosim.master.component import Component, Forecasting
 from cosim.master.network import CONSTANT, DRIVEN, Network, Node, Signal, Wire
 from cosim.native.frames import component_kernel
 from cosim.native.memory import Pointer, Record
-from cosim.scenario.assembly import component_nodes, plant_node
+from cosim.scenario.assembly import Assembly, component_nodes, plant_node
 from cosim.scenario.loading import at_fidelity, load_scenario
+from cosim.scenario.rates import base_step, pace
+from cosim.scenario.schema import Controller
 
 
 @component_kernel
@@ -40,27 +45,42 @@ class _Relay(Component):
 class Model:
     """`sources` are the signals of the real system that the model takes from a forecast.
 
-    `costs` are the weighted meters that add up step by step, and `bands` those that keep a signal within limits.
+    Of the weighted meters, `costs` add up step by step, and `bands` keep a signal within limits. Only a model that
+    `looks_ahead` has `peaks`, and travel among its bands. It is that of the environment's own controller, or of
+    `other`. With that or `foresight` it `is_told` the plants' true states and parameters.
+    `measured` gives the observation for each output; by default, observed outputs stand for themselves.
     """
 
     def __init__(
-        self, env: Lanes, fidelity: str | None = None, changes: Mapping[str, Any] | None = None, foresight: bool = False
+        self,
+        env: Lanes,
+        fidelity: str | None = None,
+        changes: Mapping[str, Any] | None = None,
+        measured: Mapping[str, str] | None = None,
+        *,
+        looks_ahead: bool = False,
+        foresight: bool = False,
+        other: Controller | None = None,
     ) -> None:
-        self.env, self.real = env, env.assembly.network
+        assembly = Assembly(env.scenario, other) if other else env.assembly
+        self.env, self.real, self.controller = env, assembly.network, other or env.controller
         self.scenario = at_fidelity(load_scenario(env.scenario, changes), fidelity)
-        self.step, self.actions = env.scenario.time.step, env.assembly.actions
+        self.step, self.actions, self.meters = env.scenario.time.step, assembly.actions, assembly.meters
+        self._weights = assembly.weights if other else env.weights
         self.range = ActionRange.of(self.actions)
-        if not self.actions or any(port.discrete for port in self.actions):
-            raise InputError("a plan needs actions that vary smoothly. List such inputs under task.actions.")
-        self._looking_back = {name: meter for name, meter in env.assembly.meters.items() if _looks_back(meter)}
-        self.left_out = [name for name in self._looking_back if env.weights.get(name)]
-        meters, weights = env.assembly.meters, self.weights
-        counted = [name for name in meters if weights[name] and name not in self._looking_back]
-        self.bands = [name for name in counted if isinstance(meters[name], Discomfort | TrackingError)]
-        self.costs = [name for name in counted if name not in self.bands]
-        self._foresight, self._inner = foresight, set[str]()
+        if not self.actions or (any(port.discrete for port in self.actions) and not looks_ahead):
+            raise InputError("it needs actions that vary smoothly. List such inputs under task.actions.")
+        self._looking_back = {name for name, meter in self.meters.items() if _looks_back(meter)}
+        weighted = {name: meter for name, meter in self.meters.items() if self.weights.get(name)}
+        known = (Discomfort, TrackingError, Travel) if looks_ahead else (Discomfort, TrackingError)
+        self.bands = [name for name, meter in weighted.items() if isinstance(meter, known)]
+        self.peaks = [name for name, meter in weighted.items() if looks_ahead and isinstance(meter, PeakMeter)]
+        self.costs = [name for name in weighted if name not in (*self.bands, *self._looking_back)]
+        counted = (*self.bands, *self.peaks, *self.costs)
+        self.left_out = [name for name, meter in weighted.items() if name not in counted and not meter.parts]
+        self._foresight, self.is_told, self._inner = foresight, foresight or other is not None, set[str]()
         self._relayed: dict[str, set[str]] = {}
-        for name in (*self.scenario.plants, *self.bands, *self.costs):
+        for name in (*self.scenario.plants, *counted):
             self._include(name)
         self.sources = [
             signal
@@ -68,25 +88,53 @@ class Model:
             for signal in self.real.outputs[name]
             if signal.port.name in ports
         ]
+        self.loops = sorted(name for name in self._inner if isinstance(self.real.nodes[name].component, Pid))
+        self.measured = {} if self.is_told else dict(measured or {name: name for name in self._observed_outputs()})
 
     @property
     def weights(self) -> dict[str, float]:
-        """The reward's. A sum that looks back hands its weight down, so that its other parts still count."""
-        weights = dict(self.env.weights)
-        waiting = [(self._looking_back[name], weights[name]) for name in self.left_out]
+        """The reward's. A sum that looks back hands its weight down to its parts."""
+        weights = dict(self._weights)
+        waiting = [(self.meters[name], weight) for name, weight in weights.items() if name in self._looking_back]
         for meter, weight in waiting:
             for part, factor in meter.parts:
+                if part.name in weights:
+                    weights[part.name] += weight * factor
                 if part.name in self._looking_back:
                     waiting.append((part, weight * factor))
-                elif part.name in weights:
-                    weights[part.name] += weight * factor
         return weights
+
+    def drawn(self, network: Network, lanes: Any) -> dict[str, Any]:
+        """What the episodes of these real lanes have drawn for the nodes of `network`."""
+        drawn = self.env.drawn
+        own = [name for name in drawn if not isinstance(_component(network, name.partition(".")[0]), _Relay | None)]
+        return {name: drawn[name][np.atleast_1d(lanes)].tolist() for name in own}
+
+    def true_parameters(self, network: Network, lanes: Any) -> dict[str, Any]:
+        return self.drawn(network, lanes) if self.is_told else {}
 
     def require_bands(self) -> None:
         if not self.bands:
             raise InputError(
                 "there is no band to protect. Give a measure of kind 'discomfort' a weight under [reward]."
             )
+
+    def require_whole_reward(self) -> None:
+        for name in self.left_out:
+            raise InputError(f"a plan cannot count '{name}', which looks back. Give the controller reward.{name} = 0.")
+        if not (self.costs or self.bands or self.peaks):
+            raise InputError("there is nothing to plan for. Give a measure a weight under [reward].")
+
+    def _observed_outputs(self) -> list[str]:
+        """An output that jumps with an input says nothing sure of the states."""
+        names, network = [], self.env.assembly.network
+        for signal in self.env.assembly.observations:
+            name = network.name_of(signal)
+            if signal.node in self.scenario.plants and name in self.env.observation_names:
+                plant = network.nodes[signal.node].component
+                if not (signal.port.hidden or any(plant.follows(signal.port, port) for port in plant.inputs)):
+                    names.append(name)
+        return names
 
     def _is_source(self, name: str) -> bool:
         """A plain function of other sources is not one, but is computed from their forecasts."""
@@ -98,9 +146,9 @@ class Model:
 
     def _include(self, name: str) -> None:
         component = self.real.nodes[name].component
-        if component.role in ("block", "memory") and _remembers(component):
+        if component.role in ("block", "memory") and _remembers(component) and not isinstance(component, Pid):
             raise InputError(
-                f"a plan cannot pass through '{name}', which has a state. Make the plant's inputs the actions."
+                f"a plan cannot pass through '{name}', which has a state and is no `pid`. Make what it sets an action."
             )
         self._inner.add(name)
         for source in (wire.source for wire in self.real.wires[name]):
@@ -111,13 +159,13 @@ class Model:
             else:
                 self._include(source.node)
 
-    def network(self) -> Network:
-        """A new network, driven by the actions and then by the sources. Noise takes its mean."""
-        nodes = [plant_node(self.scenario, name, plant) for name, plant in self.scenario.plants.items()]
-        for node in component_nodes(self.scenario, self.env.controller):
-            if node.name in self._inner:
-                quiet = {"deviation": 0.0} if isinstance(node.component, Noise) else {}
-                nodes.append(replace(node, inputs={**node.inputs, **quiet}, period=node.period or node.usual_period))
+    def network(self) -> tuple[Network, float]:
+        """A new network, driven by the actions and then by the sources, and its base step."""
+        time = self.scenario.time
+        plants = [plant_node(self.scenario, name, plant) for name, plant in self.scenario.plants.items()]
+        nodes = [
+            self._stand_in(node) for node in component_nodes(self.scenario, self.controller) if node.name in self._inner
+        ]
         driven = list(self.actions)
         for name in self._relayed:
             signals = [signal for signal in self.sources if signal.node == name]
@@ -126,21 +174,42 @@ class Model:
                 replace(port, low=signal.port.low, high=signal.port.high)
                 for port, signal in zip(relay.inputs, signals, strict=True)
             ]
-        return Network(nodes, driven)
+        network = Network([*plants, *nodes], driven)
+        quick = any(node.component.is_feedback and node.component.in_loop for node in nodes)
+        step = base_step(time, plants, nodes, "train" if quick else "coarse")
+        pace(network, time, step)
+        return network, step
+
+    def _stand_in(self, node: Node) -> Node:
+        """Noise takes its mean, and a peak's meter counts the energy whose rate that peak is."""
+        if isinstance(node.component, Noise):
+            return replace(node, inputs={**node.inputs, "deviation": 0.0})
+        if isinstance(node.component, PeakMeter):
+            meter, feeds = node.component.as_energy(node.inputs)
+            return replace(node, component=meter, inputs=feeds)
+        return node
 
     def band_wires(self, network: Network) -> list[tuple[str, float, Sequence[Wire]]]:
         """For each element of each band: its measure, its factor, and the wires of signal, limits and weight."""
         elements: list[tuple[str, float, Sequence[Wire]]] = []
         for name in self.bands:
-            copies, tracks = network.copies[name], isinstance(network.nodes[name].component, TrackingError)
-            factor = self.step if tracks else self.step / HOUR / copies
-            roles = ("signal", "setpoint", "setpoint", "scale") if tracks else ("signal", "lower", "upper", "weight")
+            meter = network.nodes[name].component
+            if isinstance(meter, Discomfort):
+                factor, roles = self.step / HOUR / network.copies[name], ("signal", "lower", "upper", "weight")
+            elif isinstance(meter, TrackingError):
+                factor, roles = self.step, ("signal", "setpoint", "setpoint", "scale")
+            else:
+                factor, roles = 1.0, ("signal", "scale", "scale", "scale")  # travel has no limits to read
             elements += [(name, factor, [wires[role] for role in roles]) for wires in network.wires_by_copy(name)]
         return elements
 
     def is_squared(self, name: str) -> bool:
-        tracks = isinstance(self.real.nodes[name].component, TrackingError)
+        tracks = isinstance(self.meters[name], TrackingError)
         return tracks and bool(self.real.wires_by_copy(name)[0]["squared"].source.port.default)
+
+
+def _component(network: Network, name: str) -> Component | None:
+    return network.nodes[name].component if name in network.nodes else None
 
 
 def _looks_back(meter: Meter) -> bool:

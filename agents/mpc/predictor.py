@@ -1,17 +1,21 @@
 """A model in lanes, started from any state."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
+from typing import Any, cast
 
 import numpy as np
 
 from agents.mpc.model import Model
+from cosim.components.meters import Travel
 from cosim.environment.lanes import weighted_reward
+from cosim.master.network import CONSTANT
 from cosim.master.plant import PlantComponent
+from cosim.master.snapshots import Snapshot
 from cosim.master.system import System
 
-_STATE_PERTURBATION = 1e-3
+Memory = Snapshot | None  # what a model with events remembers besides its states
 
 
 @dataclass(frozen=True)
@@ -19,60 +23,136 @@ class Situation:
     time: float
     states: np.ndarray
     sources: np.ndarray  # (steps, sources)
-    drift: np.ndarray | float = 0.0  # added to the states after each step
-    signal_drift: np.ndarray | float = 0.0  # its effect on the bands' signals
+    memory: Memory = None
+    drift: np.ndarray = field(default_factory=lambda: np.zeros((0, 0)))  # (steps, signals): what the bias adds
+    margins: np.ndarray | float = 0.0  # how far inside each band to aim
+    previous: np.ndarray | None = None  # the bands' signals after the last step
+    peaks: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))  # the level paid for, and the price above it
+    parameters: Mapping[str, Any] = field(default_factory=dict)
 
 
-def perturbations(states: np.ndarray) -> np.ndarray:
-    """A change of each state that stands well above the integrator's error."""
-    return _STATE_PERTURBATION * np.maximum(np.abs(states), 1)
+@dataclass(frozen=True)
+class Course:
+    """Of one lane. `states` and `memories` are those at each edge, and `readings` those after each step."""
+
+    states: np.ndarray
+    readings: np.ndarray
+    memories: Sequence[Memory]
 
 
 class Predictor:
-    """A row of `readings` holds the bands' signals, the `measured` outputs, the bands' lower limits, upper limits
-    and weights, and the totals of the costs. The attributes of those names are slices of it."""
+    """A row of `readings` holds the bands' signals, the measured outputs, what else the costs read, the bands' lower
+    limits, upper limits and weights, and the totals of the costs and peaks. The attributes of those names are slices.
 
-    def __init__(self, model: Model, lanes: int, measured: Sequence[str] = (), keep_going: bool = True) -> None:
-        self.model = model
-        network, time = model.network(), model.scenario.time
+    The states are those of the plants, and then those of the loops.
+    """
+
+    def __init__(self, model: Model, lanes: int, keep_going: bool = True) -> None:
+        self.model, (network, step) = model, model.network()
         elements = model.band_wires(network)
         self._names, self._factors = [name for name, _, _ in elements], np.array([factor for _, factor, _ in elements])
         self.squared = np.array([model.is_squared(name) for name in self._names], dtype=bool)
+        self.travels = np.array([isinstance(model.meters[name], Travel) for name in self._names], dtype=bool)
         wires = [[element[2][part] for element in elements] for part in range(4)]
-        groups = [[wire.source for wire in part] for part in wires]
-        groups.insert(1, [signal for name in measured for signal in network.find(name, "measured: ")])
-        groups.append([network.outputs[name][0] for name in model.costs])
+        signals, *limits = ([wire.source for wire in part] for part in wires)
+        measured = [signal for name in model.measured for signal in network.find(name, "measured: ")]
+        meters = [name for name, node in network.nodes.items() if node.component.role == "meter"]
+        read = [wire.source for name in meters if name not in model.bands for wire in network.wires[name]]
+        metered = [signal for signal in read if signal.node not in (CONSTANT, *meters)]
+        totals = [[network.outputs[name][0] for name in names] for names in (model.costs, model.peaks)]
+        groups = [signals, measured, metered, *limits, *totals]
         edges = np.cumsum([0, *map(len, groups)])
-        self.signals, self.measured, self.lower, self.upper, self.weight, self.costs = map(slice, edges, edges[1:])
+        self.signals, self.measured, self.metered, *later = map(slice, edges, edges[1:])
+        self.lower, self.upper, self.weight, self.costs, self.peaks = later
         self._scales, self._offsets = np.ones(edges[-1]), np.zeros(edges[-1])
         for columns, part in zip((self.signals, self.lower, self.upper, self.weight), wires, strict=True):
             self._scales[columns], self._offsets[columns] = [w.scale for w in part], [w.offset for w in part]
         self._converts = bool((self._scales != 1).any() or self._offsets.any())
 
-        recorded = [signal for group in groups for signal in group]
-        self.system = System(network, recorded, lanes, time.tick, time.ticks, time.coupling, 1, keep_going)
+        recorded, coupling = [signal for group in groups for signal in group], model.scenario.time.coupling
+        self.system = System(network, recorded, lanes, step, round(model.step / step), coupling, 1, keep_going)
         self.actions, self.sources = np.split(self.system.drive, [len(model.actions)], axis=1)
-        self._plants: list[tuple[PlantComponent, slice]] = []
-        self.state_names: list[str] = []
-        for name in model.scenario.plants:
-            plant = self.system.plants[name]
+        self.plants: list[PlantComponent] = [self.system.plants[name] for name in model.scenario.plants]
+        for plant in self.plants:
             if not plant.can_move_states:
                 self.close()
                 plant.refuse("have its states set, as a plan needs")
-            first = len(self.state_names)
-            self.state_names += [f"{name}.{state}" for state in plant.state_names]
-            self._plants.append((plant, slice(first, len(self.state_names))))
+        self._state_names = [f"{plant.name}.{state}" for plant in self.plants for state in plant.state_names]
+        self._loops = [self.system.storage.states[name] for name in model.loops]
+        edges = np.cumsum([0, *(len(own.state_names) for own in self.plants), *(own.shape[1] for own in self._loops)])
+        self._columns, self.state_count = list(map(slice, edges, edges[1:])), int(edges[-1])
+        self.loop_states = slice(len(self._state_names), None)
+        self._parameters: Mapping[str, Any] = {}
+        self._is_filled = False  # every lane has been started
 
-    def start(self, times: Any, states: np.ndarray | None = None, lanes: np.ndarray | None = None) -> None:
-        """With the present `actions` and `sources`. Without `states`, the model starts from its own."""
-        if states is not None and self.system.can_rewind:
-            self.system.rewind(times)
+    def begin(self, times: Any, lanes: Any = None, parameters: Mapping[str, Any] | None = None) -> None:
+        """From the model's own start, with the present `actions` and `sources`."""
+        self.system.reset(lanes, times, 0, parameters, self.system.drive[self.system.lane_numbers(lanes)])
+
+    def start(
+        self, times: Any, states: np.ndarray, memories: Sequence[Memory] = (), parameters: Mapping[str, Any] = {}
+    ) -> None:
+        """As many lanes as `states` has rows, with the present `actions` and `sources`. Costs count from zero.
+
+        `memories` has an entry for each of those lanes, or one for all.
+        """
+        system, count = self.system, len(states)
+        if count < system.lanes:
+            padding = np.minimum(np.arange(system.lanes), count - 1)
+            times, states = np.broadcast_to(times, count)[padding], states[padding]
+        if remembers := bool(memories and memories[0]):
+            self._restore(memories, count)
+        elif parameters != self._parameters or not system.can_rewind:
+            given = dict(zip(self._state_names, states.T, strict=False))
+            system.narrow(system.lanes)
+            system.drive[count:] = system.drive[0]
+            lanes = slice(count if self._is_filled and not system.failed[count:].any() else None)
+            own = {name: column[lanes] for name, column in given.items()}
+            chosen = np.arange(system.lanes)[lanes]
+            system.reset(chosen, np.broadcast_to(times, system.lanes)[lanes], 0, parameters, system.drive[lanes], own)
+            self._parameters, self._is_filled = parameters, not system.can_rewind
+        system.narrow(count)
+        if remembers or system.can_rewind:
+            system.rewind(times)
             self.move_states(states)
-            self.system.refresh()
-            return
-        given = {} if states is None else dict(zip(self.state_names, states.T, strict=True))
-        drive = self.system.drive if lanes is None else self.system.drive[lanes]
-        self.system.reset(lanes, times, drive=drive, states=given)
+            system.refresh()
+        self._move_loops(states)  # which a refresh has sampled
+
+    def _restore(self, memories: Sequence[Memory], count: int) -> None:
+        firsts = [lane for lane, own in enumerate(memories) if not lane or own is not memories[lane - 1]]
+        ends = [*firsts[1:], count if self._is_filled else self.system.lanes]
+        for first, end in zip(firsts, ends, strict=True):
+            saved = cast(Snapshot, memories[first])
+            lanes = np.arange(first, end if len(saved.lanes) == 1 else len(saved.lanes))
+            self.system.restore(replace(saved, owner=self.system.identity), lanes)
+        self._is_filled = True
+
+    def memory(self, lanes: Any = None) -> Memory:
+        needed = not all(plant.can_rewind for plant in self.plants)
+        return self.system.snapshot(lanes) if needed and all(plant.can_clone for plant in self.plants) else None
+
+    def roll(self, situation: Situation, actions: np.ndarray, edges: Sequence[int]) -> list[Course | None]:
+        """For each lane of `actions`, (lanes, steps, actions), its course, unless it fails. `edges` count steps."""
+        system, (count, steps, _) = self.system, actions.shape
+        sources = np.broadcast_to(situation.sources[:steps], (count, steps, self.sources.shape[1]))
+        drives, drive = np.concatenate([actions, sources], axis=2).swapaxes(0, 1), system.drive[:count]
+        drive[:] = drives[0]
+        self.start(situation.time, np.tile(situation.states, (count, 1)), [situation.memory], situation.parameters)
+        records, record = np.empty((steps, count, len(self._scales))), system.record[:count]
+        states, memories = [np.tile(situation.states, (count, 1))], [[situation.memory] for _ in range(count)]
+        for first, end in pairwise(edges):
+            for step in range(first, end):
+                drive[:] = drives[step]
+                system.step()
+                records[step] = record
+            states.append(self.read_states()[:count])
+            for lane, own in enumerate(memories):
+                own.append(self.memory(lane) if situation.memory and not system.failed[lane] else None)
+        readings, by_edge = records * self._scales + self._offsets, np.array(states)
+        return [
+            None if failed else Course(by_edge[:, lane], readings[:, lane], memories[lane])
+            for lane, failed in enumerate(system.failed[:count])
+        ]
 
     @property
     def readings(self) -> np.ndarray:
@@ -80,13 +160,19 @@ class Predictor:
         return record * self._scales + self._offsets if self._converts else record
 
     def read_states(self) -> np.ndarray:
-        if len(self._plants) == 1:
-            return self._plants[0][0].read_states()
-        return np.hstack([plant.read_states() for plant, _ in self._plants])
+        if len(self._columns) == 1:
+            return self.plants[0].read_states()
+        return np.hstack([*(plant.read_states() for plant in self.plants), *self._loops])
 
     def move_states(self, states: np.ndarray) -> None:
-        for plant, columns in self._plants:
-            plant.move_states(states if len(self._plants) == 1 else states[:, columns])
+        for plant, columns in zip(self.plants, self._columns, strict=False):
+            plant.move_states(states[:, columns])
+        if self._loops:
+            self._move_loops(states)
+
+    def _move_loops(self, states: np.ndarray) -> None:
+        for loop, columns in zip(self._loops, self._columns[len(self.plants) :], strict=True):
+            loop[:] = states[:, columns]
 
     def cost(self, readings: np.ndarray) -> np.ndarray:
         """What the smooth measures have cost since the start."""

@@ -1,6 +1,6 @@
 """The nearest actions with which a model keeps its bands for one step, in all lanes at once."""
 
-from collections.abc import Mapping
+from functools import cached_property
 
 import numba
 import numpy as np
@@ -14,6 +14,7 @@ _MAX_ROUNDS = 8
 _PERTURBATION = 0.5  # of an action's range: long, so as to reach past a dead zone
 _SETTLED = 1e-5  # like the next two, a share of the most that one action can do to a signal
 _NEGLIGIBLE = 1e-4
+_FEW_ACTIONS, _FAINT = 8, 0.05  # with more, effects below this share of a band's largest are left to the search
 _SOFTNESS = 1e-3  # of the limits, so that some actions always fit them
 _FAR = 1e6  # stands for a missing limit
 
@@ -93,11 +94,9 @@ class SafetyFilter:
     `room` is how far the last trial ended above each lower and below each upper aim: (lanes, 2, bands).
     """
 
-    def __init__(
-        self, model: Model, measured: Mapping[str, str] | None, correction: float, margin: float, caution: float
-    ) -> None:
+    def __init__(self, model: Model, correction: float, margin: float, caution: float) -> None:
         self._model, self._margin, self._caution = model, float(margin), float(caution)
-        self.observer = Observer(model, measured, correction)
+        self.observer = Observer(model, correction)
         self.room = np.zeros((model.env.num_envs, 2, self.observer.shadow.signals.stop))
 
     def trial(self, actions: np.ndarray, again: bool = False) -> float:
@@ -112,6 +111,17 @@ class SafetyFilter:
 
     def lanes_beyond(self, violation: float) -> np.ndarray:
         return np.flatnonzero(self.excess().sum(axis=1) > violation)
+
+    @cached_property
+    def _probing(self) -> tuple[np.ndarray, np.ndarray]:
+        """Each action's group, and which bands feel it. No band feels two of a group, so one trial serves them all."""
+        reach = self.observer.linear.reach
+        felt = (reach > _FAINT * reach.max(axis=1, keepdims=True)) | (reach.shape[1] <= _FEW_ACTIONS)
+        felt[:, ~felt.any(axis=0)] = True  # it may act at other times
+        groups, clashes = np.zeros(felt.shape[1], int), felt.T @ felt
+        for action in range(1, len(groups)):
+            groups[action] = np.setdiff1d(np.arange(action + 1), groups[:action][clashes[action, :action]])[0]
+        return groups, felt
 
     def nearest(self, actions: np.ndarray, lanes: np.ndarray) -> np.ndarray:
         """After a trial of `actions`, corrects those of `lanes`, and leaves the result as the last trial.
@@ -131,10 +141,9 @@ class SafetyFilter:
             return shadow.readings[lanes, shadow.signals] - signals
 
         perturbations = np.where(wanted < 0.5, _PERTURBATION, -_PERTURBATION)
-        jacobian = (
-            np.stack([response_to(wanted + perturbations * unit) for unit in np.eye(wanted.shape[1])], axis=2)
-            / perturbations[:, None]
-        )
+        groups, felt = self._probing
+        responses = [response_to(wanted + perturbations * (groups == group)) for group in range(groups.max() + 1)]
+        jacobian = np.stack(responses, axis=2)[..., groups] * felt / perturbations[:, None]
         # By what they cost, so that bands in different units compare.
         reach = (weights[..., None] * np.abs(jacobian)).max(axis=(1, 2))[:, None]
         weights = np.maximum(weights / np.where(reach > 0, reach, 1), 1 / _FAR**2)

@@ -44,10 +44,10 @@ class Guidance(AddedTerm, Checkpointing):
     ) -> None:
         super().__init__(env, BASELINE, 1.0)
         require_unprotected(env)
-        self._model = model = Model(env, fidelity, set)
+        self._model = model = Model(env, fidelity, set, measured)
         model.require_bands()
-        self._filter = SafetyFilter(model, measured, correction, margin, caution)
-        self._twin = SafetyFilter(model, measured, 0, margin, 0) if baseline else None
+        self._filter = SafetyFilter(model, correction, margin, caution)
+        self._twin = SafetyFilter(model, 0, margin, 0) if baseline else None
         observers = ["_filter.observer", *["_twin.observer"] * baseline]
         self.remembers = [f"{observer}.{name}" for observer in observers for name in Observer.remembers]
         self._rest = np.tile(np.clip(rest, model.range.low, model.range.high), (env.num_envs, 1))

@@ -1,6 +1,7 @@
 """Trying each action on a model first, and correcting those that it finds unsafe."""
 
 from collections.abc import Mapping
+from dataclasses import replace
 from typing import Any, Literal
 
 import numpy as np
@@ -46,15 +47,16 @@ class Protection(AddedTerm, RealPlantOnly):
     ) -> None:
         super().__init__(env, CORRECTION, weight)
         require_unprotected(env)
-        model = Model(env, fidelity, set)
+        model = Model(env, fidelity, set, measured)
         if reward is not None and (mode == "nearest" or violation is not None):
             raise InputError('a threshold on the `reward` needs mode = "blend", and no `violation`.')
         if reward is None:
             model.require_bands()
         self._model, self._keep, self._max_violation, self._min_reward = model, keep, violation or 0.0, reward
-        self._filter = SafetyFilter(model, measured, correction, margin, caution)
+        self._filter = SafetyFilter(model, correction, margin, caution)
         self._observer = self._filter.observer
-        self._planner = Planner(model, 1, margin=margin) if mode == "blend" else None
+        self._planner = Planner(self._observer, 1, 1) if mode == "blend" else None
+        self._margin = margin
         self._untouched = np.zeros(env.num_envs)
         self._untouched.flags.writeable = False
 
@@ -80,7 +82,9 @@ class Protection(AddedTerm, RealPlantOnly):
         blended = actions.copy()
         for lane in lanes:
             start = planner.new_plan(self._model.range.share_of(actions[lane]).clip(0, 1))
-            best = planner.improve(self._observer.situation(lane, 1), start, _BLEND_ITERATIONS).shares[0]
+            situation = self._observer.situation(lane, self._observer.forecasts.expected(lane, 1))
+            situation = replace(situation, margins=self._margin)
+            best = planner.improve(situation, start, np.arange(2), _BLEND_ITERATIONS).shares[0]
             blended[lane] = self._keep * actions[lane] + (1 - self._keep) * self._model.range.at_share(best)
         self._observer.predict(blended, again=True)
         return blended

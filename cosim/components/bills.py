@@ -15,8 +15,8 @@ from cosim.components.meters import (
     COUNTER,
     POWER,
     Accounting,
-    EnergyMeter,
     Meter,
+    PeakMeter,
     WeightedSum,
     largest_mean,
     step_power,
@@ -72,12 +72,11 @@ def _demand(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) ->
     return 0
 
 
-class DemandCharge(EnergyMeter):
+class DemandCharge(PeakMeter):
     """For each billing month, the largest mean over a `window` of kW × `rate`, over an area."""
 
     kernel = _demand
     state_count = _MONTHS + _MONTH_SIZE
-    looks_back = True
     inputs = (
         COUNTER,
         POWER,
@@ -93,6 +92,7 @@ class DemandCharge(EnergyMeter):
     def feeds(self, given: Mapping[str, Feed], accounting: Accounting) -> Mapping[str, Feed]:
         for name in given.keys() & {"warmup", "episode"}:
             raise InputError(f"`{name}` is the scenario's. Set it under [time].")
+        self._episode = accounting.episode
         self.state_count = _MONTHS + _MONTH_SIZE * (int(accounting.episode / (28 * DAY)) + 2)
         return {"warmup": accounting.warmup, "episode": accounting.episode, **super().feeds(given, accounting)}
 
@@ -102,8 +102,15 @@ class DemandCharge(EnergyMeter):
         for place in (3, 4):
             if any(source for source, _ in sources[place::width]) or _numbers(sources[place::width]) > 1:
                 raise InputError(f"`{self.inputs[place].name}` must be one number.")
+        self._billing_day = sources[4][1].default or 1.0
         whole_multiple(DAY, max(sources[3][1].default or 0.0, 1.0), "The windows follow the clock, so a day")
         self.count_in_money([port.unit for _, port in sources[1::width]])
+
+    def standing(self, total: float, state: np.ndarray, time: float) -> tuple[float, float]:
+        begin, months = state[_BEGIN], state[_MONTHS : self.state_count].reshape(-1, _MONTH_SIZE)
+        number, start, end = _billing_month(max(time, begin), self._billing_day)
+        share = (min(end, begin + self._episode) - max(start, begin)) / (end - start)
+        return months[number % len(months), _PEAK], max(share, 0.0)
 
     def over_test(self, totals: np.ndarray, states: np.ndarray) -> float:
         """Episodes in one month share its highest peak."""

@@ -368,13 +368,34 @@ def _peak(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> i
     return 0
 
 
-class Peak(EnergyMeter):
+class _Level(Energy):
+    """Its rate is a plain factor, whatever the unit."""
+
+    def unit_of(self, port: Port, sources: Mapping[str, Port]) -> str:
+        return "" if "rate" in port.name else super().unit_of(port, sources)
+
+
+class PeakMeter(EnergyMeter):
+    """Counts the highest of a level: the power, times any rate, over the area."""
+
+    looks_back = True
+
+    def as_energy(self, feeds: Mapping[str, Feed]) -> tuple[Meter, Mapping[str, Feed]]:
+        """A meter that gains the level in an hour, and what feeds it."""
+        meter, own = _Level(), {key: feeds[key] for key in ("energy", "power", "rate", "area") if key in feeds}
+        return meter, meter.feeds(own, Accounting(0, 0, ""))
+
+    def standing(self, total: float, state: np.ndarray, time: float) -> tuple[float, float]:
+        """The level that is already paid for in a lane, and what each unit above it adds to the total."""
+        return total, 1.0
+
+
+class Peak(PeakMeter):
     """The largest mean power in kW over a `window`, over an area."""
 
     kernel = _peak
     state_count = 5
     over_episodes = "max"
-    looks_back = True
     inputs = (COUNTER, POWER, AREA, Port("window", "s", low=0, default=900), Port("warmup", "s", default=0))
     neutral = MappingProxyType({"area": 1})
 

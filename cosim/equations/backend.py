@@ -41,6 +41,7 @@ from cosim.native.kernels import (
 from cosim.native.memory import LIBC, Record, function_address, row_addresses, view
 
 _LaneCallback = ctypes.CFUNCTYPE(ctypes.c_int, ctypes.c_int64)
+_Kernel = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_size_t] * 3)
 _STORAGES = {"Real": codes.FLOAT64, "Boolean": codes.INT8}
 _START_BYTES, _MAX_STARTS = 4 * 2**20, 128  # that a thread remembers
 _FIRST_RING_SIZE = 64
@@ -71,6 +72,7 @@ class CompiledFmu(Fmu):
     """Steps the kernels that were compiled from an FMU's equations. The FMU itself only initialises."""
 
     backend = "equations"
+    can_clone = True
 
     def __init__(self, request: PlantRequest, program: Program | None = None) -> None:
         super().__init__(request)
@@ -202,6 +204,18 @@ class CompiledFmu(Fmu):
                 ring["first"], ring["count"], ring["size"] = 0, len(points), len(points) + _FIRST_RING_SIZE
                 ring["points"] = LIBC.realloc(int(ring["points"]), 16 * int(ring["size"]))
                 view(ring["points"], points.size)[:] = points.ravel()
+
+    def jacobian(self, lane: int) -> np.ndarray:
+        row, entries = self._arrays["row"][lane].copy(), np.zeros(self._sparsity.entry_count + 1)
+        for name in ("discrete", "timed", "jacobian"):
+            self.call(name, row, entries.ctypes.data)
+        matrix = np.zeros((len(self.state_names),) * 2)
+        for own, places in zip(matrix, self._sparsity.places, strict=True):
+            own[list(places)] = entries[list(places.values())]
+        return matrix
+
+    def call(self, routine: str, row: np.ndarray, outputs: int = 0) -> None:
+        _Kernel(self.program.code.addresses[routine])(row.ctypes.data, outputs, int(self.instances["context"][0]))
 
     def differentiate(self, system: Any, inputs: np.ndarray, parameters: Sequence[str]) -> Derivatives:
         from cosim.equations.sensitivities import Sensitivities

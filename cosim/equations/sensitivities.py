@@ -1,6 +1,5 @@
 """The derivatives of one step. Each direction is a lane of a twin plant, whose equations carry their own tangent."""
 
-import ctypes
 from collections.abc import Sequence
 from contextlib import ExitStack, closing
 from dataclasses import replace
@@ -22,7 +21,6 @@ from cosim.native.instance import MOVING
 from cosim.native.kernels import STATES
 
 _NUDGE = 1e-5
-_Kernel = ctypes.CFUNCTYPE(ctypes.c_int32, *[ctypes.c_size_t] * 3)
 _KEPT_FIELDS = ("running", "time", "old_time", "next_event", "pair", "stiff_patience")
 
 
@@ -55,7 +53,7 @@ class _Twin(CompiledFmu):
         blocks[:, : 2 * count + 1] = rows[:, STATES : STATES + 2 * count + 1]
         blocks[:, slice(*self.spans["last_inputs"])] = np.nan if len(inputs) else 0
         for row in rows:
-            _Kernel(self.program.code.addresses["prepare"])(row.ctypes.data, 0, int(self.instances["context"][0]))
+            self.call("prepare", row)
         moving = np.zeros(1, MOVING)
         moving["step"] = moving["restart_step"] = moving["error"] = np.inf
         for field in _KEPT_FIELDS:

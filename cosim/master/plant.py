@@ -43,6 +43,7 @@ class PlantComponent(Component):
     state_names: Sequence[str] = ()
     can_move_states = False
     can_rewind = False  # its clock and states are all that it remembers, and both can be set
+    can_clone = False  # its snapshots are quick, and fit any system of the same model
     group = 1  # how many lanes it steps together, by ENQUEUE and COLLECT. Known once it is open
     refresh = SETTLE  # the operation that lets its outputs follow moved states
 
@@ -72,6 +73,10 @@ class PlantComponent(Component):
         states = self.read_states()
         states[lanes] = saved
         self.move_states(states)
+
+    def jacobian(self, lane: int) -> np.ndarray | None:
+        """Of the states' rates of change by the states, where the backend knows it exactly."""
+        return None
 
     def differentiate(self, system: Any, inputs: np.ndarray, parameters: Sequence[str]) -> Derivatives:
         """Of the next step of a `System` that holds this plant alone."""

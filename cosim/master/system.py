@@ -245,7 +245,8 @@ class System:
             component.restore(lanes, saved.parts[f"memory of {name}"])
         for name, array in self._by_lane().items():
             array[lanes] = saved.parts[name]
-        self._started[lanes], self._failures[lanes] = True, 0
+        self._started[lanes] = self.storage.lanes["selected"] = True
+        self._failures[lanes] = 0
         return self.record
 
     @property
@@ -260,6 +261,10 @@ class System:
         for plant in self.plants.values():
             plant.set_clock(times)
         self._ticks[:] = self.storage.values[:, self._totals] = 0
+
+    def narrow(self, count: int) -> None:
+        """On one thread, leaves all but the first `count` lanes out of whatever follows."""
+        self._workers.records["last"][0] = count
 
     def refresh(self) -> None:
         """Lets the outputs follow moved states, and the meters count on from there."""
