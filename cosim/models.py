@@ -11,6 +11,7 @@ from typing import Any, NamedTuple
 from cosim.base.errors import InputError, suggest, within
 from cosim.base.files import write_whole
 from cosim.build.cache import cached_fmu
+from cosim.build.case_files import with_case_files, wrapper_in
 from cosim.build.digests import file_digest
 from cosim.build.folded import read_folded
 from cosim.build.libraries import is_source
@@ -31,7 +32,7 @@ class ResolvedModel:
     recipe: Recipe | None = field(default=None, repr=False)
     """A plant's, if it has the source."""
     same_code_as: str = ""
-    """The `sha256` of an FMU that differs only in the data of its tables, and whose kernels it shares."""
+    """The `sha256` of an FMU that differs only in the data among its resources, and whose kernels it shares."""
 
     @cached_property
     def sha256(self) -> str:
@@ -83,7 +84,7 @@ def resolve_model(
     or of folders that hold them. `parameters` are those that the caller will set in its `lanes`: any of them that the
     compiler folds into the equations is built in.
     """
-    path = Path(model).expanduser().absolute()
+    path = wrapper_in(Path(model).expanduser().absolute())
     paths = [libraries] if isinstance(libraries, str | Path) else libraries
     folders = [Path(library).expanduser().absolute() for library in paths]
     flags = [omc_flags] if isinstance(omc_flags, str) else list(omc_flags)
@@ -94,14 +95,20 @@ def resolve_model(
         if path.suffix.lower() == ".fmu" and path.is_file():
             _refuse_for_file(path, fidelity, parameter_set)
             _refuse_for_fmu(path, model_name, request.settings, flags)
-            return ResolvedModel(path, path.name)
+            return _with_case(ResolvedModel(path, path.name), path)
         if not is_source(path):
             raise InputError(_explain_unknown(model, path))
         _refuse_for_file(path, fidelity, parameter_set)
         recipe = make_recipe(model_name, request.settings, source=path, libraries=folders, omc_flags=flags)
-        return ResolvedModel(_built_with(recipe, recipe.model_name, request.parameters, lanes), recipe.model_name)
+        fmu = _built_with(recipe, recipe.model_name, request.parameters, lanes)
+        return _with_case(ResolvedModel(fmu, recipe.model_name), path)
     except OSError as error:
         raise InputError(f"Cannot read {error.filename or model}: {error.strerror}.") from None
+
+
+def _with_case(model: ResolvedModel, source: Path) -> ResolvedModel:
+    packed = with_case_files(model.path, source)
+    return model if packed == model.path else replace(model, path=packed, same_code_as=model.sha256)
 
 
 def _resolve_plant(manifest: Manifest, request: _Request) -> ResolvedModel:

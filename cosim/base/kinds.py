@@ -25,7 +25,7 @@ _MARKS = {
     "analyses": ("analyse",),
     "sections": ("render",),
 }
-_SUPPLIED = ("env", "seed", "random")
+_SUPPLIED = ("env", "seed", "random", "plant_case")
 
 _searched: set[str] = set()  # the folders that were added to the import path
 

@@ -24,6 +24,11 @@ class Port:
     description: str = ""
     relative: bool = False  # it is a difference in the unit of the input that it is `like`
 
+    @property
+    def resting(self) -> float:
+        """Its default, within its limits."""
+        return min(max(self.default or 0.0, self.low), self.high)
+
     def unit_among(self, sources: Mapping[str, "Port"]) -> str:
         """Its own unit, or else the one that it takes from what feeds the component's inputs."""
         if self.unit or self.like not in sources:

@@ -255,17 +255,26 @@ class Energy(EnergyMeter):
 
 @component_kernel
 def _discomfort(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
-    start, end, lower, upper = _step_start(frame, inputs[0], state), inputs[0], inputs[1], inputs[2]
+    last, end, lower, upper, sampling = state[0], inputs[0], inputs[1], inputs[2], inputs[4]
+    start = _step_start(frame, end, state)
+    start = last if sampling else start
     if frame.operation != SETTLE:
         excess = _mean_excess(start - upper, end - upper) + _mean_excess(lower - start, lower - end)
-        outputs[0] += excess * inputs[3] * frame.step / HOUR / frame.copies
+        # What the limits' jump adds to the excess. The trapezoid rule counts it from half a sample before.
+        jump = max(last - upper, lower - last, 0.0) - state[1]
+        outputs[0] += (excess + jump * sampling / 2 / frame.step) * inputs[3] * frame.step / HOUR / frame.copies
+    state[1] = max(end - upper, lower - end, 0.0)
     return 0
 
 
 class Discomfort(Meter):
-    """How far and how long a signal is outside a band, in hours times its unit, as a mean over the zones."""
+    """How far and how long a signal is outside a band, in hours times its unit, as a mean over the zones.
+
+    With `sampling`, it is what the trapezoid rule gives on samples so far apart, whatever the step.
+    """
 
     kernel = _discomfort
+    state_count = 2
     usual_unit = "K·h"
     rising = (("lower", "upper"),)
     inputs = (
@@ -273,6 +282,7 @@ class Discomfort(Meter):
         Port("lower", like="signal", default=-math.inf),
         Port("upper", like="signal", default=math.inf),
         Port("weight", default=1),
+        Port("sampling", "s", low=0, default=0),
     )
     neutral = MappingProxyType({"weight": 1})
 

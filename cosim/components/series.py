@@ -122,6 +122,7 @@ class Series(Component):
     state_count = _STATES
     changes: Mapping[str, int] = {}  # what its inputs do to each column
     is_timetable = False  # it is meant to be the same in training and in testing
+    reach = 0.0  # how far ahead of its time a row tells
 
     def __init__(self, table: Table) -> None:
         self.table, self.sampled = table.on_calendar(), set[int]()

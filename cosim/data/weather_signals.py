@@ -5,6 +5,7 @@ import pvlib
 from scipy.constants import Stefan_Boltzmann, zero_Celsius
 
 from cosim.base.durations import HOUR, YEAR
+from cosim.data.weather_air import saturation_pressure, wet_bulb
 from cosim.data.weather_sun import HOURS, Site
 
 SURFACES = ((90, 0), (90, 90), (90, 180), (90, 270), (0, 180))  # tilt and azimuth: north, east, south, west, roof
@@ -22,7 +23,7 @@ def derive_signals(site: Site, hours: dict[str, np.ndarray], step: float) -> dic
 def _air(site: Site, hours: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     temperature, humidity = hours["temperature"], np.minimum(hours["humidity"] / 100, 1)
     pressure = np.nan_to_num(hours["pressure"], nan=pvlib.atmosphere.alt2pres(site.altitude))
-    vapour_pressure = np.maximum(humidity, 0.01) * _saturation_pressure(temperature)
+    vapour_pressure = np.maximum(humidity, 0.01) * saturation_pressure(temperature)
 
     # Without measured infrared: Clark and Allen's clear-sky emissivity with Walton's cloud factor, as in EnergyPlus.
     magnus = np.log(vapour_pressure / 610.94)
@@ -35,31 +36,11 @@ def _air(site: Site, hours: dict[str, np.ndarray]) -> dict[str, np.ndarray]:
     infrared = np.where(np.isnan(hours["infrared"]), estimate, hours["infrared"])
     return {
         "outdoor_temperature": temperature,
-        "wet_bulb_temperature": _wet_bulb(temperature, vapour_pressure, pressure),
+        "wet_bulb_temperature": wet_bulb(temperature, vapour_pressure, pressure),
         "sky_temperature": (infrared / Stefan_Boltzmann) ** 0.25 - zero_Celsius,
         "relative_humidity": humidity,
         "wind_speed": hours["wind speed"],
     }
-
-
-def _saturation_pressure(temperature: np.ndarray) -> np.ndarray:
-    """Over water, in Pa: Magnus's form with Alduchov and Eskridge's constants."""
-    return 610.94 * np.exp(17.625 * temperature / (temperature + 243.04))
-
-
-def _wet_bulb(temperature: np.ndarray, vapour_pressure: np.ndarray, pressure: np.ndarray) -> np.ndarray:
-    """Bisects the balance of adiabatic saturation (ASHRAE Fundamentals, chapter 1)."""
-
-    def humidity_ratio(vapour: np.ndarray) -> np.ndarray:
-        return 0.621945 * vapour / (pressure - vapour)
-
-    low, high = temperature - 50, temperature
-    for _ in range(30):
-        wet = (low + high) / 2
-        evaporated = (2501 - 2.326 * wet) * humidity_ratio(_saturation_pressure(wet)) - 1.006 * (temperature - wet)
-        too_warm = evaporated / (2501 + 1.86 * temperature - 4.186 * wet) > humidity_ratio(vapour_pressure)
-        low, high = np.where(too_warm, low, wet), np.where(too_warm, wet, high)
-    return low
 
 
 def _sun(site: Site, hours: dict[str, np.ndarray], times: np.ndarray, step: float) -> dict[str, np.ndarray]:

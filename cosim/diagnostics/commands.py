@@ -9,6 +9,7 @@ from typing import Any
 from cosim.base.errors import InputError, ModelWarning, SimulationError
 from cosim.base.files import write_whole
 from cosim.base.paths import SCENARIOS
+from cosim.build.case_files import is_case
 from cosim.diagnostics.rounding import as_duration
 from cosim.isolation.events import Event, Status
 from cosim.isolation.remote import deferred, host, with_hosted
@@ -79,6 +80,12 @@ def _compose(
         from cosim.diagnostics.bundled import extension_of
 
         return extension_of(plant, step), []
+    if is_case(Path(model).expanduser()):
+        from cosim.cases.case import require_case
+        from cosim.diagnostics.case_starter import case_text
+        from cosim.models import resolve_model
+
+        return case_text(require_case(resolve_model(model, **source)), plant, step), []
     from cosim.diagnostics.identification import identify
     from cosim.diagnostics.starter import Starter
 

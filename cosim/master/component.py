@@ -59,6 +59,7 @@ class Component:
     neutral: Mapping[str, float] = {}  # inputs that may change the result's unit, unless they are these numbers
     passed_on: Sequence[str] = ()  # inputs whose values reach the output, rather than steer it
     rising: Sequence[tuple[str, str]] = ()  # pairs of inputs of which the first may not exceed the second
+    switches: Mapping[str, Port] = {}  # inputs that tell whether another is in use: 1 if anything drives that one
     in_python = False
     needs_one_thread = False  # known once it is open
     caveat = ""  # why an output that a user expects may be missing

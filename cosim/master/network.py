@@ -276,6 +276,14 @@ class Network:
 
         for name, feed in node.inputs.items():
             connect(name, self._feed(node, replace(groups[name][0], name=name), feed))
+        for switch, port in node.component.switches.items():
+            driven = [
+                name in sources or bool({name, f"{node.name}.{name}"} & self._public.keys())
+                for name in (switch, port.name)
+            ]
+            for name, value, is_driven in zip((switch, port.name), (driven[1], port.resting), driven, strict=True):
+                if not is_driven:
+                    connect(name, self._feed(node, groups[name][0], float(value)))
         for port in node.component.inputs:
             if port.name in sources:
                 continue

@@ -2,12 +2,12 @@
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
-from typing import Any, NamedTuple, NoReturn
+from typing import Any, NamedTuple, NoReturn, Protocol
 
 import numpy as np
 
 from cosim.base.errors import InputError
-from cosim.master.component import Component
+from cosim.master.component import Component, Placement
 from cosim.models import ResolvedModel
 from cosim.native.frames import SETTLE
 
@@ -34,6 +34,17 @@ class Derivatives(NamedTuple):
     columns: list[str]  # the states before the step, then the inputs, then the parameters
 
 
+class Starter(Protocol):
+    """Starts a plant's lanes in place of the plant itself."""
+
+    def open(self, placement: Placement) -> None: ...
+    def close(self) -> None: ...
+    def start(
+        self, lanes: np.ndarray, times: np.ndarray, parameters: Mapping[str, Any], states: Mapping[str, Any]
+    ) -> np.ndarray:
+        """Returns the outputs, (lanes, those of the placement)."""
+
+
 class PlantComponent(Component):
     """A backend overrides what it can do, and the rest is refused by name. States are (lanes, states)."""
 
@@ -45,6 +56,7 @@ class PlantComponent(Component):
     can_rewind = False  # its clock and states are all that it remembers, and both can be set
     group = 1  # how many lanes it steps together, by ENQUEUE and COLLECT. Known once it is open
     refresh = SETTLE  # the operation that lets its outputs follow moved states
+    starter: Starter | None = None
 
     def refuse(self, deed: str) -> NoReturn:
         raise InputError(f"{self.label} cannot {deed}.")

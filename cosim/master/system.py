@@ -56,6 +56,7 @@ class System:
         self.storage = storage = Storage(network, schedule.names, recorded, lanes, base_step)
         self._components = {name: network.nodes[name].component for name in schedule.names}
         self.plants = {name: own for name, own in self._components.items() if isinstance(own, PlantComponent)}
+        self._starters = {name: plant.starter for name, plant in self.plants.items() if plant.starter}
         self._constants = by_name(Port(name) for node, name in storage.columns if node == CONSTANT)
         self._streams = np.array([zlib.crc32(name.encode()) for name in schedule.names], dtype=np.uint64)
         self.seeds = np.zeros(lanes, dtype=np.uint64)  # of each lane's episode
@@ -86,7 +87,11 @@ class System:
             component.label = component.label if component.role == "plant" else f"'{name}'"
             frames["heartbeat"] = np.array([heartbeat.ctypes.data for heartbeat in heartbeats])[workers.shards]
             period = int(frames["period"][0]) * self.base_step
-            component.open(Placement(frames, workers.shards, self.storage.outputs[name], period, self._notice))
+            placement = Placement(frames, workers.shards, self.storage.outputs[name], period, self._notice)
+            component.open(placement)
+            if name in self._starters:
+                self._cleanup.callback(self._starters[name].close)
+                self._starters[name].open(placement)
             self.storage.allocate_state(name, frames, component.state_count)
             frames["function"] = component.address
         if any(component.needs_one_thread for component in self._components.values()):
@@ -95,9 +100,11 @@ class System:
         groups = {self.schedule.names.index(name): plant.group for name, plant in self.plants.items()}
         step = self.schedule.step_with({number for number, group in groups.items() if group > 1})
         self._step, self._long_run = (self._job(step, True, max(groups.values(), default=1)) for _ in range(2))
-        self._reset, self._settle, self._start, release = (
-            self._job(getattr(self.schedule, name)) for name in ("reset", "settle", "start", "release")
+        self._reset, self._settle, self._start = (
+            self._job([step for step in steps if self.schedule.names[step[1]] not in self._starters])
+            for steps in (self.schedule.reset, self.schedule.settle, self.schedule.start)
         )
+        release, self._follow = self._job(self.schedule.release), self._job(self.schedule.refresh)
         self._refresh = self._job(self.schedule.refresh, driven=True)
         self._refresh["ticks"] = 1
         # A search rewinds several times in a step, and looking these up would cost more than the step.
@@ -176,11 +183,17 @@ class System:
         starts = per_lane("start", start, len(lanes), 1)[:, 0]
         by_node = self._sort_parameters(parameters or {}, values)
         self._started[lanes], self._step_address = False, 0
+        given, own_starts = self._by_node(states or {}), []
         for name, component in self._components.items():
-            component.before_reset(lanes, by_node.get(name, {}))
             storage.states[name][lanes] = 0
-        for name, given in self._by_node(states or {}).items():
-            self._plant(name).give_states(lanes, given)
+            if starter := self._starters.get(name):
+                columns = [storage.columns[name, port.name] for port in storage.outputs[name]]
+                values[:, columns] = starter.start(lanes, starts, by_node.get(name, {}), given.get(name, {}))
+            else:
+                component.before_reset(lanes, by_node.get(name, {}))
+                own_starts.append(component)
+        for name in given.keys() - self._starters.keys():
+            self._plant(name).give_states(lanes, given[name])
         storage.values[lanes] = values
         self.seeds[lanes] = np.asarray(seeds, dtype=np.uint64)
         streams = self.seeds[lanes, None] * np.uint64(0xD1342543DE82EF95) + (self._streams << 32)
@@ -191,8 +204,10 @@ class System:
         self._run_in(self._reset, lanes)
         self._settle_start_values(lanes)
         self._run_in(self._start, lanes)
+        if given.keys() & self._starters.keys():
+            self._run_in(self._follow, lanes)
         healthy = lanes[storage.lanes["failed"][lanes] == 0]
-        for component in self._components.values():
+        for component in own_starts:
             component.after_reset(healthy)
         self.record[lanes] = np.nan
         self.record[healthy] = storage.values[healthy[:, None], self._record_columns]

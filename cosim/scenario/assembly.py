@@ -12,8 +12,12 @@ from cosim.base.durations import parse_duration
 from cosim.base.errors import InputError, suggest, within
 from cosim.base.kinds import find_kind, locate, prepare, setting_types
 from cosim.base.ports import Port, array_name, by_name, expand
+from cosim.cases.case import WARMUP, Case, case_of
+from cosim.cases.own_control import WarmStarts
+from cosim.cases.series import CaseSeries
 from cosim.components.meters import Accounting, Meter, Reward
 from cosim.components.python import PythonBlock, PythonMeter
+from cosim.fmi.plant import FmuPlant
 from cosim.master.component import Component
 from cosim.master.network import Feed, Network, Node, Signal
 from cosim.master.plant import PlantComponent, PlantRequest
@@ -154,6 +158,12 @@ def plant_node(scenario: Scenario, name: str, plant: PlantSpec) -> Node:
         settings = (plant.tolerance, plant.max_step, plant.interface)
         request = PlantRequest(name, partial(resolved, scenario, plant), _parameters(plant), None, *settings, scenario)
         component: PlantComponent = backend(request)
+        if isinstance(component, FmuPlant) and (case := case_of(model := component.model)):
+            twin = partial(backend, replace(request, resolve=lambda: model))
+            component.starter = WarmStarts(case, component, twin, WARMUP if plant.warmup is None else plant.warmup)
+            component.switches = case.points
+        elif plant.warmup:
+            raise InputError("only a test case has a controller of its own to warm up under. Use time.warmup.")
         return Node(name, component, plant.inputs, component.period or plant.period)
 
 
@@ -189,13 +199,24 @@ def _node(scenario: Scenario, name: str, part: Part) -> Node:
             raise InputError(f"'{part.kind}' has no input or setting '{key}'. {suggest(key, [*declared, *known])}")
     make = prepare(kind, keys, scenario.folders)
     if issubclass(kind, Component):
-        component = make()
+        component = make(plant_case=_only_case(scenario)) if issubclass(kind, CaseSeries) else make()
     else:
         component = PythonMeter(make, unit) if own_measure else PythonBlock(kind, make)
     if isinstance(component, Meter):
         accounting = Accounting(scenario.time.warmup, scenario.time.episode, scenario.currency)
         return Node(name, component, component.feeds(inputs, accounting), period)
     return Node(name, component, inputs, period)
+
+
+def _only_case(scenario: Scenario) -> Case:
+    plants = [
+        plant.model_copy(update={"fidelity": None}) if plant.fidelity == LEARNED else plant
+        for plant in scenario.plants.values()
+    ]
+    cases = [case for plant in plants if (case := case_of(resolved(scenario, plant)))]
+    if len(cases) != 1:
+        raise InputError(f"it needs one plant that is a test case, and there are {len(cases)}. Use kind 'series'.")
+    return cases[0]
 
 
 def _ports(action: Action, plants: Sequence[Node]) -> list[Port]:

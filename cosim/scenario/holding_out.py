@@ -62,7 +62,7 @@ def _sights(time: Timing, network: Network, readers: Iterable[str]) -> Iterator[
             lead, source = source.reach, network.nodes[network.wires[node.name][0].source.node].component
         # A single day can only be a profile.
         if isinstance(source, Series) and not source.is_timetable and (source.table.period or 0) > DAY:
-            yield node.name, source.table, lead + (node.period or time.tick)
+            yield node.name, source.table, lead + source.reach + (node.period or time.tick)
 
 
 def _unseen_parts(time: Timing, period: Interval, table: Table, reach: float) -> Iterator[Interval]:

@@ -12,6 +12,7 @@ from cosim.base.errors import InputError, suggest, within
 from cosim.base.kinds import locate
 from cosim.base.paths import SCENARIOS
 from cosim.base.settings import first_fault, read_toml
+from cosim.build.case_files import is_case
 from cosim.plants import list_plants, load_manifest
 from cosim.scenario.schema import FORMAT, PlantSpec, Scenario
 
@@ -125,13 +126,26 @@ def _with_variables(value: Any, variables: Any) -> Any:
     return variables[value[1:]]
 
 
+def _variables_of(document: dict[str, Any]) -> Any:
+    """With `period` and `price`, which are keys of their own so that a summary has columns of those names."""
+    variables, periods = document.get("variables", {}), document.get("periods", {})
+    if not (isinstance(variables, dict) and isinstance(periods, dict)):
+        return variables
+    chosen = {key: _with_variables(document[key], variables) for key in ("period", "price") if key in document}
+    if "period" in chosen:
+        if (name := str(chosen["period"])) not in periods:
+            raise InputError(f"period: there is no '{name}' among the periods. {suggest(name, periods)}")
+        chosen["period"] = [periods[name]]
+    return variables | chosen
+
+
 def _validated(document: dict[str, Any], changes: Mapping[str, Any], name: str, place: str) -> Scenario:
     document = copy.deepcopy(document)
     with within(place):
         for key, value in changes.items():
             _assign(document, key, value)
         try:
-            scenario = Scenario.model_validate(_with_variables(document, document.get("variables")))
+            scenario = Scenario.model_validate(_with_variables(document, _variables_of(document)))
         except ValidationError as error:
             raise InputError(first_fault(error)) from None
     scenario._name, scenario._place, scenario._document = name, place, document
@@ -139,12 +153,21 @@ def _validated(document: dict[str, Any], changes: Mapping[str, Any], name: str, 
 
 
 def load_scenario(scenario: str | Path | Scenario, changes: Mapping[str, Any] | None = None) -> Scenario:
-    """A bundled scenario, a file or a loaded scenario, with `changes` made to its keys."""
+    """A bundled scenario, a file, a test case or a loaded scenario, with `changes` made to its keys."""
     if isinstance(scenario, Scenario):
         if not changes:
             return scenario
         changed = _validated(scenario.document, changes, scenario.name, scenario.place)
         return changed.model_copy(update={"folders": scenario.folders.derived(changed.folders)})
+    if scenario not in list_scenarios() and is_case(path := Path(scenario).expanduser().absolute()):
+        from cosim.cases.case import require_case
+        from cosim.cases.document import case_document
+        from cosim.models import resolve_model
+
+        case = require_case(resolve_model(path))
+        with within(str(scenario)):
+            document = case_document(case, {"model": str(path)})
+        return _validated(document, changes or {}, case.config.name, str(scenario))
     path = _find(scenario, Path.cwd())
     return _validated(_read(path), changes or {}, path.stem, path.name if path.parent == SCENARIOS else str(scenario))
 

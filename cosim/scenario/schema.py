@@ -20,7 +20,7 @@ from cosim.base.cores import MAX_LANES
 from cosim.base.errors import InputError, suggest
 from cosim.base.kinds import SearchPath, find_kind, prepare
 from cosim.base.ranges import Range
-from cosim.base.settings import Duration, Settings
+from cosim.base.settings import Duration, Period, Settings
 from cosim.base.units import currency
 from cosim.scenario.timing import Split, Timing
 
@@ -98,6 +98,9 @@ class PlantSpec(Settings):
     parameters: dict[str, Any] = Field({}, description="Parameter values; a list gives an array's elements")
     inputs: dict[str, Any] = Field({}, description="A number or a signal for each input that no signal is named after")
     period: Duration | None = Field(None, gt=0, description="Its own step, a multiple of the base step")
+    warmup: Duration | None = Field(
+        None, description="How long a test case runs under its own controller before an episode; by default 7 days"
+    )
     tolerance: float | None = Field(None, description="The solver's relative tolerance")
     max_step: Duration | None = Field(None, gt=0, description="The solver's longest step")
     interface: Literal["me", "cs"] | None = Field(None, description="Model Exchange (the default) or co-simulation")
@@ -197,6 +200,9 @@ class Scenario(Settings):
     currency: Annotated[str, AfterValidator(_currency)] = Field(
         "", description="What prices and costs are in, such as `EUR` or `$`; by default what the prices say"
     )
+    periods: dict[str, Period] = Field({}, description="Periods by name, as a test case has them")
+    period: str | None = Field(None, description='One of `periods`, which "$period" then stands for')
+    price: str | None = Field(None, description='The price of a test case, which "$price" then stands for')
     time: Timing = Field(description="Steps, episodes and periods")
     plants: dict[Name, PlantSpec] = Field(min_length=1, description="The FMUs")
     components: dict[str, Part] = Field({}, description="Weather, prices, schedules, sensors and so on")

@@ -27,6 +27,9 @@ class Timing(Settings):
     warmup: Duration = Field(0.0, description="Time at the start of each episode that KPIs leave out")
     train: list[Period] = Field([], description="Periods within which training episodes start at random")
     validation: list[Period] = Field([], description="Periods on which settings are chosen, filled as `test` is")
+    starts_every: Duration | None = Field(
+        None, gt=0, description="The time between possible starts of episodes; by default `step`"
+    )
     test: list[Period] = Field(min_length=1, description="Held-out periods, filled with episodes end to end")
     score_on: Literal["test", "validation"] = Field(
         "test", description="The periods that a run's results are for: `validation` while a sweep chooses settings"
@@ -116,8 +119,9 @@ class Timing(Settings):
 
     def _draw(self, periods: np.ndarray, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         firsts, ends = periods.T
-        counts = np.floor((ends - firsts - self.length) / self.step + 1e-9) + 1
+        spacing = self.starts_every or self.step
+        counts = np.floor((ends - firsts - self.length) / spacing + 1e-9) + 1
         totals = np.cumsum(counts)
         picks, left = np.divmod(shares * totals[-1], 1)
         numbers = np.searchsorted(totals, picks, side="right")
-        return firsts[numbers] + (picks - (totals - counts)[numbers]) * self.step, left
+        return firsts[numbers] + (picks - (totals - counts)[numbers]) * spacing, left

@@ -1,0 +1,1 @@
+"""Test cases in the format of BOPTEST."""

@@ -1,0 +1,1 @@
+"""`cosim serve`: the REST interface of BOPTEST."""
