@@ -7,8 +7,7 @@ from typing import Any
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
-from agents.mpc.forecasts import Quality
-from agents.mpc.model import Model
+from agents.mpc.model import Model, Quality
 from agents.mpc.observer import Observer
 from agents.mpc.planner import Plan, Planner
 from agents.mpc.predictor import Situation
@@ -114,12 +113,13 @@ class Mpc(Receding):
         margin: NonNegativeFloat = 0.0,
         caution: NonNegativeFloat = 0.5,
         correction: Share = 0.5,
-        iterations: PositiveInt = 1,
+        iterations: PositiveInt = 2,
         measured: Mapping[str, str] | None = None,
         known: Sequence[str] = (),
         forecast: Quality = "medium",
         whole: Sequence[str] = (),
         least_run: Duration = 0.0,
+        seed: int = 0,
     ) -> None:
         control_step = env.scenario.time.step
         hold = whole_multiple(step or control_step, control_step, "step")
@@ -129,6 +129,7 @@ class Mpc(Receding):
         if not stages:
             raise InputError("the horizon must hold at least one step.")
         model = self._model_of(env, fidelity, set, measured)
+        model.forecast_weather(forecast, seed)
         staging = Staging(stages * hold, hold) if step else Staging.usual(stages, 0 if horizon else _OUTLOOK * stages)
         super().__init__(
             Observer(model, correction, known, forecast), staging, switches_of(model, whole, least_run), iterations
@@ -183,8 +184,8 @@ class Oracle(Receding):
         situation, steps = self.situation(lane, self._sources[lane]), self.observer.model.env.scenario.time.steps
         block = Staging.usual(usual_steps(self.observer.model.env)).block
         after = steps + Staging(self.staging.steps - steps, 2 * block).edges()
-        for length in sorted({block, 1}, reverse=True):
-            edges, iterations = np.append(np.arange(0, steps, length), after), -(-self._iterations // 2)
+        for length in (lengths := sorted({block, 1}, reverse=True)):
+            edges, iterations = np.append(np.arange(0, steps, length), after), -(-self._iterations // len(lengths))
             prices = None if plan.state_prices is None else 0 * plan.state_prices  # its end lies far enough off
             plan = replace(plan, state_prices=prices, age=np.inf)
             plan = self.planner.improve(situation, plan, edges, iterations, self._switches[lane], settled=3e-4)
@@ -193,8 +194,8 @@ class Oracle(Receding):
         return plan
 
     def _followed(self, lane: int, plan: Plan) -> Plan:
-        sources = self._sources[lane][self._steps :]
-        edges = np.arange(min(len(sources), 4 + 2 * self._first_switches.least_run))
+        sources, staging = self._sources[lane][self._steps :], Staging.usual(usual_steps(self.observer.model.env))
+        edges = staging.edges(self._steps, is_first=False)
         return self.planner.improve(self.situation(lane, sources), plan, edges, 2, self._switches[lane])
 
     def summary(self) -> dict[str, float]:

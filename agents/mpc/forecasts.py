@@ -2,13 +2,12 @@
 
 from collections.abc import Sequence
 from dataclasses import replace
-from typing import Literal
 
 import numpy as np
 
-from agents.mpc.model import Model
+from agents.mpc.model import Model, Quality
 from cosim.base.durations import DAY, HOUR
-from cosim.components.forecast_errors import Level, sun_errors, temperature_errors
+from cosim.components.forecast_errors import sun_errors, temperature_errors
 from cosim.components.series import Series
 from cosim.components.signals import Clock
 from cosim.components.sources import Schedule, Tariff, Weather
@@ -17,7 +16,6 @@ from cosim.master.network import Network
 from cosim.master.system import System
 from cosim.scenario.assembly import component_nodes
 
-Quality = Level | Literal["exact", "yesterday"]
 _FADING = 6 * HOUR  # of today's difference from yesterday
 _ISSUED_EVERY = 6 * HOUR
 _USUAL_SUN = 600.0  # W/m², of which an error is a share, so that the sun's parts stay in step

@@ -1,8 +1,8 @@
 """A scenario as a controller may know it: its plants, loops and measures, cut off from all that comes from outside."""
 
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
-from typing import Any
+from typing import Any, Literal
 
 import numpy as np
 
@@ -11,18 +11,23 @@ from cosim.base.errors import InputError
 from cosim.base.ports import Port
 from cosim.base.scaling import ActionRange
 from cosim.components.control import Pid
+from cosim.components.forecast_errors import Level
+from cosim.components.forecast_weather import with_forecast_weather
 from cosim.components.meters import Discomfort, Meter, PeakMeter, TrackingError, Travel
 from cosim.components.series import Forecast
 from cosim.components.signals import Noise
 from cosim.environment.protocols import Lanes
 from cosim.master.component import Component, Forecasting
 from cosim.master.network import CONSTANT, DRIVEN, Network, Node, Signal, Wire
+from cosim.models import ResolvedModel
 from cosim.native.frames import component_kernel
 from cosim.native.memory import Pointer, Record
 from cosim.scenario.assembly import Assembly, component_nodes, plant_node
 from cosim.scenario.loading import at_fidelity, load_scenario
 from cosim.scenario.rates import base_step, pace
 from cosim.scenario.schema import Controller
+
+Quality = Level | Literal["exact", "yesterday"]  # of weather forecasts
 
 
 @component_kernel
@@ -79,6 +84,7 @@ class Model:
         counted = (*self.bands, *self.peaks, *self.costs)
         self.left_out = [name for name, meter in weighted.items() if name not in counted and not meter.parts]
         self._foresight, self.is_told, self._inner = foresight, foresight or other is not None, set[str]()
+        self._as_forecast: Callable[[ResolvedModel], ResolvedModel] | None = None
         self._relayed: dict[str, set[str]] = {}
         for name in (*self.scenario.plants, *counted):
             self._include(name)
@@ -159,10 +165,16 @@ class Model:
             else:
                 self._include(source.node)
 
-    def network(self) -> tuple[Network, float]:
+    def forecast_weather(self, quality: Quality, seed: int) -> None:
+        """From now on, a plant that reads its own weather knows the future only as well as a forecast would."""
+        if quality != "exact":
+            level = "high" if quality == "yesterday" else quality
+            self._as_forecast = lambda model: with_forecast_weather(model, level, seed) or model
+
+    def network(self, is_present: bool = False) -> tuple[Network, float]:
         """A new network, driven by the actions and then by the sources, and its base step."""
-        time = self.scenario.time
-        plants = [plant_node(self.scenario, name, plant) for name, plant in self.scenario.plants.items()]
+        time, alter = self.scenario.time, None if is_present else self._as_forecast
+        plants = [plant_node(self.scenario, name, plant, alter) for name, plant in self.scenario.plants.items()]
         nodes = [
             self._stand_in(node) for node in component_nodes(self.scenario, self.controller) if node.name in self._inner
         ]

@@ -8,9 +8,9 @@ from typing import cast
 import numba
 import numpy as np
 
-from agents.mpc.forecasts import Forecasts, Quality
+from agents.mpc.forecasts import Forecasts
 from agents.mpc.linear_model import STEPS, LinearModel
-from agents.mpc.model import Model
+from agents.mpc.model import Model, Quality
 from agents.mpc.predictor import Memory, Predictor, Situation
 from agents.mpc.probes import Probes
 from cosim.base.errors import InputError
@@ -78,7 +78,7 @@ class Observer:
             [place for name in model.measured.values() for place in positions(env.observation_names, name, missing)],
             int,
         )
-        self.shadow = shadow = Predictor(model, env.num_envs, keep_going=False)
+        self.shadow = shadow = Predictor(model, env.num_envs, is_present=True)
         if len(self._observed) != shadow.measured.stop - shadow.measured.start:
             raise InputError("measured: each output needs an observation with as many elements.")
         self.forecasts = Forecasts(model, known, quality)

@@ -124,8 +124,8 @@ class _Search:
             moved, gain = np.abs(found.shares - best.shares).max(), best.total(merit) - found.total(merit)
             if gain > 0:
                 best, program = found, None
-            missed = max(promised - gain, best.total(prices) - best.total(merit))
-            if missed < settled * abs(best.running + prices.cost(best.signals, best.levels)) and radius > size:
+            missed = max(promised, gain, best.total(prices) - best.total(merit))
+            if missed < settled * abs(best.running + prices.cost(best.signals, best.levels)):
                 break
             radius = 2 * radius if gain > promised / 2 else max(moved * (gain > 0), size / 10)
         return self._result(best.shares, best.levels, latest)

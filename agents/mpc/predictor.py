@@ -44,11 +44,12 @@ class Predictor:
     """A row of `readings` holds the bands' signals, the measured outputs, what else the costs read, the bands' lower
     limits, upper limits and weights, and the totals of the costs and peaks. The attributes of those names are slices.
 
-    The states are those of the plants, and then those of the loops.
+    The states are those of the plants, and then those of the loops. One that `is_present` runs beside the plant:
+    it meets the true weather, and may not fail.
     """
 
-    def __init__(self, model: Model, lanes: int, keep_going: bool = True) -> None:
-        self.model, (network, step) = model, model.network()
+    def __init__(self, model: Model, lanes: int, is_present: bool = False) -> None:
+        self.model, (network, step) = model, model.network(is_present)
         elements = model.band_wires(network)
         self._names, self._factors = [name for name, _, _ in elements], np.array([factor for _, factor, _ in elements])
         self.squared = np.array([model.is_squared(name) for name in self._names], dtype=bool)
@@ -70,7 +71,7 @@ class Predictor:
         self._converts = bool((self._scales != 1).any() or self._offsets.any())
 
         recorded, coupling = [signal for group in groups for signal in group], model.scenario.time.coupling
-        self.system = System(network, recorded, lanes, step, round(model.step / step), coupling, 1, keep_going)
+        self.system = System(network, recorded, lanes, step, round(model.step / step), coupling, 1, not is_present)
         self.actions, self.sources = np.split(self.system.drive, [len(model.actions)], axis=1)
         self.plants: list[PlantComponent] = [self.system.plants[name] for name in model.scenario.plants]
         for plant in self.plants:

@@ -1,7 +1,7 @@
 """From a scenario and one of its controllers to a network of components."""
 
 import math
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 from functools import cached_property, partial
 from typing import Any, Protocol, runtime_checkable
@@ -152,11 +152,16 @@ def _parameters(plant: PlantSpec) -> dict[str, Any]:
     return {key: [value] if isinstance(value, list) else value for key, value in plant.parameters.items()}
 
 
-def plant_node(scenario: Scenario, name: str, plant: PlantSpec) -> Node:
+def plant_node(
+    scenario: Scenario, name: str, plant: PlantSpec, alter: Callable[[ResolvedModel], ResolvedModel] | None = None
+) -> Node:
     with within(f"plants.{name}"):
         backend = find_kind("backends", LEARNED if plant.fidelity == LEARNED else plant.backend, scenario.folders)
         settings = (plant.tolerance, plant.max_step, plant.interface)
-        request = PlantRequest(name, partial(resolved, scenario, plant), _parameters(plant), None, *settings, scenario)
+        own = partial(resolved, scenario, plant)
+        request = PlantRequest(
+            name, (lambda: alter(own())) if alter else own, _parameters(plant), None, *settings, scenario
+        )
         component: PlantComponent = backend(request)
         if isinstance(component, FmuPlant) and (case := case_of(model := component.model)):
             twin = partial(backend, replace(request, resolve=lambda: model))
