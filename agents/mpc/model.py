@@ -166,14 +166,14 @@ class Model:
                 self._include(source.node)
 
     def forecast_weather(self, quality: Quality, seed: int) -> None:
-        """From now on, a plant that reads its own weather knows the future only as well as a forecast would."""
+        """From now on, a plant that reads its own weather meets the forecast that was issued at midnight."""
         if quality != "exact":
             level = "high" if quality == "yesterday" else quality
             self._as_forecast = lambda model: with_forecast_weather(model, level, seed) or model
 
-    def network(self, is_present: bool = False) -> tuple[Network, float]:
+    def network(self) -> tuple[Network, float]:
         """A new network, driven by the actions and then by the sources, and its base step."""
-        time, alter = self.scenario.time, None if is_present else self._as_forecast
+        time, alter = self.scenario.time, self._as_forecast
         plants = [plant_node(self.scenario, name, plant, alter) for name, plant in self.scenario.plants.items()]
         nodes = [
             self._stand_in(node) for node in component_nodes(self.scenario, self.controller) if node.name in self._inner

@@ -78,7 +78,7 @@ class Observer:
             [place for name in model.measured.values() for place in positions(env.observation_names, name, missing)],
             int,
         )
-        self.shadow = shadow = Predictor(model, env.num_envs, is_present=True)
+        self.shadow = shadow = Predictor(model, env.num_envs, keep_going=False)
         if len(self._observed) != shadow.measured.stop - shadow.measured.start:
             raise InputError("measured: each output needs an observation with as many elements.")
         self.forecasts = Forecasts(model, known, quality)

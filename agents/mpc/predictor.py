@@ -44,12 +44,11 @@ class Predictor:
     """A row of `readings` holds the bands' signals, the measured outputs, what else the costs read, the bands' lower
     limits, upper limits and weights, and the totals of the costs and peaks. The attributes of those names are slices.
 
-    The states are those of the plants, and then those of the loops. One that `is_present` runs beside the plant:
-    it meets the true weather, and may not fail.
+    The states are those of the plants, and then those of the loops.
     """
 
-    def __init__(self, model: Model, lanes: int, is_present: bool = False) -> None:
-        self.model, (network, step) = model, model.network(is_present)
+    def __init__(self, model: Model, lanes: int, keep_going: bool = True) -> None:
+        self.model, (network, step) = model, model.network()
         elements = model.band_wires(network)
         self._names, self._factors = [name for name, _, _ in elements], np.array([factor for _, factor, _ in elements])
         self.squared = np.array([model.is_squared(name) for name in self._names], dtype=bool)
@@ -71,7 +70,7 @@ class Predictor:
         self._converts = bool((self._scales != 1).any() or self._offsets.any())
 
         recorded, coupling = [signal for group in groups for signal in group], model.scenario.time.coupling
-        self.system = System(network, recorded, lanes, step, round(model.step / step), coupling, 1, not is_present)
+        self.system = System(network, recorded, lanes, step, round(model.step / step), coupling, 1, keep_going)
         self.actions, self.sources = np.split(self.system.drive, [len(model.actions)], axis=1)
         self.plants: list[PlantComponent] = [self.system.plants[name] for name in model.scenario.plants]
         for plant in self.plants:
@@ -121,12 +120,12 @@ class Predictor:
 
     def _restore(self, memories: Sequence[Memory], count: int) -> None:
         firsts = [lane for lane, own in enumerate(memories) if not lane or own is not memories[lane - 1]]
-        ends = [*firsts[1:], count if self._is_filled else self.system.lanes]
+        ends, drive = [*firsts[1:], count if self._is_filled else self.system.lanes], self.system.drive.copy()
         for first, end in zip(firsts, ends, strict=True):
             saved = cast(Snapshot, memories[first])
             lanes = np.arange(first, end if len(saved.lanes) == 1 else len(saved.lanes))
             self.system.restore(replace(saved, owner=self.system.identity), lanes)
-        self._is_filled = True
+        self.system.drive[:count], self._is_filled = drive[:count], True
 
     def memory(self, lanes: Any = None) -> Memory:
         needed = not all(plant.can_rewind for plant in self.plants)
