@@ -6,9 +6,11 @@ from typing import Annotated
 
 import typer
 
-from agents.fleet.cluster.access import TOKEN_VARIABLE, read_token, write_token
+from agents.fleet.cluster.access import TOKEN_VARIABLE
 from agents.fleet.model.defaults import CAPACITY, CLUSTERS
+from cosim.base.access import read_token, write_token
 from cosim.base.errors import InputError
+from cosim.base.serving import address_of, listen, run_server
 
 app = typer.Typer(
     help="Servers through which thermostats learn from each other.", no_args_is_help=True, rich_markup_mode=None
@@ -49,11 +51,10 @@ def serve(
     from agents.fleet.remote import connector
 
     server.check_exposure(host, certificate, key, join, address)
-    secret = read_token(token_file)
+    secret = read_token(token_file, TOKEN_VARIABLE)
     reach = connector(secret, authority)
-    with server.listen(host, port) as listener, closing(Store(store)) as reports:
-        name = f"[{host}]" if ":" in host else host
-        address = address or f"{'https' if certificate else 'http'}://{name}:{listener.getsockname()[1]}"
+    with listen(host, port) as listener, closing(Store(store)) as reports:
+        address = address or address_of(host, listener, certificate)
         coordinator, own = (reach(join), address) if join else (None, "")
         try:
             nodes = Host(reports, capacity, clusters, coordinator, own, lambda other: reach(other or join or ""))
@@ -61,7 +62,7 @@ def serve(
             raise InputError(f"{error}. --join takes the cluster's first server, which must be running.") from None
         nodes.hand_over()
         print(f"Serving at {address}", flush=True)
-        server.run(nodes, secret, listener, certificate, key)
+        run_server(server.application(nodes, secret), listener, certificate, key)
 
 
 @app.command()
@@ -75,7 +76,7 @@ def status(
     from agents.fleet.remote import connector
     from cosim.cli.tables import print_table
 
-    reach = connector(read_token(token_file), authority)
+    reach = connector(read_token(token_file, TOKEN_VARIABLE), authority)
     try:
         addresses = [address or url for address in reach(url).routes().addresses.values()]
     except UnreachableError as error:

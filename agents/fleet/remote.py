@@ -10,10 +10,11 @@ from typing import Any, TypeVar
 import numpy as np
 
 from agents.fleet.advice.routing import RoutingMap
-from agents.fleet.cluster.access import MISSING_EXTRA, checked_address, read_token
+from agents.fleet.cluster.access import MISSING_EXTRA, TOKEN_VARIABLE, checked_address
 from agents.fleet.cluster.client import Client
 from agents.fleet.cluster.messages import MapMessage, StaleMapError, UnreachableError, pack, unpack
 from agents.fleet.model.records import ADVICE, RECEIPT, Strategy, plausible
+from cosim.base.access import read_token
 from cosim.base.errors import InputError
 
 try:
@@ -98,7 +99,7 @@ def connector(token: str, authority: Path | None) -> Callable[[str], Server]:
 
 def connect(address: str, token_file: Path | None = None, authority: Path | None = None) -> Client:
     """A client of the cluster whose first server is at `address`. That one must be up now; later any may fail."""
-    reach = connector(read_token(token_file), authority)
+    reach = connector(read_token(token_file, TOKEN_VARIABLE), authority)
     try:
         return Client(reach(address), lambda other: reach(other or address))
     except UnreachableError as error:

@@ -91,4 +91,4 @@ def _measures(case: Case, columns: set[str]) -> Iterator[tuple[str, dict[str, An
         yield "emis_tot", energy | {"rate": known("emis_tot", factors), "unit": "kgCO2/m²"}
     for kpi, source in PEAKS.items():
         if case.kpis.get(source):
-            yield kpi, {"kind": "peak", "power": case.kpis[source], "area": area, "unit": "kW/m²"}
+            yield kpi, {"kind": "peak", "power": case.kpis[source], "area": area, "sampling": SAMPLING, "unit": "kW/m²"}

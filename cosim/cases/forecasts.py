@@ -6,7 +6,7 @@ from typing import Literal
 import numpy as np
 
 from cosim.base.durations import HOUR
-from cosim.components.forecast_errors import forecast_sun
+from cosim.components.forecast_errors import Level, forecast_sun, sun_errors, temperature_errors
 
 Uncertain = Literal["TDryBul", "HGloHor"]
 MAX_HORIZON = 48 * HOUR
@@ -29,3 +29,14 @@ def erring_sun(true: np.ndarray, draws: Iterable[np.ndarray]) -> np.ndarray:
             break
     guess[1:-1] = (guess[:-2] + guess[1:-1] + guess[2:]) / 3
     return forecast_sun(true, true - guess)
+
+
+def issue(column: Uncertain, true: np.ndarray, level: Level, seed: int | None) -> np.ndarray:
+    """From the true values at `hours_of`. A seed gives the errors that it gives in BOPTEST."""
+
+    def stream(attempt: int) -> np.random.RandomState:
+        return np.random.RandomState(None if seed is None else (seed + attempt**2) % 2**32)
+
+    if column == "TDryBul":
+        return true - temperature_errors(level, len(true), stream(0))
+    return erring_sun(true, (sun_errors(level, len(true), stream(attempt))[None] for attempt in range(SUN_DRAWS)))

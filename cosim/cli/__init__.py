@@ -10,7 +10,7 @@ import typer
 from cosim.base.errors import InputError, SimulationError
 from cosim.base.model_warnings import printing_warnings
 from cosim.base.packages import load_entry_point
-from cosim.cli import diagnostics, models, runs, simulate
+from cosim.cli import diagnostics, models, runs, serve, simulate
 
 BAD_INPUT, FAILED = 2, 1
 
@@ -38,6 +38,7 @@ def application() -> typer.Typer:
         "init": diagnostics.init,
         "check": diagnostics.check,
         "report": runs.report,
+        "serve": serve.serve,
         "install": models.install,
     } | {point.name: load_entry_point(point) for point in entry_points(group="cosim.commands")}
     for name, command in commands.items():

@@ -29,6 +29,7 @@ from cosim.native.memory import Pointer, Record, reals
 AREA = Port("area", "m2", low=1e-12, default=1)
 COUNTER, POWER = Port("energy", "kW.h"), Port("power", "kW")
 _SIGNAL, _SCALE = Port("signal"), Port("scale", default=1)
+_SAMPLING = Port("sampling", "s", low=0, default=0)
 _SMOOTH, _OF_POWER = 1, 2  # the bits of a meter's `frame.data`
 _SHORTEST_WINDOW = 1e-6
 
@@ -282,7 +283,7 @@ class Discomfort(Meter):
         Port("lower", like="signal", default=-math.inf),
         Port("upper", like="signal", default=math.inf),
         Port("weight", default=1),
-        Port("sampling", "s", low=0, default=0),
+        _SAMPLING,
     )
     neutral = MappingProxyType({"weight": 1})
 
@@ -362,6 +363,7 @@ class Reversals(Meter):
 
 @component_kernel
 def _peak(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> int:
+    sampled = state[0]
     first, last = step_power(frame, inputs[0], state)
     area, window, warmup = inputs[1], max(inputs[2], _SHORTEST_WINDOW), inputs[3]
     # The first element's state serves all: the open window, this step's power, and the end of the warm-up.
@@ -369,7 +371,8 @@ def _peak(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> i
     if frame.operation == SETTLE:
         shared[0], shared[1], shared[2], shared[3] = 0.0, 0.0, 0.0, frame.time + warmup
         return 0
-    shared[2] += (first + last) / 2 / area
+    mean = (first + last) / 2
+    shared[2] += (mean + (sampled - mean) * min(inputs[4] / frame.step, 1.0)) / area
     if frame.copy == frame.copies - 1:
         counted = min(frame.step, frame.time - shared[3])
         if counted > 1e-6 * frame.step:
@@ -379,16 +382,21 @@ def _peak(frame: Record, inputs: Pointer, outputs: Pointer, state: Pointer) -> i
 
 
 class Peak(EnergyMeter):
-    """The largest mean power in kW over a `window`, over an area."""
+    """The largest mean power in kW over a `window`, over an area.
+
+    With `sampling`, it is the mean of samples of `power` so far apart, from the window's start to just before its end.
+    """
 
     kernel = _peak
     state_count = 5
     over_episodes = "max"
     looks_back = True
-    inputs = (COUNTER, POWER, AREA, Port("window", "s", low=0, default=900), Port("warmup", "s", default=0))
+    inputs = (COUNTER, POWER, AREA, Port("window", "s", low=0, default=900), Port("warmup", "s", default=0), _SAMPLING)
     neutral = MappingProxyType({"area": 1})
 
     def feeds(self, given: Mapping[str, Feed], accounting: Accounting) -> Mapping[str, Feed]:
+        if "sampling" in given and "power" not in given:
+            raise InputError("`sampling` is for a `power`. A counter needs none.")
         return {"warmup": accounting.warmup, **super().feeds(given, accounting)}
 
     def total_unit(self, sources: Mapping[str, Port]) -> str:

@@ -113,6 +113,11 @@ class Binary:
             tried.add(missing[1])
             self._load(str(needed), tuple(tried))
 
+    def symbols(self, pattern: bytes) -> list[str]:
+        """Those of the FMU's own library that match."""
+        names = {name.decode() for name in re.findall(pattern, Path(self.dll._name).read_bytes())}
+        return [name for name in names if hasattr(self.dll, name)]
+
     def _imports(self, name: str) -> list[int]:
         """Where the loader has written the address of a function of libc."""
         address = function_address(_LIBC, name)

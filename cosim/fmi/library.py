@@ -95,6 +95,7 @@ class Library:
             self._printer = openmodelica.capture_messages(self._dll, description.tool, keep)
             self._terminator = openmodelica.catch_terminate(self._dll, description.tool, notice)
             openmodelica.mend_equation_names(self.binary, description.tool)
+            openmodelica.mend_linear_systems(self.binary, description.tool)
             self._pool = openmodelica.pool_of(self._dll, description.tool)
             # Its first instance owns the runtime's thread data, and behaves unlike the others.
             first, sizes = self.instantiate(Log(), "first"), (len(description.states), description.indicator_count)

@@ -32,7 +32,7 @@ RUNTIME_STATICS = ("mmc_thread_data_key", "fmu2_thread_data_key", "memory_pools"
 _NO_NAME = ctypes.create_string_buffer(b"?")
 _NO_NAMES = np.full(2**14, ctypes.addressof(_NO_NAME))
 _NO_EQUATION = np.array([0, 0, 0, _NO_NAMES.ctypes.data])  # an EQUATION_INFO
-_WARNING = 2
+_WARNING, _RETURN = 2, b"\xc3"
 _VIOLATION = re.compile(rb'The following assertion has been violated.*?--> "(.*)"', re.DOTALL)
 
 
@@ -96,6 +96,15 @@ def mend_equation_names(binary: Binary, tool: str) -> None:
     if _has(binary.dll, tool, "modelInfoGetEquation"):
         copy_no_names = jump_code(function_address(_LIBC, "memcpy"), _NO_EQUATION.ctypes.data, _NO_EQUATION.nbytes)
         overwrite(function_address(binary.dll, "modelInfoGetEquation"), copy_no_names)
+
+
+def mend_linear_systems(binary: Binary, tool: str) -> None:
+    """Where a linear system's unknowns are parameters, their limits are read from far beyond the array of variables.
+
+    No solver uses those limits, so the functions that copy them return at once.
+    """
+    for name in binary.symbols(rb"initializeStaticLSData\d+") if is_known(tool) else ():
+        overwrite(function_address(binary.dll, name), _RETURN)
 
 
 def _word(address: int) -> int:

@@ -1,1 +1,1 @@
-"""`cosim serve`: the REST interface of BOPTEST."""
+"""BOPTEST's REST interface."""

@@ -165,7 +165,7 @@ def test_tls_the_token_and_the_limits(start, tmp_path, made_up_reports, monkeypa
 
 
 def test_a_server_is_refused_before_it_listens(tmp_path, monkeypatch):
-    monkeypatch.setattr(server, "listen", lambda *_: pytest.fail("it must not listen"))
+    monkeypatch.setattr("agents.fleet.command.listen", lambda *_: pytest.fail("it must not listen"))
 
     def refusal(*options):
         error = CliRunner().invoke(app, ["serve", "--store", str(tmp_path / "fleet.db"), *options]).exception

@@ -1,47 +1,13 @@
-"""Who may talk to a server, and over what: a shared token always, and TLS anywhere but on this machine."""
+"""Where the fleet's token is found, and where it may be sent."""
 
-import ipaddress
-import os
 import re
-import secrets
-from pathlib import Path
 from urllib.parse import urlsplit
 
+from cosim.base.access import is_loopback
 from cosim.base.errors import InputError
 
 TOKEN_VARIABLE = "COSIM_FLEET_TOKEN"
 MISSING_EXTRA = "Fleet servers need FastAPI, uvicorn and httpx. Run: pip install 'building-cosim[fleet]'"
-_TOKEN = re.compile(rb"[!-~]{16,512}")
-
-
-def write_token(path: Path) -> None:
-    try:
-        with open(path, "x", opener=lambda name, flags: os.open(name, flags, 0o600)) as file:
-            print(secrets.token_urlsafe(32), file=file)
-    except OSError as error:
-        raise InputError(f"Cannot write a new token to {path}: {error.strerror}. Choose another file.") from None
-
-
-def read_token(path: Path | None) -> str:
-    """From a file, or else from the environment. Messages never repeat the path, in case it was the token itself."""
-    try:
-        text = path.read_text(encoding="utf-8-sig") if path else os.environ.get(TOKEN_VARIABLE, "")
-    except (OSError, UnicodeDecodeError) as error:
-        cause = error.strerror if isinstance(error, OSError) else "it is not UTF-8 text"
-        raise InputError(f"Cannot read the token file: {cause}. Make one with `cosim fleet token FILE`.") from None
-    if not _TOKEN.fullmatch(text.strip().encode(errors="replace")):
-        raise InputError(
-            "The fleet needs a token of 16 to 512 ASCII characters without spaces. Make one with "
-            f"`cosim fleet token FILE` and name that file as the token file, or set {TOKEN_VARIABLE}."
-        )
-    return text.strip()
-
-
-def is_loopback(host: str) -> bool:
-    try:
-        return ipaddress.ip_address(host).is_loopback
-    except ValueError:
-        return host == "localhost"
 
 
 def checked_address(url: str) -> str:

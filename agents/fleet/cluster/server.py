@@ -1,8 +1,5 @@
 """A host behind HTTP."""
 
-import secrets
-import socket
-import ssl
 from collections.abc import Callable
 from http import HTTPStatus
 from pathlib import Path
@@ -11,7 +8,7 @@ from typing import Annotated, Any, Literal
 from pydantic import Field, FiniteFloat
 
 from agents.fleet.advice.routing import WEIGHTS
-from agents.fleet.cluster.access import MISSING_EXTRA, checked_address, is_loopback
+from agents.fleet.cluster.access import MISSING_EXTRA, checked_address
 from agents.fleet.cluster.coordinator import Coordinator
 from agents.fleet.cluster.hosts import Host
 from agents.fleet.cluster.messages import (
@@ -26,11 +23,13 @@ from agents.fleet.cluster.messages import (
     unpack,
 )
 from agents.fleet.model.records import ENTRY, REPORT, REQUEST, Strategy
+from cosim.base.access import check_tls, is_loopback
 from cosim.base.errors import InputError
+from cosim.base.serving import Gate
 from cosim.base.settings import first_fault
 
 try:
-    import uvicorn
+    import uvicorn  # noqa: F401
     from fastapi import FastAPI
     from fastapi.exceptions import RequestValidationError
     from fastapi.responses import JSONResponse
@@ -75,23 +74,6 @@ def _refusal(status: int, reason: str) -> JSONResponse:
     return JSONResponse({"error": reason}, status)
 
 
-class Gate:
-    """Turns a request away by its headers, before any of its body is read."""
-
-    def __init__(self, app: Any, token: str) -> None:
-        self._app, self._expected = app, f"Bearer {token}".encode()
-
-    async def __call__(self, scope: Any, receive: Any, send: Any) -> None:
-        headers, answer = dict(scope["headers"]), self._app
-        if not secrets.compare_digest(headers.get(b"authorization", b""), self._expected):
-            answer = _refusal(HTTPStatus.UNAUTHORIZED, "Send the token, as 'Authorization: Bearer TOKEN'.")
-        elif b"transfer-encoding" in headers:
-            answer = _refusal(HTTPStatus.LENGTH_REQUIRED, "Send a Content-Length.")
-        elif int(headers.get(b"content-length", 0)) > MAX_BYTES:
-            answer = _refusal(HTTPStatus.REQUEST_ENTITY_TOO_LARGE, f"Send at most {MAX_BYTES} bytes at a time.")
-        await answer(scope, receive, send)
-
-
 def application(host: Host, token: str) -> Gate:
     app = FastAPI(openapi_url=None)
     refusals: dict[type[Exception], tuple[int, Callable[[Any], str]]] = {
@@ -120,7 +102,7 @@ def application(host: Host, token: str) -> Gate:
     app.post("/v1/status")(host.status)
     if isinstance(host.coordinator, Coordinator):
         _add_coordinator(app, host.coordinator)
-    return Gate(app, token)
+    return Gate(app, token, MAX_BYTES, _refusal)
 
 
 def _add_coordinator(app: FastAPI, coordinator: Coordinator) -> None:
@@ -146,45 +128,8 @@ def _add_coordinator(app: FastAPI, coordinator: Coordinator) -> None:
 def check_exposure(
     interface: str, certificate: Path | None, key: Path | None, join: str | None, address: str | None
 ) -> None:
-    if key and not certificate:
-        raise InputError("--key belongs with a --certificate. Give both.")
-    if not is_loopback(interface) and not certificate:
-        raise InputError(f"Other machines can reach {interface}, so it needs TLS. Give --certificate and --key.")
+    check_tls(interface, certificate, key)
     if not is_loopback(interface) and join and not address:
         raise InputError("The other servers need to know where this one is. Give --address https://NAME:PORT.")
     for url in filter(None, (join, address)):
         checked_address(url)
-    try:
-        if certificate:
-            ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER).load_cert_chain(certificate, key, password="")
-    except OSError as error:
-        raise InputError(
-            f"Cannot use {certificate} and its key: {error.strerror}. Give matching PEM files with no passphrase."
-        ) from None
-
-
-def run(host: Host, token: str, listener: socket.socket, certificate: Path | None, key: Path | None) -> None:
-    config = uvicorn.Config(
-        application(host, token),
-        ssl_certfile=certificate,
-        ssl_keyfile=key,
-        log_level="warning",
-        access_log=False,
-        lifespan="off",
-        ws="none",
-        server_header=False,
-    )
-    uvicorn.Server(config).run([listener])
-
-
-def listen(interface: str, port: int) -> socket.socket:
-    family = socket.AF_INET6 if ":" in interface else socket.AF_INET
-    try:
-        listener = socket.create_server((interface, port), family=family)
-    except OSError as error:
-        raise InputError(
-            f"Cannot listen on {interface}, port {port}: {error.strerror}. Choose another --host or --port."
-        ) from None
-    # Connections inherit this. Without it each answer waits 40 ms for the acknowledgement of its headers.
-    listener.setsockopt(socket.IPPROTO_TCP, socket.TCP_NODELAY, True)
-    return listener
