@@ -40,6 +40,9 @@ class CaseEmulator(Emulator):
     def samples(self, length: float) -> int:
         return max(int(length / SAMPLING), int(length > 0))
 
+    def run(self, ends: np.ndarray) -> np.ndarray:
+        return self.system.run(len(ends), ends=ends)[:, 0]
+
     def begin_kpis(self) -> None:
         self._counted, self._totals = 0, dict[tuple[str, str | None], float]()
         self._windows = np.zeros((1 + len(PEAKS), 0))  # each one's samples, and its sum of each source

@@ -43,6 +43,10 @@ class Emulator:
         """How many even steps a span of time takes."""
         raise NotImplementedError
 
+    def run(self, ends: np.ndarray) -> np.ndarray:
+        """Those steps, and the record after each."""
+        return self.system.run(len(ends))[:, 0]
+
     def begin_kpis(self) -> None:
         """The next rows that `kpis` gets are those of a new test."""
 

@@ -79,8 +79,8 @@ class ScenarioEmulator(Emulator):
         self.in_force = {_point(own.port.name, "u"): number for number, own in enumerate(commands, len(measured))}
         self.forecasts = {
             network.name_of(signal): (series.table, column)
-            for name, node in network.nodes.items()
-            if isinstance(series := node.component, Series)
+            for name in scenario.components
+            if isinstance(series := network.nodes[name].component, Series)
             for signal, column in zip(network.outputs[name], series.table.names, strict=True)
         }
         self.periods = {

@@ -15,7 +15,7 @@ from pydantic_core import to_json
 
 from cosim.base.errors import InputError, SimulationError, suggest, within
 from cosim.base.ports import Port
-from cosim.build.case_files import is_case, wrapper_in
+from cosim.build.case_files import is_case
 from cosim.cases.data import values_at
 from cosim.cases.forecasts import MAX_HORIZON, Uncertain, hours_of, issue
 from cosim.master.snapshots import Snapshot
@@ -33,10 +33,8 @@ _Body, _Answer = Mapping[str, Any], tuple[str, Any]
 def find_case(case: str, source: Mapping[str, Any]) -> tuple[str, Callable[[], Emulator]]:
     """Its name and what makes its emulator, once that has started."""
     make: Callable[[], Emulator]
-    if is_case(path := Path(case).expanduser()):
+    if is_case(path := Path(case).expanduser()) or path.suffix.lower() in (".fmu", ".mo"):
         make = partial(CaseEmulator, resolve_model(case, **source))
-    elif wrapper_in(path).suffix.lower() in (".fmu", ".mo"):
-        raise InputError(f"{case} is not a test case. Put kpis.json beside it, or serve a scenario from `cosim init`.")
     else:
         from cosim.service.scenario_emulator import ScenarioEmulator
 
@@ -123,7 +121,7 @@ class Session:
         if samples:
             ends = self._time + (end - self._time) / samples * np.arange(1, samples + 1)
             ends[-1] = end
-            self._keep(ends, self._system.run(samples, ends=ends)[:, 0])
+            self._keep(ends, self.emulator.run(ends))
 
     def _initialize(self, period: Period) -> None:
         key = start, warmup = period.start, min(period.warmup, period.start)
