@@ -2,6 +2,7 @@
 
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from functools import cached_property
 from typing import Any
 
 import numpy as np
@@ -50,7 +51,7 @@ class Receding(Agent, Starting, Summarising):
 
     def __init__(self, observer: Observer, staging: Staging, switches: Switches, iterations: int) -> None:
         observer.model.require_whole_reward()
-        self.observer, self.staging, self._iterations, self._first_switches = observer, staging, iterations, switches
+        self.observer, self.staging, self._iterations, self._whole = observer, staging, iterations, switches
         self.planner = Planner(observer, steps := staging.steps + staging.beyond, steps // staging.block)
         self.plans: list[Plan] = []
         self._steps = self._failures = 0
@@ -72,9 +73,14 @@ class Receding(Agent, Starting, Summarising):
         shares = [self._first_switches.rounded(plan.shares[:1])[0] for plan in self.plans]
         self._switches = [own.after(taken) for own, taken in zip(self._switches, shares, strict=True)]
         actions = self.observer.model.range.at_share(np.array(shares))
-        actions = np.where(self._first_switches.levels > 0, actions.round(), actions)
+        actions = np.where(self._whole.levels > 0, actions.round(), actions)
         self.observer.predict(actions)
         return actions
+
+    @cached_property
+    def _first_switches(self) -> Switches:
+        levels = self._whole.levels
+        return replace(self._whole, levels=np.where(levels > 0, levels, self.observer.linear.starts_dearly()))
 
     def _improved(self, lane: int, plan: Plan) -> Plan:
         staging, model = self.staging, self.observer.model
@@ -173,13 +179,12 @@ class Oracle(Receding):
         model, time = Model(env, looks_ahead=True, foresight=True), env.scenario.time
         staging = Staging(time.steps + _ORACLES_OUTLOOK * usual_steps(env))
         super().__init__(Observer(model, 0), staging, switches_of(model, whole, least_run), iterations)
-        # Else the model, with its coarser steps, would stray from the plant.
-        self._follows = self._first_switches.levels.any() or self.observer.shadow.system.ticks > 1
         self._sources: dict[int, np.ndarray] = {}
 
     def _improved(self, lane: int, plan: Plan) -> Plan:
         if self._steps:
-            return self._followed(lane, plan) if self._follows else plan
+            would_stray = self._first_switches.levels.any() or self.observer.shadow.system.ticks > 1
+            return self._followed(lane, plan) if would_stray else plan
         self._sources[lane] = self.observer.forecasts.true(lane, self.staging.steps)
         situation, steps = self.situation(lane, self._sources[lane]), self.observer.model.env.scenario.time.steps
         block = Staging.usual(usual_steps(self.observer.model.env)).block
