@@ -83,7 +83,7 @@ _FIXED = layout(
 # What changes as a lane runs, and so goes with it into a pack or a snapshot.
 MOVING = layout(
     words="""running moved operations cause status culprit is_complete fresh due found span_steps span_events
-        earlier_evaluations restarting derivative_is_fresh pair cheap_pair_pause extrapolation_pause calm_steps
+        earlier_evaluations effort restarting derivative_is_fresh pair cheap_pair_pause extrapolation_pause calm_steps
         stiff_steps stiff_ticks stiff_patience has_work method steps_since_jump easy_steps newton_failures """
     + " ".join(STATISTICS),
     reals="""time old_time origin longest_step next_event step restart_step suspect_time error linear_step

@@ -51,7 +51,7 @@ def forget_history(fmu: Record) -> None:
     release_solvers(fmu)
     fmu.step = fmu.restart_step = fmu.error = fmu.next_event = math.inf
     fmu.linear_step = 0.0
-    fmu.steps = fmu.evaluations = fmu.earlier_evaluations = fmu.jacobians = fmu.events = 0
+    fmu.steps = fmu.evaluations = fmu.earlier_evaluations = fmu.effort = fmu.jacobians = fmu.events = 0
     for index in range(fmu.indicator_count):
         words(fmu.band_counts)[index] = 0
     for index in range(fmu.clock_count):

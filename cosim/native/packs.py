@@ -15,7 +15,8 @@ from cosim.native.runtime import call_external
 PACK = layout(words="coast width record block row members queue queued spans_in spans_out work_span")
 _pack_at = record_at(PACK)
 _RECORD_WORDS, _CONTEXT = INSTANCE.itemsize // 8, INSTANCE.fields["context"][1] // 8  # type: ignore[index]
-_LEAST_EVALUATIONS = 12  # in a lane's last step, or copying would cost more than a pack saves
+_LEAST_EVALUATIONS = 12  # in a lane's recent steps, or copying would cost more than a pack saves
+_MANY_STATES, _LEAST_WITH_MANY = 48, 4  # such a model comes from a library, whose evaluations are dear
 
 
 @compiled
@@ -44,9 +45,10 @@ def _copy(pack: Record, place: int, inwards: bool) -> None:
 @compiled
 def enqueue(fmu: Record) -> bool:
     """For a lane whose span has begun. Says whether it has not failed."""
-    pack, effort = _pack_at(fmu.pack), fmu.evaluations - fmu.earlier_evaluations
+    # It fades slowly: where an action holds for several spans, the costly one comes after the cheapest.
+    pack, fmu.effort = _pack_at(fmu.pack), max(fmu.evaluations - fmu.earlier_evaluations, fmu.effort * 7 // 8)
     fmu.earlier_evaluations, fmu.due = fmu.evaluations, plan_step(fmu)
-    if fmu.due > 0 and effort >= _LEAST_EVALUATIONS:
+    if fmu.due > 0 and fmu.effort >= (_LEAST_EVALUATIONS if fmu.state_count <= _MANY_STATES else _LEAST_WITH_MANY):
         words(pack.queue)[pack.queued] = address_of(fmu)
         pack.queued += 1
     else:
