@@ -86,7 +86,8 @@ def _columns(case: Case) -> Iterator[tuple[str, tuple[np.ndarray, np.ndarray]]]:
 
 def _joined(columns: _Columns, held: bool) -> Table:
     knots = [times[1:][np.diff(values) != 0] if held else times for times, values in columns.values()]
-    rows = np.unique(np.concatenate([[0.0], *knots]).clip(0))
+    # A table's year leads back to its first row, so the value that a file gives for the end stands just before it.
+    rows = np.unique(np.concatenate([[0.0], *knots]).clip(0, YEAR if held else YEAR - 1))
     rows = rows[rows < YEAR]
     values = [
         own[(np.searchsorted(times, rows, side="right") - 1).clip(0)] if held else np.interp(rows, times, own)

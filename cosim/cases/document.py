@@ -24,7 +24,7 @@ def case_document(case: Case, plant: Mapping[str, Any], step: str = "15min") -> 
     components: dict[str, Any] = {"data": {"kind": "case_data"} | ({"price": "$price"} if prices else {})}
     components["clock"] = {"kind": "clock"}
     bands, _ = case.bands("tdis_tot")
-    weather = [name for name in ("TDryBul", "HGloHor") if name in columns]
+    weather: list[str] = [name for name in ("TDryBul", "HGloHor") if name in columns]
     timetables = {"price": PRICE} if prices else {}
     timetables |= {"lower": str(bands[0].lower), "upper": bands[0].upper} if bands else {}
     if weather:

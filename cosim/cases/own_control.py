@@ -37,7 +37,7 @@ class Alone:
     def start(self, time: float, parameters: Mapping[str, Any]) -> None:
         """Some models cannot be initialised with their own controller in the loop. Then one point is held at its upper
         limit for that instant. The order is fixed, so that a start does not depend on those before it."""
-        failures = []
+        failures: list[SimulationError] = []
         for drive in self._starts:
             try:
                 self.system.reset(None, time, 0, {f"{_NODE}.{name}": own for name, own in parameters.items()}, drive)
@@ -100,7 +100,7 @@ class WarmStarts:
         with within(self._plant.label):
             for name, value in states.items():
                 places = [names.index(name)] if name in names else positions(names, name, "there is no state")
-                moved[np.ix_(lanes, places)] = per_lane(name, value, len(lanes), len(places))
+                moved[lanes[:, None], places] = per_lane(name, value, len(lanes), len(places))
         self._plant.move_states(moved)
 
     def close(self) -> None:

@@ -32,6 +32,8 @@ class CaseEmulator(Emulator):
         self.forecasts = {name: (table, name) for table in self._tables for name in table.names}
         self.periods = {name: Period(start, WARMUP, end) for name, (start, end) in case.periods.items()}
         self.prices = [price for price, heading in PRICES.items() if heading in self.forecasts]
+        self._headings: dict[str | None, str] = {own: PRICES[own] for own in PRICES if own in self.prices}
+        self._headings = self._headings or {None: PRICES["constant"]}
         self.first = Period(config.start_time, config.warmup_period, np.inf)
 
     def start(self, time: float, warmup: float) -> None:
@@ -78,8 +80,8 @@ class CaseEmulator(Emulator):
         for source, power in self._powers(rows).items():
             add("ener_tot", power := power / _KILO / case.config.area)
             add("emis_tot", power * self._tables.at(f"Emissions{source}", times))
-            for price in [price for price in PRICES if price in self.prices] or [None]:
-                heading = PRICES[price or "constant"] if source == "ElectricPower" else f"Price{source}"
+            for price, electric in self._headings.items():
+                heading = electric if source == "ElectricPower" else f"Price{source}"
                 add("cost_tot", power * self._tables.at(heading, times), price)
         return rates
 

@@ -27,7 +27,8 @@ from cosim.service.emulator import Emulator, Period
 MAX_STORED_VALUES, MAX_SENT_VALUES = 100_000_000, 10_000_000
 _KEPT_WARMUPS, _MAX_KEPT_VALUES = 8, 5_000_000
 _UNCERTAINTIES: dict[Uncertain, str] = {"TDryBul": "temperature_uncertainty", "HGloHor": "solar_uncertainty"}
-_Body, _Answer = Mapping[str, Any], tuple[str, Any]
+_Body = Mapping[str, Any]
+_Answer = tuple[str, Any]
 
 
 def find_case(case: str, source: Mapping[str, Any]) -> tuple[str, Callable[[], Emulator]]:

@@ -191,4 +191,16 @@ static double checked(double x) { if (x < -0.01 || x > 1.01) ModelicaError(\"Bey
     sin(a) + b ^ 3 + b = 3 + x;
     assert(x < 0.5, "The correlation is not valid past one half", AssertionLevel.warning);
   end Rough;
+
+  model Shares "A linear system whose unknowns are parameters"
+    parameter Real total = 6;
+    parameter Real a(fixed = false), b(fixed = false), c(fixed = false);
+    output Real x(start = 0, fixed = true);
+  initial equation
+    a + b + c = total;
+    a * total - 2 * b - c = -1;
+    a + b * total - 4 * c = 1;
+  equation
+    der(x) = a + 10 * b + 100 * c;
+  end Shares;
 end Traps;

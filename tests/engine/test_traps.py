@@ -1,5 +1,6 @@
 """What OpenModelica's FMUs hide from a solver, or die of."""
 
+import ctypes
 import math
 import subprocess
 from pathlib import Path
@@ -34,6 +35,16 @@ def test_a_window_of_two_relations_is_found_wherever_it_lies(run):
     last = run("Inner", ["window.E", "band.E"], 86400, lanes=200, parameters={"on": on})[-1]
     np.testing.assert_allclose(last[:, 0], 900_000, rtol=1e-9)
     np.testing.assert_allclose(last[:, 1], 200_000, rtol=1e-6)
+
+
+def test_the_limits_of_a_linear_system_of_parameters_are_not_read():
+    """Whether that read crashes depends on what lies beyond the array, so this looks at the code."""
+    with cosim.load(TRAPS, model_name="Shares", step=1, backend="native") as plant:
+        plant.reset()
+        assert plant.run(np.zeros((1, 0))).item() == pytest.approx(321)
+        binary = plant.component.hosts.libraries[0].binary
+        names = binary.symbols(rb"initializeStaticLSData\d+")
+        assert {ctypes.string_at(getattr(binary.dll, name), 1) for name in names} == {b"\xc3"}
 
 
 def test_a_signal_at_exactly_zero_is_not_above_it(run):
