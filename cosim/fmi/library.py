@@ -72,7 +72,7 @@ class Library:
         self._instances: dict[int, object] = {}  # with what each needs kept alive
         self.lanes: set[int] = set()
         self.keep, self.shared = keep, 0  # the instance that its lanes share, if they do
-        self._pool = 0
+        self._pool = self._instance_bytes = 0
         self._dead = np.zeros(1, np.int64)
         self._terminating = terminating = np.zeros(1, np.int64)
         self._accessors = np.array([self._address(name, False) for name in accessor_names(description.version)])
@@ -100,6 +100,7 @@ class Library:
             # Its first instance owns the runtime's thread data, and behaves unlike the others.
             first, sizes = self.instantiate(Log(), "first"), (len(description.states), description.indicator_count)
             self.fields |= openmodelica.runtime_fields(self._dll, description.tool, first, *sizes)
+            self._instance_bytes = openmodelica.pool_bytes(self._pool)
 
     @property
     def dead(self) -> bool:
@@ -108,7 +109,7 @@ class Library:
     @property
     def is_worn(self) -> bool:
         """Whether new episodes need a new copy. Only unloading frees what resets leave behind."""
-        spare_bytes = _SPARE_POOL_BYTES + _POOL_BYTES_PER_LANE * len(self._instances)
+        spare_bytes = _SPARE_POOL_BYTES + (_POOL_BYTES_PER_LANE + self._instance_bytes) * len(self._instances)
         leaked_files = len(self.binary.open_files) > _SPARE_FILES + len(self._instances)
         return self.dead or leaked_files or openmodelica.pool_bytes(self._pool) > spare_bytes
 

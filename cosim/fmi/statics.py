@@ -21,12 +21,13 @@ def has_statics(trial: Fmu, period: float) -> bool:
         step = min(period, _TRIAL_SECONDS) if trial.interface == "me" else period
         with closing(System(Network([Node("trial", trial)]), [], 2, step, threads=1, keep_going=True)) as system:
             assert trial.hosts
-            binary = trial.hosts.libraries[0].binary
+            library, libraries = trial.hosts.libraries[0], trial.hosts.libraries
             with warnings.catch_warnings(action="ignore"), suppress(InputError, SimulationError):
                 before = None
                 system.reset(0)
-                before = binary.statics(RUNTIME_STATICS)
+                before = library.binary.statics(RUNTIME_STATICS) if library in libraries else None
                 system.reset(1)
                 system.step()
-            _verdicts[key] = binary.statics(RUNTIME_STATICS) != before
+            # One that died or wore out meanwhile is unloaded, and proves nothing.
+            _verdicts[key] = library not in libraries or library.binary.statics(RUNTIME_STATICS) != before
     return _verdicts[key]
