@@ -8,10 +8,12 @@ from typing import Any
 import numpy as np
 from pydantic import NonNegativeFloat, PositiveInt
 
+from agents.mpc.action_kinds import on_off_actions
 from agents.mpc.model import Model, Quality
 from agents.mpc.observer import Observer
 from agents.mpc.planner import Plan, Planner
 from agents.mpc.predictor import Situation
+from agents.mpc.sag import Sag
 from agents.mpc.stages import Staging
 from agents.mpc.switching import Switches
 from cosim.base.durations import DAY, whole_multiple
@@ -73,14 +75,16 @@ class Receding(Agent, Starting, Summarising):
         shares = [self._first_switches.rounded(plan.shares[:1])[0] for plan in self.plans]
         self._switches = [own.after(taken) for own, taken in zip(self._switches, shares, strict=True)]
         actions = self.observer.model.range.at_share(np.array(shares))
-        actions = np.where(self._whole.levels > 0, actions.round(), actions)
+        actions = self.observer.model.with_switches(np.where(self._whole.levels > 0, actions.round(), actions))
         self.observer.predict(actions)
         return actions
 
     @cached_property
     def _first_switches(self) -> Switches:
         levels = self._whole.levels
-        return replace(self._whole, levels=np.where(levels > 0, levels, self.observer.linear.starts_dearly()))
+        return replace(
+            self._whole, levels=np.where(levels > 0, levels, on_off_actions(self.observer.probes, self.observer.linear))
+        )
 
     def _improved(self, lane: int, plan: Plan) -> Plan:
         staging, model = self.staging, self.observer.model
@@ -140,13 +144,17 @@ class Mpc(Receding):
         super().__init__(
             Observer(model, correction, known, forecast), staging, switches_of(model, whole, least_run), iterations
         )
-        self._margin, self._caution = margin, caution
+        self._margin, self._caution, self._sag = margin, caution, Sag(self.observer)
+
+    def act(self, observations: np.ndarray) -> np.ndarray:
+        self._sag.update(is_first=not self._steps)
+        return super().act(observations)
 
     def _model_of(self, env: Lanes, *knowledge: Any) -> Model:
         return Model(env, *knowledge, looks_ahead=True)
 
     def situation(self, lane: int, sources: np.ndarray) -> Situation:
-        margins = self._margin + self._caution * self.observer.errors[1, lane]
+        margins = self._margin + self._caution * self.observer.errors[1, lane] + self._sag.margins[lane]
         return replace(super().situation(lane, sources), margins=margins)
 
 

@@ -17,7 +17,6 @@ _PERTURBATION = 1e-3  # of a state, to stand well above the integrator's error
 _LEAST_HANKEL_VALUE = 1e-2  # of the largest
 _MODEL_ERROR = 0.01  # in a step, of what any input can do to a measurement in the end
 _SLOW = 0.7  # the share of its change that a slow state still has after a step
-_DEAR_START = 0.15  # of the cost at full power
 _FILTER_STEPS = 30
 _FADING = 4 * HOUR
 
@@ -84,7 +83,7 @@ class LinearModel:
         self.effects = (changes / units * np.sign(far)[..., None]).swapaxes(1, 2)
         self.reach = np.abs(readings[:, : len(model.actions), lanes.signals]).max(axis=0).T
 
-        self._probes, self._points = probes, points
+        self.points = points
 
         # A counter moves nothing else, and counts only by what it gains.
         is_still = np.abs(self.transition - np.diag(np.diag(self.transition))).max(axis=0, initial=0) < 1e-9
@@ -133,18 +132,6 @@ class LinearModel:
         rows, columns = np.zeros((len(changes), len(reach))), np.zeros((len(reach), len(changes)))
         rows[:, kept], columns[kept] = changes / lengths[:, None] * scale, measures * lengths / scale[:, None]
         return rows * self.units, columns / self.units[:, None]
-
-    def starts_dearly(self) -> np.ndarray:
-        """For each action, whether merely running costs so much that it is cheapest either off or full on."""
-        model, drives, shares = self._lanes.model, self._points.drives, np.array([0, 0.02, 0.5, 1])
-        picks = np.eye(len(model.actions), drives.shape[1])[:, None]
-        levels = np.pad(
-            model.range.at_share(shares[:, None] + 0 * model.range.low), ((0, 0), (0, picks.shape[2] - len(picks)))
-        )
-        changes = (picks * (levels - drives[:, None, None])).reshape(len(drives), -1, drives.shape[1])
-        after = self._probes.around(self._points, np.zeros((1, len(self.units))), changes).after
-        off, barely, half, full = _mean(self._lanes.cost(after)).reshape(len(picks), -1).T
-        return (full > off) & (barely - off > _DEAR_START * (full - off)) & (2 * half > full + off)
 
     @cached_property
     def least_change(self) -> np.ndarray:

@@ -28,6 +28,7 @@ from cosim.scenario.rates import base_step, pace
 from cosim.scenario.schema import Controller
 
 Quality = Level | Literal["exact", "yesterday"]  # of weather forecasts
+_RUNNING = 1e-4  # of an action's range
 
 
 @component_kernel
@@ -75,6 +76,7 @@ class Model:
         self.range = ActionRange.of(self.actions)
         if not self.actions or (any(port.discrete for port in self.actions) and not looks_ahead):
             raise InputError("it needs actions that vary smoothly. List such inputs under task.actions.")
+        self.needs = np.zeros((len(self.actions),) * 2, bool)  # the switches that run whenever an action does
         self._looking_back = {name for name, meter in self.meters.items() if _looks_back(meter)}
         weighted = {name: meter for name, meter in self.meters.items() if self.weights.get(name)}
         known = (Discomfort, TrackingError, Travel) if looks_ahead else (Discomfort, TrackingError)
@@ -109,6 +111,15 @@ class Model:
                 if part.name in self._looking_back:
                     waiting.append((part, weight * factor))
         return weights
+
+    def with_switches(self, drives: np.ndarray) -> np.ndarray:
+        """A row starts with the actions. Each switch that others need is set to follow them."""
+        if not (followers := self.needs.any(axis=0)).any():
+            return drives
+        drives, count = drives.copy(), len(self.actions)
+        is_needed = (self.range.share_of(drives[..., :count]) > _RUNNING) @ self.needs
+        drives[..., :count] = np.where(followers, self.range.at_share(1.0 * is_needed), drives[..., :count])
+        return drives
 
     def drawn(self, network: Network, lanes: Any) -> dict[str, Any]:
         """What the episodes of these real lanes have drawn for the nodes of `network`."""

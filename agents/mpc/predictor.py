@@ -50,9 +50,12 @@ class Predictor:
     def __init__(self, model: Model, lanes: int, keep_going: bool = True) -> None:
         self.model, (network, step) = model, model.network()
         elements = model.band_wires(network)
-        self._names, self._factors = [name for name, _, _ in elements], np.array([factor for _, factor, _ in elements])
-        self.squared = np.array([model.is_squared(name) for name in self._names], dtype=bool)
-        self.travels = np.array([isinstance(model.meters[name], Travel) for name in self._names], dtype=bool)
+        self.band_names, self._factors = (
+            [name for name, _, _ in elements],
+            np.array([factor for _, factor, _ in elements]),
+        )
+        self.squared = np.array([model.is_squared(name) for name in self.band_names], dtype=bool)
+        self.travels = np.array([isinstance(model.meters[name], Travel) for name in self.band_names], dtype=bool)
         wires = [[element[2][part] for element in elements] for part in range(4)]
         signals, *limits = ([wire.source for wire in part] for part in wires)
         measured = [signal for name in model.measured for signal in network.find(name, "measured: ")]
@@ -135,7 +138,10 @@ class Predictor:
         """For each lane of `actions`, (lanes, steps, actions), its course, unless it fails. `edges` count steps."""
         system, (count, steps, _) = self.system, actions.shape
         sources = np.broadcast_to(situation.sources[:steps], (count, steps, self.sources.shape[1]))
-        drives, drive = np.concatenate([actions, sources], axis=2).swapaxes(0, 1), system.drive[:count]
+        drives, drive = (
+            np.concatenate([self.model.with_switches(actions), sources], axis=2).swapaxes(0, 1),
+            system.drive[:count],
+        )
         drive[:] = drives[0]
         self.start(situation.time, np.tile(situation.states, (count, 1)), [situation.memory], situation.parameters)
         records, record = np.empty((steps, count, len(self._scales))), system.record[:count]
@@ -181,7 +187,7 @@ class Predictor:
     def penalties(self, readings: np.ndarray) -> np.ndarray:
         """What it costs to spend one step one unit outside each band."""
         by_name = self.model.weights
-        weights = np.array([max(-by_name[name], 0) for name in self._names])
+        weights = np.array([max(-by_name[name], 0) for name in self.band_names])
         return readings[..., self.weight] * self._factors * weights
 
     def close(self) -> None:

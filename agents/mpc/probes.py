@@ -45,7 +45,7 @@ class Probes:
         for first in range(0, len(places), lanes.system.lanes):
             rows = slice(first, first + lanes.system.lanes)
             count, memories = len(own := places[rows]), points.memories[0] and [points.memories[n] for n in own]
-            lanes.system.drive[:count] = drives[rows]
+            lanes.system.drive[:count] = lanes.model.with_switches(drives[rows])
             lanes.start(points.times[own], states[rows], memories or (), points.parameters)
             before[rows] = lanes.readings[:count]
             if step:

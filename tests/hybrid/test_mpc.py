@@ -5,9 +5,10 @@ import pytest
 from scipy.optimize import linprog
 
 import cosim
-from agents.mpc.controllers import Mpc, Oracle
+from agents.mpc.controllers import Adviser, Mpc, Oracle
 from agents.mpc.forecasts import Forecasts
 from agents.mpc.model import Model
+from agents.mpc.observer import Observer
 from agents.mpc.quadratic import QuadraticProgram
 from cosim.base.durations import DAY, HOUR
 from cosim.base.errors import InputError
@@ -63,13 +64,14 @@ def test_with_many_actions_the_curvature_is_still_the_fans(hall):
     core = (25 - 2 * 4.57) ** 2 / 625
     flows = 2.5 * np.array([*[(1 - core) / 4] * 4, core, *[0] * 5])
     exact = 2 * 1.675 * STEP / HOUR * env.signal("price")[0, 0] * np.outer(flows, flows)
-    assert agent.plans[0].curvature[0] == pytest.approx(exact, abs=exact.max() / 1000)
+    diagonal, factors = agent.plans[0].curvature[0, :, 0], agent.plans[0].curvature[0, :, 1:]
+    assert np.diag(diagonal) + factors @ factors.T == pytest.approx(exact, abs=exact.max() / 1000)
 
 
 def test_the_correction_removes_the_offset_of_a_wrong_model(hall, episode):
     env, tight = hall(HEATERS), {"plants.building.parameters.wall_u_value": 0.4}
     plain, corrected = (
-        episode(env, Mpc(env, STEP, set=tight, correction=share), start=0.0)[1]["tdis_tot"] for share in (0, 0.5)
+        episode(env, Mpc(env, STEP, set=tight, correction=share, caution=0), start=0.0)[1]["tdis_tot"] for share in (0, 0.5)
     )
     assert plain > 10
     assert corrected < plain / 20
@@ -99,7 +101,7 @@ def test_it_follows_a_sensor_and_not_the_truth(hall, episode):
     env = hall(HEATERS | {"components.sensor": sensor, "task.observations": ["sensor"]})
     with pytest.raises(InputError, match="no observation shows"):
         episode(env, Mpc(env, STEP))
-    episode(env, Mpc(env, STEP, measured={"zone_temperature": "sensor"}))
+    episode(env, Mpc(env, STEP, measured={"zone_temperature": "sensor"}, caution=0))
     assert env.signal("zone_temperature") == pytest.approx(21, abs=0.02)
 
 
@@ -108,7 +110,7 @@ def test_forecasts_know_schedules_but_not_the_weather_to_come():
         env.reset(seed=0, options={"start": 160 * DAY})
         model = Model(env)
         names = [signal.port.name for signal in model.sources]
-        with closing(Forecasts(model)) as forecasts, closing(Forecasts(model, ["outdoor_temperature"])) as told:
+        with closing(Forecasts(model, quality="yesterday")) as forecasts, closing(Forecasts(model, ["outdoor_temperature"])) as told:
             expected, true, known = forecasts.expected(0, 192), forecasts.true(0, 192), told.expected(0, 192)
     weather, price = names.index("outdoor_temperature"), names.index("price")
     assert expected[0] == pytest.approx(true[0])
@@ -116,6 +118,107 @@ def test_forecasts_know_schedules_but_not_the_weather_to_come():
     assert np.abs(expected - true)[:, weather].max() > 1
     assert expected[-1, weather] == pytest.approx(expected[95, weather], abs=0.2)
     assert known[:, weather] == pytest.approx(true[:, weather])
+
+
+def test_the_forecasts_errors_are_seeded_and_have_the_stated_spread_and_memory():
+    with closing(cosim.make_lanes("multizone", 60, fidelity="low")) as env:
+        env.reset(seed=0, options={"start": 160 * DAY})
+        model = Model(env)
+        weather = [signal.port.name for signal in model.sources].index("outdoor_temperature")
+        with closing(Forecasts(model)) as forecasts, closing(Forecasts(model)) as again:
+            errors = np.array([forecasts.expected(n, 192) - forecasts.true(n, 192) for n in range(60)])[:, 48::4, weather]
+            assert (again.expected(3, 192) == forecasts.expected(3, 192)).all()
+    assert 1.2 < errors.std() < 1.7
+    assert np.corrcoef(errors[:, 1:].ravel(), errors[:, :-1].ravel())[0, 1] == pytest.approx(0.93, abs=0.03)
+
+
+@pytest.mark.parametrize("agent", [Mpc, Oracle])
+def test_a_dear_peak_is_cut_to_the_steady_loss(agent, hall, episode):
+    peak = {"measures.peak": {"kind": "peak", "power": "heater"}, "reward.peak": -10}
+    env = hall(HEATERS | peak | {"plants.building.parameters.start_temperature": 20})
+    _, totals = episode(env, agent(env), start=0.0)
+    assert totals["peak"] == pytest.approx(0.8 * (20 - 8), rel=0.01)
+    assert totals["tdis_tot"] < 0.01
+
+
+def test_a_cost_on_travel_makes_the_moves_fewer(hall, episode):
+    def travel(weight):
+        env = hall(HEATERS | {"measures.wear": {"kind": "travel", "signal": "heater"}, "reward.wear": weight})
+        return episode(env, Mpc(env), start=0.0)
+
+    (free, moves), (reward, fewer) = travel(0), travel(-1e-4)
+    assert fewer["wear"] < moves["wear"] / 3
+    assert reward > free - 1e-4 * moves["wear"]
+
+
+def test_it_plans_through_pi_loops(hall, episode):
+    loop = {"kind": "pid", "measurement": "zone_temperature", "setpoint": "wanted", "kp": 1000, "ki": 0.3, "high": 5000}
+    env = hall(HEATERS | {"components.heater": loop, "task.actions": [{"name": "wanted", "low": 15, "high": 28}]})
+    reward, totals = episode(env, Mpc(env), start=0.0)
+    assert -reward == pytest.approx(exact_heating_cost(), rel=0.05)
+    assert totals["tdis_tot"] < 0.01
+
+
+def house(changes):
+    return closing(cosim.make_lanes("house", 1, changes={"time.warmup": 0, "time.episode": "1d"} | changes))
+
+
+def actions_of(env, agent):
+    observations, _ = env.reset(seed=0, options={"start": 8 * DAY})
+    agent.start(env)
+    taken, totals = [], 0
+    for _ in range(env.scenario.time.steps):
+        taken.append(agent.act(observations))
+        observations, *_, info = env.step(taken[-1])
+        totals = totals + info["terms"][0]
+    return np.vstack(taken), dict(zip(env.term_names, totals, strict=True))
+
+
+def test_whole_stages_last_for_their_least_run():
+    with house({}) as env, closing(Mpc(env, whole=["stage"], least_run=HOUR)) as agent:
+        stages, totals = actions_of(env, agent)
+    assert set(stages.ravel()) <= {0, 1, 2, 3}
+    assert np.diff(np.flatnonzero(np.diff(stages[:, 0]))).min() == 4
+    assert totals["tdis_tot"] < 0.3
+
+
+def test_a_switch_is_found_and_follows_the_action_that_needs_it():
+    pumped = {
+        "task.actions": [{"name": "pump", "low": 0, "high": 1}, {"name": "speed", "low": 0, "high": 3}],
+        "components.running": {"kind": "ramp", "measurement": "pump", "setpoint": 0.4, "band": 1e-6, "below": 0, "above": 1},
+        "components.stage": {"kind": "linear", "signal": "speed", "gain": "running"},
+        "measures.pumping": {"kind": "integral", "signal": "running", "scale": 1e-4},
+        "reward.pumping": -1,
+    }
+    with house(pumped) as env, closing(Mpc(env)) as agent:
+        actions, totals = actions_of(env, agent)
+    assert (actions[:, 0] == (actions[:, 1] > 0)).all()
+    assert set(actions[:, 1]) == {0, 3}  # since the pump is dear
+    assert totals["tdis_tot"] < 0.5
+
+
+def test_the_filter_finds_a_hidden_temperature():
+    """The model starts with its fabric 4 K too warm, which no sensor shows."""
+    errors = []
+    for correct in (True, False):
+        with house({}) as env, closing(Observer(Model(env, changes={"plants.house.parameters.start_temperature": 24}), 0)) as own:
+            own.start(env.reset(seed=0, options={"start": 8 * DAY})[0])
+            for _ in range(24):
+                own.predict(actions := np.ones((1, 1)))
+                observations = env.step(actions)[0]
+                own.update(observations) if correct else own.run_free()
+            errors.append(np.abs(own.states - env.system.read_states("house"))[0, :2].max())
+    assert errors[0] < errors[1] / 4
+
+
+def test_an_adviser_tells_what_mpc_would_do(hall):
+    env = hall(HEATERS)
+    with closing(Adviser(env, env.controller)) as adviser, closing(Mpc(env)) as agent:
+        observations, _ = env.reset(seed=0, options={"start": 0.0})
+        for _ in range(8):
+            actions = agent.act(observations)
+            assert adviser.act(observations) == pytest.approx(actions, abs=25)
+            observations = env.step(actions)[0]
 
 
 def test_it_tracks_a_set_point(hall, episode):
@@ -133,11 +236,12 @@ def test_it_tracks_a_set_point(hall, episode):
         ({}, {"fidelity": "lo"}, "low"),
         ({}, {"known": ["prise"]}, "price"),
         ({"reward": {}}, {}, "nothing to plan for"),
-        ({"measures.wear": {"kind": "travel", "signal": "airflow"}, "reward.wear": -1}, {}, "reward.wear = 0"),
+        ({"measures.wear": {"kind": "reversals", "signal": "airflow"}, "reward.wear": -1}, {}, "reward.wear = 0"),
+        ({}, {"least_run": HOUR}, "`whole`"),
         (
             {
-                "task.actions": [{"name": "wanted", "low": 18, "high": 26}],
-                "components.airflow": {"kind": "pid", "measurement": "zone_temperature", "setpoint": "wanted", "kp": 1},
+                "task.actions": [{"name": "wanted", "low": 0, "high": 1}],
+                "components.airflow": {"kind": "delay", "signal": "wanted"},
             },
             {},
             "'airflow', which has a state",

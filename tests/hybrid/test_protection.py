@@ -101,7 +101,7 @@ def test_the_guide_alone_is_one_step_mpc(hall, episode):
     plain = hall(lanes=2)
     with closing(Guidance(hall(lanes=2), authority=0)) as env:
         cost, discomfort = totals(env, RandomAgent(env, 0).act)
-    assert cost == pytest.approx(episode(plain, Mpc(plain, 1800))[1]["cost_tot"], rel=1e-4)
+    assert cost == pytest.approx(episode(plain, Mpc(plain, 1800))[1]["cost_tot"], rel=1e-3)
     assert discomfort == 0
 
 

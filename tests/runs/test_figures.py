@@ -82,7 +82,7 @@ def test_the_time_ratio_is_that_of_one_lane(monkeypatch, request, days, settings
     assert ratio == pytest.approx((100 + 24 * (30 + 6 * lanes)) / DAY, rel=0.01)
 
 
-def test_a_controllers_model_counts_all_of_a_bill_but_the_demand_charge():
+def test_a_model_counts_a_bills_demand_charge_only_if_it_looks_ahead():
     measures = {
         "measures.demand": {"kind": "demand_charge", "energy": "electric_energy", "rate": 9, "area": "floor_area"},
         "measures.fixed": {"kind": "fixed_charge", "per_month": 30, "area": "floor_area"},
@@ -92,5 +92,6 @@ def test_a_controllers_model_counts_all_of_a_bill_but_the_demand_charge():
     }
     with closing(cosim.make_lanes(load_scenario("multizone", measures), 1, fidelity="low")) as env:
         model = Model(env)
-        assert (model.costs, model.left_out) == (["cost_tot", "rest"], ["whole"])
+        assert (model.costs, model.left_out) == (["cost_tot", "rest"], ["demand"])
+        assert Model(env, looks_ahead=True).peaks == ["demand"]
         assert (model.weights["cost_tot"], model.weights["rest"]) == (-3, -1)
