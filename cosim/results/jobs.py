@@ -1,5 +1,6 @@
 """The jobs of a run: every controller at every fidelity, point of the sweep and seed."""
 
+import hashlib
 import itertools
 import math
 import re
@@ -44,6 +45,29 @@ class Job:
     def steps(self) -> int:
         return sum(stage.steps for stage in self.controller.stages)
 
+    @property
+    def limited_by(self) -> str | None:
+        """The baseline, if a constraint on this controller comes from it."""
+        baseline = self.scenario.report.baseline or next(iter(self.scenario.controllers))
+        return baseline if baseline != self.name and "baseline" in self.scenario.constraints.values() else None
+
+    @property
+    def basis(self) -> str:
+        """Equal for jobs whose results differ only by their seeds. Other controllers count if something names them."""
+        facts = self.scenario.model_dump(exclude={"variables", "seed", "seeds", "sweep", "description"})
+        controllers = facts.pop("controllers")
+        waiting = [self.name, *_texts([facts["plants"], facts["components"], facts["analyses"]])]
+        if self.controller.stages or self.controller.tuner:
+            waiting.append(self.limited_by or self.name)
+        else:
+            del facts["constraints"]
+        used = {}
+        while waiting:
+            if (name := waiting.pop()) in controllers and name not in used:
+                used[name] = controllers[name]
+                waiting += _texts(used[name])
+        return hashlib.sha256(repr([self.name, facts, used]).encode()).hexdigest()
+
     def scenarios(self) -> list[Scenario]:
         """Its own, and that of each stage."""
         return [self.scenario, *(self.stage_setting(stage)[0] for stage in self.controller.stages)]
@@ -56,6 +80,23 @@ class Job:
         return scenario, controller.model_copy(
             update={"wrappers": wrappers, "reward": controller.reward | stage.reward}
         )
+
+
+def _texts(value: Any) -> list[str]:
+    if isinstance(value, dict):
+        value = [item for key, item in value.items() if key != "kind"]
+    if isinstance(value, list):
+        return [text for item in value for text in _texts(item)]
+    return [value] if isinstance(value, str) else []
+
+
+def twins_among(jobs: Sequence[Job]) -> dict[str, list[Job]]:
+    """For the key of each job that has to run, the later ones that would only repeat it at another point."""
+    bases = {variant: job.basis for variant, job in {job.variant: job for job in jobs}.items()}
+    alike: dict[tuple[str, str, int], list[Job]] = {}
+    for job in jobs:
+        alike.setdefault((bases[job.variant], job.fidelity, job.seed), []).append(job)
+    return {first.key: others for first, *others in alike.values()}
 
 
 def plan(scenario: Scenario, fidelities: Sequence[str | None]) -> list[Job]:

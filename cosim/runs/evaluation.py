@@ -22,7 +22,7 @@ from cosim.runs.training import agent_maker
 
 MAX_VALUES = 400_000_000
 _MAX_BLOCK_STEPS = 2**16
-_TEST_STREAM = 2**31
+_STREAMS = {"test": 2**31, "validation": 2**31 + 1}  # apart, or settings would be chosen on the plants that test them
 
 
 @dataclass(frozen=True)
@@ -62,6 +62,10 @@ def open_test_lanes(job: Job, lanes: int, threads: int | None = None) -> LaneEnv
     return env
 
 
+def episode_seeds(seed: int, split: str, count: int) -> np.ndarray:
+    return np.random.SeedSequence([seed, _STREAMS[split]]).generate_state(count, np.uint64)
+
+
 def evaluate(job: Job, agent: Agent | None, threads: int | None, folder: Path | None = None) -> Evaluation:
     """Every controller meets the same starts and, for one seed, the same random disturbances.
 
@@ -69,7 +73,7 @@ def evaluate(job: Job, agent: Agent | None, threads: int | None, folder: Path | 
     """
     scenario, timing = job.scenario, job.scenario.time
     starts = timing.test_starts()
-    seeds = np.random.SeedSequence([job.seed, _TEST_STREAM]).generate_state(len(starts), np.uint64)
+    seeds = episode_seeds(job.seed, timing.score_on, len(starts))
     lanes = open_test_lanes(job, len(starts), threads)
     with (
         closing(wrap(lanes, job.controller.wrappers, scenario, job.seed)) as env,
@@ -85,7 +89,7 @@ def evaluate(job: Job, agent: Agent | None, threads: int | None, folder: Path | 
     episodes = pd.DataFrame(totals, columns=lanes.term_names)
     episodes["reward"] = weighted_reward(totals, lanes.term_names, scenario.reward)
     meters = lanes.assembly.meters
-    kpis = _kpis(lanes, episodes)
+    kpis = kpis_of(lanes, totals, np.arange(len(starts)))
     # Compiled controllers cannot be timed apart from the plant, and each thread takes its lanes in turn.
     own_seconds = recorder.busy / len(starts) if agent is None else recorder.seconds - lanes.system.seconds
     kpis["time_rat"] = own_seconds / timing.length
@@ -102,19 +106,19 @@ def _drawn(lanes: LaneEnv) -> dict[str, np.ndarray]:
     }
 
 
-def _kpis(lanes: LaneEnv, episodes: pd.DataFrame) -> dict[str, float]:
-    """A peak counts once in each repeat of the test, in sums of measures and in the reward too."""
+def kpis_of(lanes: LaneEnv, totals: np.ndarray, chosen: np.ndarray) -> dict[str, float]:
+    """Over the `chosen` lanes. A peak counts once in each repeat, in sums of measures and in the reward too."""
+    episodes = dict(zip(lanes.term_names, totals.T, strict=True))
     meters, states, scenario = lanes.assembly.meters, lanes.system.storage.states, lanes.scenario
 
     def together(meter: Meter, rows: np.ndarray) -> float:
-        totals = episodes[meter.name].to_numpy()[rows]
-        return meter.over_test(totals, states[meter.name][rows]) + sum(
-            weight * (together(part, rows) - episodes[part.name].to_numpy()[rows].sum())
+        return meter.over_test(episodes[meter.name][rows], states[meter.name][rows]) + sum(
+            weight * (together(part, rows) - episodes[part.name][rows].sum())
             for part, weight in meter.parts
             if part.name in lanes.term_names
         )
 
-    repeats = np.arange(len(episodes)).reshape(scenario.time.repeats, -1)
+    repeats = chosen.reshape(scenario.time.repeats, -1)
     billed = {name: np.array([together(meters[name], rows) for rows in repeats]) for name in lanes.term_names}
     kpis = {
         name: float(own.max() if meters[name].over_episodes == "max" else own.sum()) for name, own in billed.items()

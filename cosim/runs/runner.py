@@ -3,6 +3,7 @@
 import errno
 import os
 import re
+import shutil
 import sys
 import warnings
 from collections.abc import Iterator, Mapping, Sequence
@@ -16,6 +17,7 @@ from typing import Any
 
 from cosim.base.cores import usable_cores
 from cosim.base.errors import InputError, ModelWarning, SimulationError
+from cosim.base.files import writing_to
 from cosim.base.kinds import forget_folders
 from cosim.base.model_warnings import WarningLog, stored_in
 from cosim.base.scratch import DISK_FULL
@@ -23,7 +25,7 @@ from cosim.isolation.events import CurvePoint, Event, Trained
 from cosim.results.edits import Watch
 from cosim.results.folder import RunFolder, claim_folder, fingerprint_of, refuse_if_taken, saved_copy
 from cosim.results.inputs import Inputs
-from cosim.results.jobs import Job, plan
+from cosim.results.jobs import Job, plan, twins_among
 from cosim.runs.checking import check, try_parameters
 from cosim.runs.checkpoints import checkpoint_interval
 from cosim.runs.cluster import Cluster
@@ -78,13 +80,15 @@ def run(
         folder.discard_leftovers(waiting)
         folder.begin(loaded, jobs, inputs.fmus, fingerprint)
         idle = try_parameters(waiting, executors[0])
+        twins = twins_among(waiting)
+        distinct = [job for job in waiting if job.key in twins]
         if nodes:
             for executor in executors[1:]:
                 executor.close()
-            remote = nodes.executors(min(workers or len(jobs), len(waiting)), inputs, executors[0])
-        rounds: list[Round] = [(waiting, remote, 1)] if nodes else _local_rounds(waiting, executors)
+            remote = nodes.executors(min(workers or len(jobs), len(distinct)), inputs, executors[0])
+        rounds: list[Round] = [(distinct, remote, 1)] if nodes else _local_rounds(distinct, executors)
         with RunProgress(jobs, waiting, quiet) as progress:
-            dispatcher = _Dispatcher(folder, jobs, interval, progress, logs, idle, watch)
+            dispatcher = _Dispatcher(folder, jobs, interval, progress, logs, idle, watch, twins)
             for chosen, places, threads in filter(all, rounds):
                 # A short run gains a second by loading the report's code early. A long one would only hold its memory.
                 nearly_done = chosen is rounds[-1][0] and len(chosen) <= 2 * len(places)
@@ -123,6 +127,7 @@ class _Dispatcher:
     logs: TensorBoardLogs | None
     idle: Mapping[str, Sequence[ModelWarning]]  # each job's parameters that move nothing
     watch: Watch
+    twins: Mapping[str, Sequence[Job]]  # those that get a copy of each job's results
 
     def __post_init__(self) -> None:
         self.errors: list[tuple[Job, Exception]] = []
@@ -141,14 +146,17 @@ class _Dispatcher:
             figures, units, tuned = executor.run(job, self.folder.path, threads, self.checkpoint_seconds, on_event)
             for warning in (*self.idle[job.key], *self.watch.changes()):
                 met.add(warning)
-            if self.logs:
-                self.logs.finish(self.folder.tensorboard(job.key), figures)
-            self.folder.finish_job(job, figures, units, tuned, met)
+            for each in (job, *self.twins[job.key]):
+                if each is not job:
+                    _copy_results(self.folder, job, each)
+                if self.logs:
+                    self.logs.finish(self.folder.tensorboard(each.key), figures)
+                self.folder.finish_job(each, figures, units, tuned, met)
+                self.progress.update(each, 1.0)
         except (InputError, SimulationError) as error:
             self._note_failure(job, error)
         else:
             self._proven.add(job.name)
-            self.progress.update(job, 1.0)
 
     def _note_failure(self, job: Job, error: Exception) -> None:
         self.errors.append((job, error))
@@ -168,6 +176,15 @@ class _Dispatcher:
             self.progress.update(job, event.share)
         elif isinstance(event, CurvePoint) and self.logs:
             self.logs.add_point(self.folder.tensorboard(job.key), event.values)
+
+
+def _copy_results(folder: RunFolder, job: Job, twin: Job) -> None:
+    with writing_to(folder.path):
+        for name in (path.name for path in folder.path.iterdir()):
+            if (table := folder.table(name, job.key)).exists():
+                shutil.copyfile(table, folder.table(name, twin.key))
+        if folder.policy(job.key).exists():
+            shutil.copytree(folder.policy(job.key), folder.policy(twin.key))
 
 
 def _conclude(folder: RunFolder, jobs: Sequence[Job], errors: Sequence[tuple[Job, Exception]]) -> None:

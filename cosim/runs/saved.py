@@ -59,6 +59,7 @@ def as_trained(run: str | Path, pattern: str = "*") -> Scenario:
         "controllers": controllers,
         "fidelities": [jobs[0]["fidelity"]],
         "seeds": 1,
+        "time.score_on": "test",  # what a sweep chose on validation is now to be tested
         "sweep": {"seed": seeds or sorted({job["seed"] for job in jobs})},
     }
     if scenario.report.baseline and scenario.report.baseline not in controllers:

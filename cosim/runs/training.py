@@ -1,7 +1,7 @@
 """Taking an agent through its stages, and recording how it fares meanwhile."""
 
 import time
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, closing
 from dataclasses import dataclass, field
 from functools import partial
@@ -26,9 +26,10 @@ from cosim.environment.protocols import (
     Step,
     offers,
 )
-from cosim.isolation.events import CurvePoint, Trained, emit, emit_warning, warned
+from cosim.isolation.events import CurvePoint, Event, Trained, emit, emit_warning, warned
 from cosim.results.jobs import Job
 from cosim.runs.checkpoints import Checkpoints
+from cosim.runs.lagrange import Lagrange
 from cosim.scenario.schema import Stage
 
 _CURVE_POINTS = 200  # for each stage
@@ -43,6 +44,7 @@ class Training:
     steps: int = 0
     seconds: float = 0.0
     resumes: int = 0  # from the middle of a stage, which changes the result
+    lagrange: dict[str, Any] = field(default_factory=dict)  # for each constraint that has been exceeded
 
 
 class _Monitor(LaneWrapper):
@@ -51,8 +53,11 @@ class _Monitor(LaneWrapper):
     It also takes the stage's checkpoints: the agent's state, that of any wrapper which has one, and the record so far.
     """
 
-    def __init__(self, env: Lanes, job: Job, number: int, training: Training, checkpoints: Checkpoints | None) -> None:
+    def __init__(
+        self, env: Lanes, job: Job, number: int, training: Training, checkpoints: Checkpoints | None, silent: bool
+    ) -> None:
         super().__init__(env)
+        self._emit: Callable[[Event], None] = (lambda _: None) if silent else emit
         stage, self._checkpoints = job.controller.stages[number - 1], checkpoints
         self._number, self._earlier_steps = number, training.steps
         self._training, self._label, self._online = training, stage.name or f"stage {number}", stage.fidelity is None
@@ -80,7 +85,7 @@ class _Monitor(LaneWrapper):
             self.flush()
         if (now := time.perf_counter()) > self._emitted + _PROGRESS_SECONDS:
             self._emitted = now
-            emit(Trained(min(self._training.steps / self._budget, 0.99)))
+            self._emit(Trained(min(self._training.steps / self._budget, 0.99)))
         return result
 
     def flush(self) -> None:
@@ -96,7 +101,7 @@ class _Monitor(LaneWrapper):
         point |= training.agent.losses() if offers(training.agent, Logging) else {}
         point |= {key: sums.mean() / self._count for key, sums in self._sums.items() if sums.ndim == 1}
         training.curve.append(point)
-        emit(CurvePoint(point))
+        self._emit(CurvePoint(point))
         for term, total in zip(self.term_names, totals, strict=True) if self._online else ():
             training.online[term] = training.online.get(term, 0.0) + total
         self._sums, self._count = {}, 0
@@ -149,8 +154,17 @@ def agent_maker(job: Job, stage: Stage | None = None) -> Callable[..., Agent]:
         return prepare(kind, part.settings | (stage.agent if stage else {}), job.scenario.folders)
 
 
-def train(job: Job, threads: int | None, checkpoints: Checkpoints | None = None) -> Training:
-    """An agent with `inherit` is made anew for each stage and takes over from the last; any other just goes on."""
+def train(
+    job: Job,
+    threads: int | None,
+    checkpoints: Checkpoints | None = None,
+    limits: Mapping[str, float] | None = None,
+    silent: bool = False,
+) -> Training:
+    """An agent with `inherit` is made anew for each stage and takes over from the last; any other just goes on.
+
+    `limits` are the most of some measures in a mean episode. A `silent` training reports no progress.
+    """
     saved = checkpoints.read() if checkpoints else {}
     position = saved.get("position", {"stage": 1, "done": 0, "finished": False})
     training = Training(**saved.get("training", {}))
@@ -168,7 +182,9 @@ def train(job: Job, threads: int | None, checkpoints: Checkpoints | None = None)
             lanes = stack.enter_context(closing(LaneEnv(scenario, stage.lanes, controller, threads=threads)))
             lanes.reset(seed=episodes_seed)
             wrapped = wrap(lanes, controller.wrappers, scenario, seed)
-            env = stack.enter_context(closing(_Monitor(wrapped, job, number, training, checkpoints)))
+            if limits:
+                wrapped = Lagrange(wrapped, _in_stage(limits, job, lanes), stage, training.lagrange)
+            env = stack.enter_context(closing(_Monitor(wrapped, job, number, training, checkpoints, silent)))
             stack.enter_context(within(f"{scenario.place}: controllers.{job.name}"))
             if (previous := training.agent) is None or offers(previous, Inheriting):
                 training.agent = agent_maker(job, stage)(env=env, seed=episodes_seed)
@@ -184,6 +200,12 @@ def train(job: Job, threads: int | None, checkpoints: Checkpoints | None = None)
                 env.flush()
                 env.write_checkpoint(finished=True)
     return training
+
+
+def _in_stage(limits: Mapping[str, float], job: Job, lanes: LaneEnv) -> dict[str, float]:
+    """A stage may have episodes of another length."""
+    ratio, meters = lanes.scenario.time.episode / job.scenario.time.episode, lanes.assembly.meters
+    return {name: limit * (ratio if meters[name].over_episodes == "sum" else 1) for name, limit in limits.items()}
 
 
 def _seed(*sources: int) -> int:

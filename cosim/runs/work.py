@@ -27,7 +27,9 @@ from cosim.results.jobs import Job
 from cosim.runs.checkpoints import Checkpoints
 from cosim.runs.evaluation import Evaluation, evaluate, open_test_lanes
 from cosim.runs.executors import JobResult
+from cosim.runs.limits import baseline_of, limits_of
 from cosim.runs.saved import SAVED
+from cosim.runs.sharing import sharing_in
 from cosim.runs.time_ratio import time_ratio
 from cosim.runs.training import Training, agent_maker, train
 from cosim.scenario.assembly import component_nodes
@@ -52,6 +54,11 @@ class Analysis(Protocol):
 class Tuner(Protocol):
     def tune(self, job: Job, threads: int) -> tuple[dict[str, Any], dict[str, float], dict[str, pd.DataFrame]]:
         """Returns changes to the scenario's keys, columns for the summary, and tables."""
+
+
+class Checking(Protocol):
+    def check(self, job: Job) -> None:
+        """A tuner refuses here what it would refuse later, so that nothing runs in vain."""
 
 
 def _maker(job: Job, group: str, part: Part) -> Any:
@@ -81,6 +88,8 @@ def check_settings(job: Job) -> None:
     }.items():
         for part in parts:
             _maker(job, group, part)
+    if controller.stages or controller.tuner:
+        baseline_of(job)
 
 
 def check_systems(job: Job) -> dict[str, str]:
@@ -95,6 +104,8 @@ def check_systems(job: Job) -> dict[str, str]:
             elif job.scenario.time.score_on == "validation":
                 lanes.assembly.validation_starts()
             add_hashes(hashes, [file for plant in lanes.system.plants.values() for file in plant.files.items()])
+    if job.controller.tuner and offers(tuner := _maker(job, "tuners", job.controller.tuner)(), Checking):
+        tuner.check(job)
     return hashes | {f"{name}-{model.digest[:8]}": model.digest for name, model in _models_of(job)}
 
 
@@ -102,9 +113,11 @@ def run_job(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> Jo
     """Trains, evaluates, and stores the tables and the policy."""
     folder = RunFolder(path)
     tuner: Tuner | None = _maker(job, "tuners", job.controller.tuner)() if job.controller.tuner else None
-    changes, tuned_figures, tuned_tables = tuner.tune(job, threads) if tuner is not None else ({}, {}, {})
-    job = replace(job, scenario=load_scenario(job.scenario, changes))
-    training = train(job, threads, Checkpoints(folder.checkpoint(job.key), checkpoint_seconds))
+    with sharing_in(folder.checkpoint(job.key).parent):
+        changes, tuned_figures, tuned_tables = tuner.tune(job, threads) if tuner is not None else ({}, {}, {})
+        job = replace(job, scenario=load_scenario(job.scenario, changes))
+        limits = limits_of(job, threads, in_training=True) if job.controller.stages else {}
+    training = train(job, threads, Checkpoints(folder.checkpoint(job.key), checkpoint_seconds), limits)
     if offers(training.agent, Saving):
         _save_policy(training.agent, folder.policy(job.key))
     evaluation = evaluate(job, training.agent, threads, path)
@@ -116,6 +129,7 @@ def run_job(job: Job, path: Path, threads: int, checkpoint_seconds: float) -> Jo
         outcome.tables["learning"] = pd.DataFrame(training.curve)
         figures |= {"train_steps": training.steps, "train_seconds": training.seconds}
         figures |= {"train_resumes": training.resumes} if training.resumes else {}
+        figures |= {f"limit_{name}": limit for name, limit in limits.items()}
         summed = [term for term in training.online if term in job.scenario.reward | job.controller.reward]
         figures |= {f"online_{term.removesuffix('_tot')}": training.online[term] for term in summed}
     if offers(evaluation.agent, Summarising):

@@ -1,0 +1,1 @@
+"""Choosing a controller's settings on validation episodes."""
