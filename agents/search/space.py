@@ -76,8 +76,17 @@ def keys_of(job: Job, ranges: Mapping[str, Range]) -> list[Key]:
     return keys
 
 
+def path_of(name: str) -> list[str]:
+    """As in TOML, a part that holds dots or brackets goes in quotes."""
+    return [quoted or bare for quoted, bare in re.findall(r'"([^"]*)"|([^.]+)', name)] or [name]
+
+
+def _quoted(part: str) -> str:
+    return part if re.fullmatch(r"[A-Za-z0-9_-]+", part) else f'"{part}"'
+
+
 def _own_value(table: Any, name: str) -> float | None:
-    path = name.split(".")
+    path = path_of(name)
     if path[0] not in _OWN_TABLES:
         raise InputError(f"a key starts within the controller's table. {suggest(path[0], _OWN_TABLES)}")
     for depth, part in enumerate(path, 1):
@@ -141,7 +150,7 @@ def _usual_ranges(job: Job) -> dict[str, Range]:
     for name, part in controller.components.items():
         if part.kind in _GAINS:
             gains = [gain for gain in _GAINS[part.kind] if _is_number(own := part.settings.get(gain)) and own]
-            ranges |= {f"components.{name}.{gain}": _TENFOLD for gain in gains} | dict(_set_points(job, name))
+            ranges |= {f"components.{_quoted(name)}.{gain}": _TENFOLD for gain in gains} | dict(_set_points(job, name))
     return ranges
 
 
@@ -149,9 +158,9 @@ def _set_points(job: Job, loop: str) -> Iterator[tuple[str, Range]]:
     """Those of a temperature, whose scale is known: a number, or the levels of the controller's own schedule."""
     parts = job.controller.components
     given = parts[loop].settings.get("setpoint")
-    levels = {f"{loop}.setpoint": given}
+    levels = {f"{_quoted(loop)}.setpoint": given}
     if isinstance(given, str) and given in parts and parts[given].kind == "schedule":
-        schedule = parts[given].settings
+        schedule, given = parts[given].settings, _quoted(given)
         levels = {f"{given}.spans.{n}.value": span["value"] for n, span in enumerate(schedule.get("spans", []), 1)}
         levels[f"{given}.value"] = schedule.get("value")
     if temperature_unit(Assembly(job.scenario, job.controller).network.wires[loop][0].source.port.unit):

@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from agents.search.space import Key, changed
+from agents.search.space import Key, changed, path_of
 from cosim.base.errors import SimulationError
 from cosim.master.network import CONSTANT
 from cosim.results.jobs import Job
@@ -22,6 +22,8 @@ from cosim.scenario.rates import Grid
 Numbers = tuple[float, ...]  # one for each key; none for the scenario's own values
 # Both optimisers go by rank alone, so one number can put all that keep to the limits before all that do not.
 _OVER_LIMIT, _FAILED = 1e100, 1e200
+# Training aims at a limit and ends on either side of it. With no slack, that chance would decide, and not the reward.
+_LEARNERS_SLACK = 0.05
 
 
 @dataclass(frozen=True)
@@ -39,6 +41,7 @@ class Trials:
         self.job, self.keys, self._threads = job, keys, threads
         self.limits = limits_of(job, threads)
         self._training_limits = limits_of(job, threads, in_training=True) if job.controller.stages else {}
+        self._slack = _LEARNERS_SLACK if job.controller.stages else 1e-9
         self._inputs = _lane_inputs(job, keys)
         self.done: dict[tuple[Numbers, float], Trial] = {}
 
@@ -93,7 +96,7 @@ class Trials:
     def exceeded(self, found: Mapping[str, float]) -> dict[str, float]:
         """By how much, as a share of each limit."""
         over = {name: (found[name] - limit) / (abs(limit) or 1.0) for name, limit in self.limits.items()}
-        return {name: excess for name, excess in over.items() if excess > 1e-9}
+        return {name: excess for name, excess in over.items() if excess > self._slack}
 
     def _cost(self, found: Mapping[str, float]) -> float:
         if not found:
@@ -127,7 +130,7 @@ def _lane_inputs(job: Job, keys: Sequence[Key]) -> dict[Key, str]:
         return {}
     wires = Assembly(job.scenario, job.controller).network.wires
     constants = {wire.source.port.name for own in wires.values() for wire in own if wire.source.node == CONSTANT}
-    names = {key: key.name.removeprefix("components.") for key in keys}
+    names = {key: ".".join(path[1:]) for key in keys if (path := path_of(key.name))[0] == "components"}
     return {key: name for key, name in names.items() if name in constants}
 
 

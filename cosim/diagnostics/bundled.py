@@ -5,8 +5,9 @@ from contextlib import closing
 from typing import Any
 
 from cosim.base.paths import SCENARIOS
+from cosim.diagnostics.contenders import learner, planners
 from cosim.diagnostics.rounding import as_duration
-from cosim.diagnostics.starter import learner, toml
+from cosim.diagnostics.toml_text import toml
 from cosim.diagnostics.work import work_done
 from cosim.environment.making import make_lanes
 from cosim.fmi.component import Fmu
@@ -22,11 +23,16 @@ def extension_of(plant: Mapping[str, Any], step: float | None) -> str:
     changes = {f"plants.{node}.{key}": value for key, value in plant.items() if key != "model"}
     changes |= {"time.step": as_duration(step)} if step else {}
     scenario = load_scenario(name, changes)
-    step_work = _try_out(scenario)
+    fmu, actions, step_work = _try_out(scenario, node)
     lines = [f"format = {FORMAT}", f"extends = {toml(name)}"]
     lines += [f"{key} = {toml(value)}" for key, value in changes.items()]
     if not any(controller.stages for controller in scenario.controllers.values()):
         lines += ["", *learner(step_work)]
+    present = {controller.agent.kind for controller in scenario.controllers.values() if controller.agent}
+    missing = [kind for kind in ("mpc", "oracle") if kind not in {*present, *scenario.controllers}]
+    time = scenario.time
+    if missing and fmu:
+        lines += ["", *planners(fmu, actions, time.step, step_work, time.steps, len(time.test_starts()), missing)]
     inherited = (SCENARIOS / f"{name}.toml").read_text(encoding="utf-8").splitlines()
     lines += [
         "",
@@ -36,12 +42,12 @@ def extension_of(plant: Mapping[str, Any], step: float | None) -> str:
     return "\n".join([*lines, *(f"# {line}".rstrip() for line in inherited)]) + "\n"
 
 
-def _try_out(scenario: Scenario) -> float:
-    """The work of a step with random actions. A wrong fidelity or setting shows here."""
+def _try_out(scenario: Scenario, node: str) -> tuple[Fmu | None, int, float]:
+    """The plant, the number of actions, and the work of a random step. A wrong fidelity or setting shows here."""
     with closing(make_lanes(scenario, 1)) as env:
         env.reset(seed=0)
         env.action_space.seed(0)
         for _ in range(_TRIAL_STEPS):
             env.step(env.action_space.sample())
-        components = [node.component for node in env.unwrapped.system.network.nodes.values()]
-        return sum(work_done(fmu) for fmu in components if isinstance(fmu, Fmu)) / _TRIAL_STEPS
+        fmu = plant if isinstance(plant := env.system.plants[node], Fmu) else None
+        return fmu, len(env.action_names), work_done(fmu) / _TRIAL_STEPS if fmu else 0.0

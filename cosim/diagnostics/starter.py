@@ -1,6 +1,5 @@
 """A first scenario for a model, as commented TOML."""
 
-import json
 import re
 from collections.abc import Mapping
 from dataclasses import replace
@@ -12,60 +11,28 @@ from cosim.base.durations import DAY, HOUR
 from cosim.base.errors import SimulationError
 from cosim.base.ports import Port, array_name
 from cosim.data import read_weather
+from cosim.diagnostics.contenders import learner, planners, tuner
 from cosim.diagnostics.identification import Identified
 from cosim.diagnostics.response import pi_gains
 from cosim.diagnostics.roles import ManipulatedInput, factor, from_celsius, resting
-from cosim.diagnostics.rounding import as_duration, digits, round_down
+from cosim.diagnostics.rounding import as_duration, digits
+from cosim.diagnostics.toml_text import key_of, noted, toml
 from cosim.diagnostics.work import fmu_of, reset_work, work_done
 from cosim.isolation.events import Status, emit
 from cosim.scenario.rates import FEEDBACK_STEP, bears_step
 from cosim.scenario.schema import FORMAT
 
-_TRAINING_STEPS, _LANES = 100_000, 32
 MAX_OBSERVATIONS = 64
 _TRAIN_EPISODES, _TEST_EPISODES = 10, 4
-MAX_TRAINING_WORK, MAX_TEST_WORK, MAX_RANDOM_WORK = 15.0, 15.0, 3.0
+MAX_TEST_WORK, MAX_RANDOM_WORK = 15.0, 3.0
 _SUMMER = 170 * DAY
 _COMFORT, _HEAT_TO, _COOL_TO = (20, 24), 21, 23  # °C
 _BOUGHT = re.compile("total|electr|consum|fuel|gas", re.I)
 _FULL_EFFORT = 0.5  # K: the discomfort that costs as much as the most energy that the model was seen to use
 
 
-def toml(value: Any) -> str:
-    if isinstance(value, Mapping):
-        return "{ " + ", ".join(f"{key_of(key)} = {toml(item)}" for key, item in value.items()) + " }"
-    if isinstance(value, list | tuple):
-        return f"[{', '.join(map(toml, value))}]"
-    return f"{value:.12g}" if isinstance(value, float) else json.dumps(value, ensure_ascii=False)
-
-
-def key_of(name: str) -> str:
-    return name if re.fullmatch(r"[A-Za-z0-9_-]+", name) else toml(name)
-
-
-def noted(line: str, *notes: str) -> str:
-    """A model's own words stay within the comment."""
-    note = "".join(letter if letter.isprintable() else " " for letter in ". ".join(filter(None, notes)))
-    return f"{line}  # {note}".lstrip(" " * (not line)) if note else line
-
-
 def _about(port: Port) -> str:
     return f"{port.description} [{port.unit}]".strip() if port.unit not in ("", "1") else port.description
-
-
-def learner(step_work: float, *notes: str) -> list[str]:
-    """Trains for as long as the model's cost allows within a first run's minute."""
-    steps = int(round_down(np.clip(MAX_TRAINING_WORK / max(step_work, 1e-9), 100, _TRAINING_STEPS)))
-    lanes = max(1, min(_LANES, steps // 2000))
-    # PPO finishes each rollout, so its usual one would make a short training longer, and leave it few updates.
-    rollout = f", n_steps = {steps // lanes // 5}" if steps <= 5000 else ""
-    return [
-        "[controllers.ppo]",
-        'description = "A PPO agent"',
-        'agent = { kind = "ppo", gamma = 0.95, gae_lambda = 0.7, learning_rate = 2e-3, n_epochs = 10, '
-        f'activation = "relu", exploration = 0.4, decay = true{rollout} }}',
-        noted(f"stages = [{{ steps = {steps:_}, lanes = {lanes} }}]", *notes, "A first look: more steps learn more"),
-    ]
 
 
 class Starter:
@@ -95,6 +62,7 @@ class Starter:
                     f"{identified.label} fails if {action.name} stays at {limit:g}. Narrow its limits."
                 )
         self._step_work, self._failure = self._try_at_random()
+        self._tests = int(np.clip(MAX_TEST_WORK / max(self._step_work * identified.steps, 1e-9), 1, _TEST_EPISODES))
 
     def _try_at_random(self) -> tuple[float, str]:
         """The work of a step, as an untrained agent takes it, and a warning if the model cannot bear that."""
@@ -135,6 +103,7 @@ class Starter:
             ["# Each step's reward is the weighted sum of what the measures gained.", "[reward]", *reward.values()],
             self._baseline(),
             self._learner(),
+            self._planners(),
             self._report(list(reward)),
         )
         return "\n\n".join("\n".join(part) for part in parts if part) + "\n"
@@ -149,8 +118,7 @@ class Starter:
         if self._bench.inputs.weather and self._target.room_scale and self._used and not first:
             cools = self._effects[self._strongest()] < 0 and self._response.failed_at is None
             first, season = (_SUMMER, "GUESS: summer, as it cools") if cools else (0.0, "GUESS: winter, as it heats")
-        tests = int(np.clip(MAX_TEST_WORK / max(self._step_work * identified.steps, 1e-9), 1, _TEST_EPISODES))
-        edges = [first + count * identified.episode for count in (0, _TRAIN_EPISODES, _TRAIN_EPISODES + tests)]
+        edges = [first + count * identified.episode for count in (0, _TRAIN_EPISODES, _TRAIN_EPISODES + self._tests)]
         ends = [as_duration(digits(edge, 14)) for edge in edges]
         step = toml(as_duration(identified.step))
         return [
@@ -290,7 +258,8 @@ class Starter:
         for action, number in self._used.items():
             loop = toml(self._loop(action, number))
             lines.append(noted(f"components.{key_of(action.name)} = {loop}", "GUESS"))
-        return lines
+        identified = self._identified
+        return [*lines, tuner(identified.fmu, identified.step, self._step_work, _TRAIN_EPISODES * identified.steps)]
 
     def _loop(self, action: ManipulatedInput, number: int) -> dict[str, Any]:
         target, element = self._target, int(np.abs(self._effects[number]).argmax())
@@ -321,6 +290,11 @@ class Starter:
             return [noted("", self.warnings[-1])]
         self.warnings += [self._failure] if self._failure else []
         return learner(self._step_work, self._failure)
+
+    def _planners(self) -> list[str]:
+        identified, actions = self._identified, sum(len(action.ports) for action in self._used)
+        sizes = identified.step, self._step_work, identified.steps, self._tests
+        return planners(identified.fmu, actions, *sizes) if actions else []
 
     def _report(self, measures: list[str]) -> list[str]:
         chart: dict[str, Any] = {"title": self._target.name, "signals": [self._signal(self._target.name)]}

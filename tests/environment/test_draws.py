@@ -118,3 +118,9 @@ def test_validation_episodes_are_fixed_and_see_nothing_of_the_test():
     ]:
         with pytest.raises(InputError, match=message):
             validation_days(**time)
+
+
+@pytest.mark.parametrize("span", [Range(low=1, high=4.5, step=1), Range(choices=[1, 2, 3, 4])])
+def test_each_value_of_a_stepped_range_has_an_equal_share(span):
+    assert np.unique(span.at(np.linspace(0, 1, 40)), return_counts=True)[1].tolist() == [10] * 4
+    assert [span.at(np.array(span.share_of(value))) for value in (0, 2, 3, 9)] == [1, 2, 3, 4]

@@ -18,7 +18,8 @@ from cosim.base.durations import parse_duration
 from cosim.diagnostics.identification import identify
 from cosim.diagnostics.response import pi_gains, respond
 from cosim.diagnostics.rounding import as_duration
-from cosim.diagnostics.starter import Starter, noted, toml
+from cosim.diagnostics.starter import Starter
+from cosim.diagnostics.toml_text import noted, toml
 from cosim.scenario.loading import load_scenario
 
 TUTORIAL = Path(__file__).parents[2] / "docs" / "own-model.md"
@@ -197,7 +198,16 @@ def test_a_bundled_plant_gets_its_own_scenario_and_no_file_is_lost(command):
     command("init", "multizone", "--fidelity", "low", "--out", "s.toml", "--force")
     ours, bundled = load_scenario("s.toml"), load_scenario("multizone")
     assert (ours.task, ours.plants["building"].fidelity) == (bundled.task, "low")
-    assert ours.controllers.keys() > bundled.controllers.keys()
+    assert ours.controllers.keys() == {*bundled.controllers, "ppo", "mpc", "oracle"}
+
+
+def test_planners_are_written_where_they_apply(room):
+    _, scenario = started(room(interface="me", changes=only("heat", "T")))
+    assert list(scenario["controllers"]) == ["baseline", "ppo", "mpc", "oracle"]
+    assert scenario["controllers"]["mpc"]["agent"] == {"kind": "mpc"}
+    text, scenario = started(room(interface="cs", changes=only("heat", "T")))
+    assert list(scenario["controllers"]) == ["baseline", "ppo"]
+    assert "needs a Model Exchange FMU" in text
 
 
 @given(st.text(), st.floats(-1e30, 1e30))
@@ -220,7 +230,8 @@ def test_the_tutorial_as_it_is_written(command):
         assert result.exit_code == 0, result.output
     assert pd.read_csv("week.csv")["energy"].iloc[-1] == pytest.approx(3000 * 7 * 86_400)
     summary = pd.read_csv("first-run/summary.csv").set_index("controller")
-    assert (summary.loc[["baseline", "ppo"], "discomfort"] < 0.1 * 8 * 24).all()  # under 0.1 K on average
+    assert (summary.loc[["baseline", "ppo", "mpc", "oracle"], "discomfort"] < 0.1 * 8 * 24).all()  # under 0.1 K on average
+    assert summary.loc["baseline", "search_best"] > summary.loc["baseline", "search_start"]
     assert "room_temperature" in Path("first-run/report.html").read_text()
 
 
