@@ -1,14 +1,18 @@
-"""How long the stages of PID tuning take on the valve. With --grid, how near stage 1 comes to a dense grid's best."""
+"""How long PID tuning and a search take. With --grid, how near PID tuning's stage 1 comes to a dense grid's best."""
 
 import sys
 import time
 
 import numpy as np
 
+from agents.search.tuner import Search
 from agents.tuning.profiles import generic_profile
 from agents.tuning.search import search
 from agents.tuning.stages import Tuning
 from agents.tuning.tuner import PidTuner
+from cosim.base.cores import usable_cores
+from cosim.base.ranges import Range
+from cosim.results.jobs import plan
 from cosim.scenario.loading import load_scenario
 
 GRID, SEARCHES = 21, 5
@@ -19,12 +23,21 @@ def _begin() -> Tuning:
     return PidTuner(loop="valve_command").begin(scenario, scenario.controller("pi-heuristic"))
 
 
+def _search(keys: dict[str, Range], trials: int = 100) -> None:
+    job = next(job for job in plan(load_scenario("house"), [None]) if job.name == "pi")
+    Search(keys, trials).tune(job, usable_cores())
+
+
 def measure() -> list[tuple[str, str]]:
     figures, tuning = [], _begin()
+    gains = {f"components.stage.{name}": Range(low=0.2, high=5, log=True, relative=True) for name in ("kp", "ki")}
+    _search(gains, 2)  # compiles and imports
     for label, work in {
         "PID tuning: the step test": _begin,
         "PID tuning: 100 candidates on generic steps": lambda: tuning.run(["heuristic"]),
         "PID tuning: clustering a year, then 50 candidates": lambda: tuning.run(["heuristic", "clustered"]),
+        "Search on `house`: 100 candidates of two gains, as lanes": lambda: _search(gains),
+        "Search on `house`: 100 candidates of gains and set points, a run each": lambda: _search({}),
     }.items():
         began, cpu = time.perf_counter(), time.process_time()
         work()

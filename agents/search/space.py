@@ -57,7 +57,21 @@ class Key:
 
 
 def changes_of(job: Job, values: Mapping[Key, float]) -> dict[str, Any]:
-    return {f'controllers."{job.name}".{key.name}': key.written(value) for key, value in values.items()}
+    changes: dict[str, Any] = {}
+    for key, value in values.items():
+        changes |= _own_copy(job, key) | {key.name: key.written(value)}
+    return {f'controllers."{job.name}".{name}': value for name, value in changes.items()}
+
+
+def _own_copy(job: Job, key: Key) -> dict[str, Any]:
+    """Of a variable within which the key lies, since others may share it."""
+    table, path = job.scenario.document["controllers"][job.name], path_of(key.name)
+    for depth, part in enumerate(path[:-1], 1):
+        table = table[int(part) - 1] if isinstance(table, list) else table.get(part, {})
+        if isinstance(table, str):  # or a kind that stands alone
+            name = ".".join(map(_quoted, path[:depth]))
+            return {name: job.scenario.variables[table[1:]] if table.startswith("$") else {"kind": table}}
+    return {}
 
 
 def changed(job: Job, values: Mapping[Key, float]) -> Job:

@@ -25,7 +25,7 @@ def _dotted(table: Any) -> Any:
     """TOML reads an unquoted `components.name.kp` as tables within tables."""
     if not isinstance(table, dict):
         return table
-    flat = {}
+    flat: dict[str, Any] = {}
     for name, value in table.items():
         is_range = not isinstance(value, dict) or any(
             key in Range.model_fields

@@ -70,10 +70,11 @@ def _rows(
         totals = np.zeros((lanes.num_envs, len(lanes.term_names)))
         if controller.agent:
             agent = agent or agent_maker(job)(env=env, seed=job.seed)
+            act = agent.act
             if offers(agent, Starting):
                 agent.start(env)
             for step in range(scenario.time.steps):
-                observations, _, _, _, info = env.step(np.asarray(agent.act(observations)))
+                observations, _, _, _, info = env.step(np.asarray(act(observations)))
                 totals += info["terms"] * (step >= scenario.time.warmup_steps)
         else:
             _run_compiled(lanes, totals)

@@ -125,7 +125,10 @@ def test_a_lagrange_weight_settles_at_the_constraints_price(limit, scale, u, mul
 
 
 def test_a_learners_search_prunes_and_knows_whole_numbers():
-    start = {"controllers.tuned": LEARNER, "controllers.tuned.agent.bias": 0.8, "controllers.tuned.agent.level": 4}
+    start = {
+        "variables.own": LEARNER["agent"] | {"bias": 0.8, "level": 4},
+        "controllers.tuned": LEARNER | {"agent": "$own"},
+    }
     chosen, figures, table = search({"agent.bias": [-1, 1], "agent.level": [0, 5]}, 20, start)
     assert chosen["agent.level"] == 2 and figures["search_best"] > 0.1 * figures["search_start"]  # at best, 0
     assert table.effort.sum() < 20 * 0.75
