@@ -10,6 +10,7 @@ _SETTLED = 1e-3  # likewise; about what a key's digits tell apart
 _ROUGH_SHARE, _ELITE, _LEAST_SPREAD = 0.8, 12, 0.01  # the best of the rough scores give the spread to go on with
 _RUNGS = (1, 3, 9)  # a candidate's training, in ninths
 _RANDOM_TRIALS = 6
+_FEWEST_EPISODES = 3  # for each lane; after fewer, a rank is mostly chance
 
 
 def evolve(trials: Trials, count: int, seed: int) -> None:
@@ -61,15 +62,17 @@ def prune(trials: Trials, count: int, seed: int) -> None:
     import optuna
 
     optuna.logging.set_verbosity(optuna.logging.ERROR)
+    episodes = sum(stage.steps / stage.lanes for stage in trials.job.controller.stages) / trials.job.scenario.time.steps
+    rungs = _RUNGS if episodes / _RUNGS[-1] >= _FEWEST_EPISODES else _RUNGS[1:]
     study = optuna.create_study(
         sampler=optuna.samplers.TPESampler(n_startup_trials=_RANDOM_TRIALS, seed=seed),
-        pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=_RUNGS[0], reduction_factor=3),
+        pruner=optuna.pruners.SuccessiveHalvingPruner(min_resource=rungs[0], reduction_factor=3),
     )
     study.enqueue_trial({key.name: key.start for key in trials.keys})
     for number in range(count):
         trial = study.ask()
         point = [trial.suggest_float(key.name, 0, 1) for key in trials.keys]
-        for rung in _RUNGS:
+        for rung in rungs:
             (cost,) = trials.costs([point if number else ()], rung / _RUNGS[-1])
             trial.report(cost, rung)
             if rung < _RUNGS[-1] and trial.should_prune() and number:

@@ -15,6 +15,7 @@ from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import FORMAT, Scenario
 
 _TRIAL_STEPS = 200
+_LOOPS = ("pid", "ramp", "thermostat")
 
 
 def extension_of(plant: Mapping[str, Any], step: float | None) -> str:
@@ -26,6 +27,10 @@ def extension_of(plant: Mapping[str, Any], step: float | None) -> str:
     fmu, actions, step_work = _try_out(scenario, node)
     lines = [f"format = {FORMAT}", f"extends = {toml(name)}"]
     lines += [f"{key} = {toml(value)}" for key, value in changes.items()]
+    if not (SCENARIOS / f"{name}-search.toml").exists():  # else its baselines have been searched for
+        for own, controller in scenario.controllers.items():
+            if any(part.kind in _LOOPS for part in controller.components.values()) and not controller.agent:
+                lines.append(f'controllers.{own}.tuner = "search"')
     if not any(controller.stages for controller in scenario.controllers.values()):
         lines += ["", *learner(step_work)]
     present = {controller.agent.kind for controller in scenario.controllers.values() if controller.agent}
