@@ -15,6 +15,7 @@ from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import FORMAT, Scenario
 
 _TRIAL_STEPS = 200
+_PLANNING_STEP = 300.0  # the plants with a shorter one are single loops, with nothing to plan ahead for
 _LOOPS = ("pid", "ramp", "thermostat")
 
 
@@ -36,7 +37,7 @@ def extension_of(plant: Mapping[str, Any], step: float | None) -> str:
     present = {controller.agent.kind for controller in scenario.controllers.values() if controller.agent}
     missing = [kind for kind in ("mpc", "oracle") if kind not in {*present, *scenario.controllers}]
     time = scenario.time
-    if missing and fmu:
+    if missing and fmu and time.step >= _PLANNING_STEP:
         lines += ["", *planners(fmu, actions, time.step, step_work, time.steps, len(time.test_starts()), missing)]
     inherited = (SCENARIOS / f"{name}.toml").read_text(encoding="utf-8").splitlines()
     lines += [
