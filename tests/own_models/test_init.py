@@ -230,7 +230,7 @@ def test_the_tutorial_as_it_is_written(command):
         assert result.exit_code == 0, result.output
     assert pd.read_csv("week.csv")["energy"].iloc[-1] == pytest.approx(3000 * 7 * 86_400)
     summary = pd.read_csv("first-run/summary.csv").set_index("controller")
-    assert (summary.loc[["baseline", "ppo", "mpc", "oracle"], "discomfort"] < 0.1 * 8 * 24).all()  # under 0.1 K on average
+    assert (summary.loc[["baseline", "ppo", "mpc", "oracle"], "discomfort"] < 0.1 * 8 * 24).all()  # 0.1 K on average
     assert summary.loc["baseline", "search_best"] > summary.loc["baseline", "search_start"]
     assert "room_temperature" in Path("first-run/report.html").read_text()
 

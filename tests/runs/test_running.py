@@ -101,11 +101,11 @@ def test_a_finished_run_or_a_users_folder_is_never_taken(finished, monkeypatch):
 
 def test_a_sweep_runs_every_combination(study):
     sweep = (
-        '{"controllers.rule.components.airflow.band" = [1, 3], "components.price.off_peak" = [0.2, 0.4], seed = [7]}'
+        '{"controllers.rule.components.airflow.band" = [1, 3], "components.price.shoulder" = [0.2, 0.4], seed = [7]}'
     )
     changes = [f"--set={change}" for change in (f"sweep={sweep}", "controllers.mine=false", "seeds=1")]
     study.cosim("run", study.scenario, *changes, "--out", "run", "--workers", 1)
-    summary = study.results("run").set_index(["controllers.rule.components.airflow.band", "components.price.off_peak"])
+    summary = study.results("run").set_index(["controllers.rule.components.airflow.band", "components.price.shoulder"])
     assert list(summary.seed) == [7] * 4
     assert summary.ener_tot[1, 0.2] == summary.ener_tot[1, 0.4] != summary.ener_tot[3, 0.4]
     assert summary.cost_tot[1, 0.2] < summary.cost_tot[1, 0.4]
