@@ -1,5 +1,6 @@
 """CPU time of a plan, and what a protector adds to a step."""
 
+import resource
 import time
 from collections.abc import Iterator
 from contextlib import closing
@@ -22,20 +23,23 @@ def _seconds(env: Any, actions: Iterator[np.ndarray], count: int) -> float:
     return (time.process_time() - start) / count
 
 
-def _plans(scenario: str, steps: int = 48, changes: dict[str, int] | None = None, **settings: Any) -> str:
-    with closing(cosim.make_lanes(scenario, 1, changes=changes)) as env:
-        agent = Mpc(env, **settings)
-        for seed in range(2):  # the first opens the predictors
-            observations, _ = env.reset(seed=seed)
-            agent.start(env)
-            times = []
-            for _ in range(steps if seed else 1):
-                start = time.process_time()
-                actions = agent.act(observations)
-                times.append(time.process_time() - start)
-                observations = env.step(actions)[0]
-    later = times[agent.planner.hold :: agent.planner.hold]
-    return f"{1e3 * np.mean(later):.0f} ms; the first of an episode, {1e3 * times[0]:.0f} ms"
+def _plans(scenario: str, steps: int = 96, changes: dict[str, Any] | None = None) -> str:
+    with closing(cosim.make_lanes(scenario, 1, changes=changes, threads=1)) as env, closing(Mpc(env)) as agent:
+        observations, _ = env.reset(seed=0)
+        times: dict[int, list[float]] = {}
+        for _ in range(steps):
+            reach = agent.staging.edges(round(env.system.times[0] / env.scenario.time.step), is_first=False)[-1]
+            start = time.process_time()
+            actions = agent.act(observations)
+            times.setdefault(reach if times else 0, []).append(1e3 * (time.process_time() - start))
+            observations = env.step(actions)[0]
+        day, states = np.mean(times[agent.staging.steps]), agent.observer.shadow.state_count
+    first, later = times.pop(0)[0], np.concatenate([*times.values()])
+    memory = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss / 1024
+    return (
+        f"{day:.0f} ms for {states} states; the mean step {later.mean():.0f} ms, and the first {first:.0f} ms; "
+        f"the process has taken {memory:.0f} MB"
+    )
 
 
 def _steps(lanes: int, fidelity: str, changes: dict[str, int], count: int) -> list[float]:
@@ -51,12 +55,10 @@ def _steps(lanes: int, fidelity: str, changes: dict[str, int], count: int) -> li
 
 def measure() -> list[tuple[str, str]]:
     figures = [
-        ("A 24-hour plan for the hall's 5 zones, 48 steps on `low`", _plans("hybrid-ddpg")),
-        (
-            "A 24-hour plan for the office's 5 zones, 24 steps on `medium`",
-            _plans("multizone", step=3600, fidelity="medium"),
-        ),
-        ("A 24-hour plan for the hall in 50 zones", _plans("hybrid-ddpg", 5, MANY_ZONES)),
+        ("A 24-hour plan for the demo's office", _plans("multizone")),
+        ("The same in 15 zones", _plans("multizone", 48, {"plants.building.settings.zones": 15})),
+        ("A 24-hour plan for the hall's 5 zones on `low`", _plans("hybrid-ddpg", 48)),
+        ("The same in 50 zones", _plans("hybrid-ddpg", 48, MANY_ZONES)),
     ]
     for lanes, fidelity in ((1, "low"), (64, "low"), (1, "high")):
         plain, guarded = _steps(lanes, fidelity, ENDLESS_BAND, 1000 // lanes)

@@ -144,7 +144,7 @@ class Mpc(Receding):
         super().__init__(
             Observer(model, correction, known, forecast), staging, switches_of(model, whole, least_run), iterations
         )
-        self._margin, self._caution, self._sag = margin, caution, Sag(self.observer)
+        self._margin, self._caution, self._sag = margin, caution, Sag(self.observer, min(caution, 1))
 
     def act(self, observations: np.ndarray) -> np.ndarray:
         self._sag.update(is_first=not self._steps)

@@ -16,6 +16,7 @@ from cosim.master.snapshots import Snapshot
 from cosim.master.system import System
 
 Memory = Snapshot | None  # what a model with events remembers besides its states
+_MOST_EVENTS = 2000  # in a step: a trial that makes the model chatter is not worth its time
 
 
 @dataclass(frozen=True)
@@ -80,6 +81,7 @@ class Predictor:
             if not plant.can_move_states:
                 self.close()
                 plant.refuse("have its states set, as a plan needs")
+            plant.limit_events(_MOST_EVENTS if keep_going else 0)
         self._state_names = [f"{plant.name}.{state}" for plant in self.plants for state in plant.state_names]
         self._loops = [self.system.storage.states[name] for name in model.loops]
         edges = np.cumsum([0, *(len(own.state_names) for own in self.plants), *(own.shape[1] for own in self._loops)])

@@ -6,15 +6,15 @@ from agents.mpc.observer import Observer
 from cosim.base.durations import HOUR
 from cosim.components.meters import Discomfort
 
-_GAIN, _FORGETTING = 0.5, 0.5 ** (1 / 48)
+_FORGETTING = 0.5 ** (1 / 48)
 _UNKNOWN = 1e30  # outside every band, so that the first step teaches nothing
 
 
 class Sag:
     """`margins`, (lanes, bands), grow with the discomfort of steps that start and end within the band, and else fade."""
 
-    def __init__(self, observer: Observer) -> None:
-        self._observer, meters = observer, observer.model.meters
+    def __init__(self, observer: Observer, gain: float) -> None:
+        self._observer, self._gain, meters = observer, gain, observer.model.meters
         self._names = [name for name in observer.model.bands if isinstance(meters[name], Discomfort)]
         self._members = np.equal.outer(np.array(self._names, str), np.array(observer.shadow.band_names, str))
         self.margins = np.zeros_like(observer.errors[0])
@@ -34,6 +34,6 @@ class Sag:
             outside = np.maximum(readings[:, shadow.lower] - ends, ends - readings[:, shadow.upper]).max(axis=0)
             expected = np.where(self._members, outside.clip(0)[:, None], 0).max(axis=2)
             sag = ((totals - self._totals) * HOUR / model.step - 2 * expected).clip(0)
-            self.margins = _FORGETTING * self.margins + _GAIN * sag @ self._members
+            self.margins = _FORGETTING * self.margins + self._gain * sag @ self._members
         self._totals: np.ndarray = totals
         self._signals: np.ndarray = signals

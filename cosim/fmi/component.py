@@ -215,6 +215,9 @@ class Fmu(FmuPlant):
         for row, index in np.argwhere((np.abs(found - wanted) > 1e-6 * np.abs(wanted)) & self._checked)[:1]:
             refuse_ignored(self.label, self._settings[index].name, wanted[row, index], found[row, index])
 
+    def limit_events(self, count: int) -> None:
+        self.instances["most_events"] = count
+
     def _memory_of(self, lane: int) -> SavedLane:
         values, row = self._episodes[lane]
         parameters = {variable: column[row] for variable, column in values.items()}

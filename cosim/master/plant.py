@@ -73,6 +73,9 @@ class PlantComponent(Component):
         """Has `lanes`, which are about to be reset, start from these named states."""
         self.refuse("start from given states")
 
+    def limit_events(self, count: int) -> None:
+        """Has a lane with more events in one step fail at once, where the backend can tell."""
+
     def set_clock(self, times: Any) -> None:
         """Only for a backend that keeps a clock of its own."""
 

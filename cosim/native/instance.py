@@ -77,7 +77,7 @@ _FIXED = layout(
         given_x zeros x old_x trial_x previous_stage nominals declared_nominals derivatives sparsity work
         indicators high_indicators probe_indicators band_counts delays clocks clock_count ticks
         kernels row context rings pack get_row starts start_key start_size start_count
-        start_inputs history history_length""",
+        start_inputs history history_length most_events""",
     reals="tolerance max_step",
 )
 # What changes as a lane runs, and so goes with it into a pack or a snapshot.

@@ -144,6 +144,8 @@ def _complete(fmu: Record, is_event: bool) -> bool:
     heartbeat.beats += 1
     if is_event or fmu.time >= fmu.next_event or integers32(fmu.scratch)[0]:
         fmu.span_events += 1
+        if is_event and 0 < fmu.most_events < fmu.span_events:
+            return fail(fmu, CHATTERING)
         if not handle_event(fmu):
             return False
     _count_step(fmu)
