@@ -140,7 +140,8 @@ def test_keys_take_times_of_day_and_the_usual_ones_need_no_naming():
     assert [key.written(key.number(share)) for share in (0, 0.06, 1)] == ["01:00", "01:15", "06:00"]
     assert key.number(key.start) == key.own
     usual = {key.name.removeprefix("components.") for key in keys_of(job, {})}
-    assert usual == {"stage.kp", "stage.ki", "setpoint.value", *(f"setpoint.spans.{n}.value" for n in (1, 2, 3, 4))}
+    levels = {"setpoint.value", *(f"setpoint.spans.{n}.value" for n in (1, 2, 3, 4))}
+    assert usual == {"stage.kp", "stage.ki", "highest_stage.band", "highest_stage.setpoint", *levels}
 
 
 @pytest.mark.parametrize(
