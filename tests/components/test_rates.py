@@ -92,7 +92,9 @@ def test_halving_a_loops_period_changes_little(controller, changes):
     with opened(changes, controller) as env:
         half = env.assembly.network.nodes["airflow"].period / 2
     halved = kpis(changes | {f"controllers.{controller}.components.airflow.period": half}, controller)
-    assert kpis(changes, controller) == pytest.approx(halved, rel=0.02)
+    found = kpis(changes, controller)
+    assert found.pop("tdis_tot") == pytest.approx(halved.pop("tdis_tot"), rel=0.02, abs=1e-3)  # it is next to none
+    assert found == pytest.approx(halved, rel=0.02)
 
 
 @pytest.mark.parametrize(

@@ -24,6 +24,7 @@ from cosim.scenario.schema import Controller
 SMALL = {"plants.building.learned": {"samples": 6000, "updates": 2000, "hidden": 32}}
 CHILLER = {"time.base_step": "1h", "time.train": [["06-01", "06-10"]], "time.test": [["06-11", "06-18"]]}
 SETPOINT = "supply_water_setpoint"
+CHILLER[f"controllers.fixed.components.{SETPOINT}.value"] = 7
 
 
 @pytest.fixture(scope="module", autouse=True)
