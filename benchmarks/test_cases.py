@@ -38,7 +38,7 @@ def _in_process(case: Path, points: Sequence[str], lanes: int, tolerance: float 
         for row in actions:
             env.step(row)
         seconds, cpu = time.perf_counter() - began, time.process_time() - used
-    work = f"{lanes} lanes on {min(lanes, usable_cores())} cores" + (f", tolerance {tolerance:g}" if tolerance else "")
+    work = f"Lanes: {lanes}, cores: {min(lanes, usable_cores())}" + (f", tolerance {tolerance:g}" if tolerance else "")
     return [
         (work, f"{STEPS * lanes / seconds:,.0f} steps a second ({STEPS * lanes / cpu:,.0f} a second of CPU)"),
         ("The same: a reset", f"{resetting / lanes * 1e3:.3f} ms a lane, after {first:.2f} s for the warm-up"),
