@@ -3,6 +3,7 @@
 from pathlib import Path
 from zipfile import ZIP_DEFLATED, ZipFile
 
+from cosim.base.errors import InputError
 from cosim.base.files import replacing
 from cosim.base.paths import user_cache
 from cosim.build.archive import open_archive
@@ -17,9 +18,14 @@ def wrapper_in(path: Path) -> Path:
     return next((path / name for name in _WRAPPERS if (path / name).is_file()), path)
 
 
-def holds_case(fmu: Path) -> bool:
+def _resources(fmu: Path) -> set[str]:
     with open_archive(fmu) as archive:
-        return f"resources/{SETTINGS[0]}" in archive.namelist()
+        return {name.removeprefix("resources/") for name in archive.namelist() if name.startswith("resources/")}
+
+
+def holds_case(fmu: Path) -> bool:
+    """BOPTEST's early FMUs have only some of the files, and are plain models."""
+    return _resources(fmu) >= set(SETTINGS)
 
 
 def is_case(path: Path) -> bool:
@@ -37,7 +43,10 @@ def with_case_files(fmu: Path, model: Path) -> Path:
     """A cached copy of `fmu` with the case that lies beside `model`; or `fmu`, if there is none or it has its own."""
     if not _lies_beside(model) or holds_case(fmu):
         return fmu
-    files = [*filter(Path.is_file, map(model.with_name, SETTINGS)), *sorted(model.parent.glob("Resources/**/*.csv"))]
+    held, beside = _resources(fmu), [*map(model.with_name, SETTINGS), *sorted(model.parent.glob("Resources/**/*.csv"))]
+    files = [file for file in beside if file.name not in held]
+    for file in (file for file in files if not file.is_file()):
+        raise InputError(f"{model}: the test case has no {file.name}. Put one where its {SETTINGS[0]} is.")
     key = digest_of([[file.name, file_digest(file)] for file in (fmu, *files)])
     if not (place := user_cache() / "cases" / f"{model.stem}-{key[:20]}.fmu").exists():
         with replacing(place) as draft:

@@ -101,6 +101,8 @@ def _read(fmu: Path, _: int) -> Case | None:
         return None
     forms = dict[str, list[str]], dict[str, Annotated[float, Field(ge=HALF_PERIOD / DAY, le=365)]], Config
     case = Case(describe(fmu), *(_settings(fmu, name, form) for name, form in zip(SETTINGS, forms, strict=True)))
+    for source in case.kpis.keys() & {"AirZoneTemperature", "OperativeZoneTemperature", "CO2Concentration"}:
+        raise InputError(f"kpis.json: {source} needs the zone that its limits are for, as in {source}[1].")
     outputs = [variable.name for variable in case.description.having("output")]
     for source, signal in ((source, signal) for source, signals in case.kpis.items() for signal in signals):
         if signal not in outputs:
@@ -109,11 +111,8 @@ def _read(fmu: Path, _: int) -> Case | None:
 
 
 def _settings(fmu: Path, name: str, form: Any) -> Any:
-    with open_archive(fmu) as archive:
-        if f"resources/{name}" not in archive.namelist():
-            raise InputError(f"the test case has no {name}. Put one where its {SETTINGS[0]} is.")
-        with archive.open(f"resources/{name}") as file:
-            content = file.read(MAX_BYTES)
+    with open_archive(fmu) as archive, archive.open(f"resources/{name}") as file:
+        content = file.read(MAX_BYTES)
     try:
         return TypeAdapter(form).validate_python(json.loads(content))
     except ValidationError as error:

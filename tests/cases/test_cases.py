@@ -139,6 +139,7 @@ def test_weather_comes_from_a_models_table():
     ("file", "content", "message"),
     [
         ("kpis.json", json.dumps({"GasPower": ["reaGaz_y"]}), "no output 'reaGaz_y'. Did you mean 'reaGas_y'"),
+        ("kpis.json", json.dumps({"AirZoneTemperature": ["reaT_y"]}), "needs the zone"),
         ("days.json", "{", "days.json is not valid JSON"),
         ("days.json", "{}", "names no day"),
         ("config.json", json.dumps({"name": "room", "area": 0, "step": 60}), "area: input should be greater than 0"),
@@ -150,6 +151,12 @@ def test_weather_comes_from_a_models_table():
 def test_a_faulty_case_is_refused_with_the_file_and_the_cure(own_room, file, content, message):
     (own_room / file).write_text(content)
     with pytest.raises(InputError, match=message):
+        load_scenario(own_room)
+
+
+def test_a_missing_file_is_named(own_room):
+    (own_room / "config.json").unlink()
+    with pytest.raises(InputError, match=r"has no config\.json"):
         load_scenario(own_room)
 
 
