@@ -7,19 +7,19 @@ from agents.mpc.probes import Probes
 
 _DEAR_START = 0.15  # of the cost at full power
 _ZOOMS, _SAMPLES = 3, 9
-_JUMP, _IDLE = 0.9, 0.1  # of an action's whole effect
+_JUMP, _IDLE = 0.9, 0.75  # of an action's whole effect
 
 
 class ActionKinds:
     """Each action is tried alone, with the others at their highest."""
 
     def __init__(self, probes: Probes, linear: LinearModel) -> None:
-        self._probes, self._points, self._measures = probes, linear.points, linear.basis[1]
+        self._probes, self._points, self._measures = probes, linear.points, linear.lasting_effects()
         self._model = probes.lanes.model
         self._units = np.eye(len(self._model.actions))
 
     def _tried(self, shares: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
-        """The mean states and cost after a step with each row of `shares`."""
+        """The mean lasting effects and cost after a step with each row of `shares`."""
         points, actions = self._points, self._model.range.at_share(shares.reshape(-1, len(self._units)))
         changes = np.zeros((len(points.times), len(actions), points.drives.shape[1]))
         changes[..., : len(self._units)] = actions - points.drives[:, None, : len(self._units)]
@@ -44,7 +44,7 @@ class ActionKinds:
         return True
 
     def needs(self, switches: np.ndarray) -> np.ndarray:
-        """(actions, actions): whether the first does nothing while the second, a switch, is off."""
+        """(actions, actions): whether the first loses much of its effect while the second, a switch, is off."""
 
         def effects(others: np.ndarray) -> np.ndarray:
             states = self._tried(np.stack([others + 0 * self._units, others * (1 - self._units)]))[0]
@@ -53,7 +53,7 @@ class ActionKinds:
         needs, usual = np.zeros(self._units.shape, bool), effects(np.ones(len(switches)))
         for switch in np.flatnonzero(switches):
             needs[:, switch] = ~switches & (effects(1 - self._units[switch]) < _IDLE * usual)
-        return needs & (usual > _IDLE * usual.max())[:, None]
+        return needs & (usual > 0.01 * usual.max())[:, None]
 
     def starts_dearly(self, action: int) -> bool:
         """Whether merely running costs so much that it is cheapest either off or full on."""

@@ -109,6 +109,13 @@ class LinearModel:
             columns = self.transition @ columns
         return np.array(responses)
 
+    def lasting_effects(self) -> np.ndarray:
+        """(states, signals): what a change of each state adds to the bands' signals, summed over the steps."""
+        outputs, total = self.outputs[self._lanes.signals], 0 * self.outputs[self._lanes.signals]
+        for _ in range(STEPS):
+            total, outputs = total + outputs, outputs @ self.transition
+        return (total / self.units).T
+
     @cached_property
     def basis(self) -> tuple[np.ndarray, np.ndarray]:
         """Rows of changes that the actions can make to the states, and the columns that measure any change in those.

@@ -4,9 +4,8 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from cosim.base.durations import DAY
-from cosim.diagnostics.rounding import as_duration, round_down
-from cosim.diagnostics.toml_text import noted, toml
+from cosim.diagnostics.rounding import round_down
+from cosim.diagnostics.toml_text import noted
 from cosim.diagnostics.work import evaluation_work
 from cosim.fmi.component import Fmu
 from cosim.scenario.rates import FEEDBACK_STEP, bears_step
@@ -16,8 +15,11 @@ _TRAINING_STEPS, _LANES = 100_000, 32
 _FEWEST_TRIALS, _MOST_TRIALS = 20, 200
 _EVALUATIONS_PER_SAMPLE = {"me": 5, "cs": 100}  # of a loop, whose commands restart the solver
 _MEAN_EFFORT = 0.3  # of a candidate, since most get a rough score
-_HORIZON, _LONGEST_HORIZON = 96, 288  # steps
-_DERIVATIVES_PER_RUN = 4  # that cost as much as the run itself
+_PLAN_WORK, _STEPS_PER_PLAN = 2e-3, 200  # MPC's mean step: its own work, and its trials on the model
+_PLANNERS = {
+    "mpc": "Plans ahead on the model, from forecasts",
+    "oracle": "The bound: plans each episode knowing all that will come",
+}
 
 
 def tuner(fmu: Fmu, step: float, step_work: float, steps: int) -> str:
@@ -46,36 +48,24 @@ def learner(step_work: float, *notes: str) -> list[str]:
     ]
 
 
-def planners(
-    fmu: Fmu,
-    actions: int,
-    step: float,
-    step_work: float,
-    episode: int,
-    tests: int,
-    kinds: Sequence[str] = ("mpc", "oracle"),
-) -> list[str]:
-    """Those of `kinds`, for `tests` episodes of `episode` steps. Costly ones are written as comments."""
+def planners(fmu: Fmu, step_work: float, steps: int, kinds: Sequence[str] = tuple(_PLANNERS)) -> list[str]:
+    """Those of `kinds`, for a test of `steps` control steps. Costly ones are written as comments."""
+    if not kinds:
+        return []
     if not (fmu.can_move_states and fmu.state_names):
-        return ["# There is no `mpc` or `oracle`: a plan needs a Model Exchange FMU with continuous states."] * bool(
-            kinds
-        )
-    daily = DAY / step <= _LONGEST_HORIZON and DAY % step == 0
-    horizon = round(DAY / step) if daily else min(_HORIZON, episode)
-    own = {} if daily else {"horizon": as_duration(float(f"{horizon * step:.12g}"))}
-    tables = {
-        "mpc": ("Plans ahead on the model, from forecasts", own),
-        "oracle": ("The bound: plans each episode knowing all that will come", {}),
-    }
-    lines = []
-    for kind in kinds:
-        description, settings = tables[kind]
-        lines += ["", f"[controllers.{kind}]", f"description = {toml(description)}"]
-        lines.append(f"agent = {toml({'kind': kind, **settings})}")
-    plan_work = horizon * step_work * (1 + (len(fmu.state_names) + actions) / _DERIVATIVES_PER_RUN)
-    if lines and plan_work * episode * tests > MAX_PLANNING_WORK:
-        return [
-            "# Planning takes long on this model. Remove the # marks to run it.",
-            *(f"# {line}" for line in lines if line),
-        ]
-    return lines[1:]
+        return ["# There is no `mpc` or `oracle`: a plan needs a Model Exchange FMU with continuous states."]
+    lines = planner_tables(kinds)
+    if (_PLAN_WORK + _STEPS_PER_PLAN * step_work) * steps > MAX_PLANNING_WORK:
+        return ["# Planning takes long on this model. Remove the # marks to run it.", *commented(lines)]
+    return lines
+
+
+def planner_tables(kinds: Sequence[str] = tuple(_PLANNERS)) -> list[str]:
+    tables = [
+        ["", f"[controllers.{kind}]", f'description = "{_PLANNERS[kind]}"', f'agent = "{kind}"'] for kind in kinds
+    ]
+    return [line for table in tables for line in table][1:]
+
+
+def commented(lines: Sequence[str]) -> list[str]:
+    return [f"# {line}" for line in lines if line]

@@ -71,7 +71,8 @@ def test_with_many_actions_the_curvature_is_still_the_fans(hall):
 def test_the_correction_removes_the_offset_of_a_wrong_model(hall, episode):
     env, tight = hall(HEATERS), {"plants.building.parameters.wall_u_value": 0.4}
     plain, corrected = (
-        episode(env, Mpc(env, STEP, set=tight, correction=share, caution=0), start=0.0)[1]["tdis_tot"] for share in (0, 0.5)
+        episode(env, Mpc(env, STEP, set=tight, correction=share, caution=0), start=0.0)[1]["tdis_tot"]
+        for share in (0, 0.5)
     )
     assert plain > 10
     assert corrected < plain / 20
@@ -110,7 +111,10 @@ def test_forecasts_know_schedules_but_not_the_weather_to_come():
         env.reset(seed=0, options={"start": 160 * DAY})
         model = Model(env)
         names = [signal.port.name for signal in model.sources]
-        with closing(Forecasts(model, quality="yesterday")) as forecasts, closing(Forecasts(model, ["outdoor_temperature"])) as told:
+        with (
+            closing(Forecasts(model, quality="yesterday")) as forecasts,
+            closing(Forecasts(model, ["outdoor_temperature"])) as told,
+        ):
             expected, true, known = forecasts.expected(0, 192), forecasts.true(0, 192), told.expected(0, 192)
     weather, price = names.index("outdoor_temperature"), names.index("price")
     assert expected[0] == pytest.approx(true[0])
@@ -126,7 +130,9 @@ def test_the_forecasts_errors_are_seeded_and_have_the_stated_spread_and_memory()
         model = Model(env)
         weather = [signal.port.name for signal in model.sources].index("outdoor_temperature")
         with closing(Forecasts(model)) as forecasts, closing(Forecasts(model)) as again:
-            errors = np.array([forecasts.expected(n, 192) - forecasts.true(n, 192) for n in range(60)])[:, 48::4, weather]
+            errors = np.array([forecasts.expected(n, 192) - forecasts.true(n, 192) for n in range(60)])[
+                :, 48::4, weather
+            ]
             assert (again.expected(3, 192) == forecasts.expected(3, 192)).all()
     assert errors.std() == pytest.approx(1.6, abs=0.25)
     assert np.corrcoef(errors[:, 1:].ravel(), errors[:, :-1].ravel())[0, 1] == pytest.approx(0.93, abs=0.03)
@@ -187,7 +193,14 @@ def test_whole_stages_last_for_their_least_run():
 def test_a_switch_is_found_and_follows_the_action_that_needs_it():
     pumped = {
         "task.actions": [{"name": "pump", "low": 0, "high": 1}, {"name": "speed", "low": 0, "high": 3}],
-        "components.running": {"kind": "ramp", "measurement": "pump", "setpoint": 0.4, "band": 1e-6, "below": 0, "above": 1},
+        "components.running": {
+            "kind": "ramp",
+            "measurement": "pump",
+            "setpoint": 0.4,
+            "band": 1e-6,
+            "below": 0,
+            "above": 1,
+        },
         "components.stage": {"kind": "linear", "signal": "speed", "gain": "running"},
         "measures.pumping": {"kind": "integral", "signal": "running", "scale": 1e-4},
         "reward.pumping": -1,
@@ -203,7 +216,10 @@ def test_the_filter_finds_a_hidden_temperature():
     """The model starts with its fabric 4 K too warm, which no sensor shows."""
     errors = []
     for correct in (True, False):
-        with house({}) as env, closing(Observer(Model(env, changes={"plants.house.parameters.start_temperature": 24}), 0)) as own:
+        with (
+            house({}) as env,
+            closing(Observer(Model(env, changes={"plants.house.parameters.start_temperature": 24}), 0)) as own,
+        ):
             own.start(env.reset(seed=0, options={"start": 8 * DAY})[0])
             for _ in range(24):
                 own.predict(actions := np.ones((1, 1)))
