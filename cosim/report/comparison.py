@@ -15,6 +15,7 @@ from cosim.report.style import colour
 from cosim.report.units import UnitSystem, shown_unit
 from cosim.report.wording import KNOWN_FIGURES, shortest_endings
 from cosim.results.folder import RunFolder
+from cosim.results.gap import GAP_CLOSED, ORACLE
 from cosim.results.reading import VALUES_AT_ONCE, Results, spans_of
 from cosim.scenario.loading import load_scenario
 from cosim.scenario.schema import Scenario
@@ -43,6 +44,10 @@ class Group:
     @property
     def name(self) -> str:
         return f"{self.label} ({self.case})" if self.case else self.label
+
+    @property
+    def is_oracle(self) -> bool:
+        return self.jobs[0].get("role") == ORACLE
 
     @cached_property
     def scenario(self) -> Scenario:
@@ -81,6 +86,8 @@ class Group:
     def scale(self, name: str) -> float:
         """From a figure as it was stored to the page's unit."""
         units = self.jobs[0]["units"]
+        if name == GAP_CLOSED and name not in units:
+            return 100
         return shown_unit(units.get(_in_training(units).get(name, name), ""), self.system).scale
 
     def values(self, name: str) -> np.ndarray:
@@ -173,7 +180,7 @@ class Comparison:
 
     def better(self, name: str) -> int:
         """1 if more is better, -1 if less is, and 0 if the scenario does not say."""
-        usual = 1 if name == "reward" else -(name in KNOWN_FIGURES)
+        usual = 1 if name in ("reward", GAP_CLOSED) else -(name in KNOWN_FIGURES)
         return int(np.sign(self.scenario.reward.get(name, 0))) or usual
 
     def baseline_of(self, group: Group) -> Group | None:

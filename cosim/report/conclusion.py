@@ -10,8 +10,10 @@ import numpy as np
 from cosim.base.durations import DAY, YEAR
 from cosim.base.units import currency
 from cosim.report.comparison import Comparison, Group, distinct
+from cosim.report.constraints import constraint_text
 from cosim.report.pairing import Pairing, baseline_pairings
 from cosim.report.wording import counted, duration, joined, listed, number
+from cosim.results.gap import BASELINE, GAP_CLOSED, ORACLE, best_of
 from cosim.scenario.schema import Scenario
 
 _SEASON_STARTS = DAY * np.array([59, 151, 243, 334])  # the first of March, June, September and December
@@ -26,11 +28,15 @@ def conclusion(comparison: Comparison) -> dict[str, str]:
     """Paragraphs by their headings. They are about the baseline's first case, at its highest fidelity."""
     base = next(group for groups in comparison.cases.values() for group in groups if group.label == comparison.baseline)
     pairings = baseline_pairings(comparison)
+    # An oracle is a bound, and no controller that one could choose.
+    pairings = {group: pairing for group, pairing in pairings.items() if not group.is_oracle} or pairings
     rivals = sorted((group for group, pairing in pairings.items() if pairing.reference is base), key=_rank(base))
     paragraphs = {"Result": _winner(comparison, base, rivals)}
     if rivals:
         pairing = pairings[rivals[0]]
         paragraphs |= _changes(comparison, pairing) | {"Certainty": _certainty(comparison, pairing)}
+    case = [g for g in comparison.groups if (g.run, g.fidelity, g.point) == (base.run, base.fidelity, base.point)]
+    paragraphs |= {"Optimum": _optimum(case), "Constraints": constraint_text(comparison, case)}
     paragraphs |= {"All cases": _all_cases(pairings), "Basis": _basis(comparison), "Reward": _reward(comparison)}
     return {heading: text for heading, text in paragraphs.items() if text}
 
@@ -75,6 +81,22 @@ def _winner(comparison: Comparison, base: Group, rivals: list[Group]) -> str:
             text += f" That is by the reward, which lets {comparison.noun(name)} rise from {rise}."
     unranked = [group.label for group in rivals if group not in ranked]
     return text + f" Not ranked, for other weights or no reward: {listed(unranked)}." * bool(unranked)
+
+
+def _optimum(case: list[Group]) -> str:
+    shares = {group: share for group in case if math.isfinite(share := group.mean(GAP_CLOSED).value)}
+    jobs = [job for group in case for job in group.jobs]
+    ends = [best_of(jobs, role)[0] for role in (BASELINE, ORACLE)]
+    if not (shares and all(ends)):
+        return ""
+    base, oracle = (next(group for group in case if group.controller == end) for end in ends)
+    gap = number(oracle.mean("reward").value - base.mean("reward").value, 3)
+    text = f"With perfect foresight, {oracle.label} earns {gap} more reward than the best baseline, {base.label}."
+    agents = sorted(
+        (group for group in shares if group.jobs[0]["role"] not in (BASELINE, ORACLE)), key=shares.__getitem__
+    )
+    closed = [f"{group.label} closes {number(round(shares[group]))} %" for group in reversed(agents)]
+    return text + f" Of that gap, {joined(closed)}." * bool(closed)
 
 
 def _all_cases(pairings: dict[Group, Pairing]) -> str:

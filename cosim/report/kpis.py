@@ -1,4 +1,4 @@
-"""The KPI tables, and the trade-off between two KPIs."""
+"""The KPI tables."""
 
 import math
 
@@ -6,9 +6,9 @@ from cosim.report.comparison import Comparison, Group, distinct
 from cosim.report.intervals import Estimate
 from cosim.report.pairing import Pairing, baseline_pairings
 from cosim.report.section import Block
-from cosim.report.style import SYMBOLS, Plot, error_bars, plot
 from cosim.report.tables import Cell, Column, Table, group_table
 from cosim.report.wording import number, percent_text
+from cosim.results.gap import GAP_CLOSED
 
 _OTHER_WEIGHTS = "other weights"
 _TIMINGS = ("time_rat", "plant_speed", "train_seconds")  # these vary with the machine's load, not with the seed
@@ -26,7 +26,12 @@ def kpi_blocks(comparison: Comparison) -> list[Block]:
     text += f" Below each figure is its change from {comparison.baseline}." * bool(pairings)
     if any(group.label != comparison.baseline and group not in pairings for group in comparison.groups):
         text += f" A row has none if {comparison.baseline} did not meet the same test episodes in the same case."
-    blocks = [Block("Results", text, group_table("kpis", comparison, comparison.kpis, rows))]
+    names = list(comparison.kpis)
+    if GAP_CLOSED not in names and any(math.isfinite(group.mean(GAP_CLOSED).value) for group in rows):
+        names.append(GAP_CLOSED)
+        rows = {group: [*cells, Cell(group.mean(GAP_CLOSED))] for group, cells in rows.items()}
+        text += " The gap in reward is closed by 0 % at the best controller with no agent, and by 100 % at the oracle."
+    blocks = [Block("Results", text, group_table("kpis", comparison, names, rows))]
     if pairings:
         table = difference_table("differences", comparison, list(pairings.values()))
         text = pairing_text(list(pairings.values()))
@@ -81,42 +86,10 @@ def pairing_text(pairings: list[Pairing]) -> str:
 def further_blocks(comparison: Comparison) -> list[Block]:
     """What training, agents and analyses added to the summary."""
     figures = distinct(name for group in comparison.groups for job in group.jobs for name in job["figures"])
-    names = [name for name in figures if name not in (*comparison.kpis, "reward")]
+    names = [name for name in figures if name not in (*comparison.kpis, "reward", GAP_CLOSED)]
     rows = {
         group: [Cell(Estimate(group.mean(name).value) if name in _TIMINGS else group.mean(name)) for name in names]
         for group in comparison.groups
     }
     text = "Computing time, training, and what agents and analyses report."
     return [Block("Further figures", text, group_table("further", comparison, names, rows))]
-
-
-def tradeoff_blocks(comparison: Comparison) -> list[Block]:
-    # Of the measures in the reward, BOPTEST's discomfort goes along the bottom.
-    reward = comparison.scenario.reward
-    ranked = sorted(comparison.kpis, key=lambda name: (not reward.get(name), name != "tdis_tot", name != "cost_tot"))
-    names = comparison.scenario.report.tradeoff or ranked[:2]
-    if len(names) < 2 or "reward" in names or len(comparison.groups) < 2:
-        return []
-    x, y = names
-    fidelities = comparison.fidelities
-    series: dict[tuple[str, str], list[Group]] = {}
-    for group in comparison.groups:
-        series.setdefault((group.label, group.fidelity), []).append(group)
-    traces: list[Plot] = []
-    for (label, fidelity), groups in series.items():
-        name = f"{label}, {fidelity}" if len(fidelities) > 1 else label
-        marker = {"symbol": SYMBOLS[fidelities.index(fidelity) % len(SYMBOLS)], "color": comparison.colours[label]}
-        xs, ys = ([group.mean(kpi) for group in groups] for kpi in names)
-        shared = {"name": name, "legendgroup": name, "mode": "markers"}
-        if len(groups) == 1 and len(groups[0].jobs) > 1:
-            seeds = {"x": groups[0].values(x).tolist(), "y": groups[0].values(y).tolist(), "showlegend": False}
-            traces.append(shared | seeds | {"marker": marker | {"size": 6, "opacity": 0.4}})
-        means = {"x": [one.value for one in xs], "y": [one.value for one in ys], "marker": marker | {"size": 13}}
-        bars = {"error_x": error_bars(xs), "error_y": error_bars(ys), "hovertext": [group.case for group in groups]}
-        traces.append(shared | means | bars)
-    figure = plot(traces, comparison.axis(x), comparison.axis(y), height=320)
-    corner = {-1: ("lower", "left"), 1: ("upper", "right")}
-    wishes = comparison.better(y), comparison.better(x)
-    note = f"The {corner[wishes[0]][0]} {corner[wishes[1]][1]} is best." if all(wishes) else ""
-    note += " Bars are 95 % intervals over seeds." * any(group.jobs[1:] for group in comparison.groups)
-    return [Block("Trade-off", note.strip(), views={"": [figure]})]

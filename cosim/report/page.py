@@ -15,16 +15,18 @@ from cosim.base.files import write_whole, writing_to
 from cosim.base.model_warnings import WarningLog, stored_in
 from cosim.report.comparison import Comparison, distinct
 from cosim.report.conclusion import conclusion
+from cosim.report.constraints import constraint_blocks
 from cosim.report.episodes import TimeCharts
 from cosim.report.faults import faults
 from cosim.report.fidelities import fidelity_blocks, reversals
-from cosim.report.kpis import further_blocks, kpi_blocks, tradeoff_blocks
+from cosim.report.kpis import further_blocks, kpi_blocks
 from cosim.report.latex import latex
 from cosim.report.learning import learning_blocks
 from cosim.report.section import Block, SectionKind
 from cosim.report.style import finished
 from cosim.report.sweeps import sweep_blocks
 from cosim.report.tables import VERDICTS, frame_table
+from cosim.report.tradeoff import tradeoff_blocks
 from cosim.report.units import UnitSystem
 from cosim.report.wording import duration, listed, span
 from cosim.results.folder import RunFolder
@@ -45,7 +47,8 @@ def write_report(
         found, paragraphs = faults(comparison), conclusion(comparison)
         charts = TimeCharts(comparison)
         episodes = charts.data()
-        first = _styled([*kpi_blocks(comparison), *tradeoff_blocks(comparison), *sweep_blocks(comparison)], comparison)
+        parts = kpi_blocks, constraint_blocks, tradeoff_blocks, sweep_blocks
+        first = _styled([block for part in parts for block in part(comparison)], comparison)
         last = _styled([*learning_blocks(comparison), *fidelity_blocks(comparison)], comparison)
     except UNREADABLE as error:
         runs = " or ".join(str(folder.path) for folder in folders)

@@ -22,6 +22,7 @@ KNOWN_FIGURES = {
     "time_rat": ("Computing time ratio", ""),
     "travel": ("Actuator travel", ""),
     "reward": ("Reward", ""),
+    "gap_closed": ("Gap closed", "%"),
     "plant_speed": ("Plant speed", "× real time"),
     "train_steps": ("Training steps", ""),
     "train_seconds": ("Training time", "s"),

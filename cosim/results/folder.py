@@ -20,6 +20,7 @@ from cosim.base.files import as_cell, replacing, write_whole
 from cosim.base.model_warnings import as_records
 from cosim.base.settings import MAX_BYTES
 from cosim.results.edits import are_as_noted
+from cosim.results.gap import add_gap_closed, role_of
 from cosim.results.jobs import Job
 from cosim.scenario.schema import Scenario
 
@@ -113,6 +114,7 @@ class RunFolder:
         identity = {
             "key": job.key,
             "controller": job.name,
+            "role": role_of(job.controller),
             "fidelity": job.fidelity,
             "seed": job.seed,
             "point": job.point,
@@ -124,8 +126,11 @@ class RunFolder:
         self.checkpoint(job.key).unlink(missing_ok=True)
 
     def finished_jobs(self) -> list[dict[str, Any]]:
+        """Their records, with the figure that only all of them together give."""
         files = [self._job(key) for key in self.record()["jobs"]]
-        return [json.loads(file.read_text(encoding="utf-8")) for file in files if file.exists()]
+        jobs = [json.loads(file.read_text(encoding="utf-8")) for file in files if file.exists()]
+        add_gap_closed(jobs)
+        return jobs
 
     def write_summary(self) -> None:
         rows = [
