@@ -36,6 +36,8 @@ class Carry(Settings):
 
 def transfer(donor: Policy, own: Policy, carry: Carry, source: str) -> tuple[dict[str, np.ndarray], set[str]]:
     """Those of `own.arrays` that take values from the donor, and the names of those among them that stay fixed."""
+    if donor.is_recurrent or own.is_recurrent:
+        return _whole(donor, own, carry, source), set()
     depth = len(own.layers)
     layers, frozen = _numbers(carry.layers, depth), _numbers(carry.frozen, depth)
     if not frozen <= layers:
@@ -61,6 +63,19 @@ def transfer(donor: Policy, own: Policy, carry: Carry, source: str) -> tuple[dic
         scales = {"return_variance", "log_ent_coef"} & own.arrays.keys() & donor.arrays.keys()
         arrays |= {name: donor.arrays[name] for name in scales}
     return arrays, {name for name in names if _layer(name, depth) in frozen}
+
+
+def _whole(donor: Policy, own: Policy, carry: Carry, source: str) -> dict[str, np.ndarray]:
+    """An LSTM's memory means something only to the layers that were trained with it."""
+    if carry != Carry():
+        raise InputError("carry: a recurrent policy is taken over whole. Remove `carry`.")
+    _require_signals(donor, own, {1}, source)
+    own_shapes, shapes = (
+        {name: array.shape for name, array in one.arrays.items() if name != "observation_count"} for one in (own, donor)
+    )
+    if (shapes, donor.activation) != (own_shapes, own.activation):
+        raise InputError(f"{source} has other networks than this agent. Use its kind, `network` and `memory`.")
+    return {name: array.copy() for name, array in donor.arrays.items()}
 
 
 def _numbers(layers: Layers, depth: int) -> set[int]:

@@ -10,15 +10,16 @@ from cosim.base.errors import InputError, ModelWarning, SimulationError
 if TYPE_CHECKING:
     from cosim.base.ports import Port
     from cosim.environment.making import make, make_lanes, make_vec
+    from cosim.environment.zones import make_parallel as make_parallel
     from cosim.runs.runner import run
     from cosim.simulation.plant import load
 
 __all__ = ["InputError", "ModelWarning", "Port", "SimulationError", "load", "make", "make_lanes", "make_vec", "run"]
 
 # Imported on first use, so that the command line answers at once.
-_HOMES = {"load": "simulation.plant", "Port": "base.ports", "run": "runs.runner"} | dict.fromkeys(
-    ("make", "make_lanes", "make_vec"), "environment.making"
-)
+_HOMES = {"load": "simulation.plant", "Port": "base.ports", "run": "runs.runner"}
+_HOMES |= dict.fromkeys(("make", "make_lanes", "make_vec"), "environment.making")
+_HOMES["make_parallel"] = "environment.zones"  # not in `__all__`, since it needs an extra
 
 
 def __getattr__(name: str) -> Any:

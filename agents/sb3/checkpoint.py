@@ -14,7 +14,7 @@ from agents.sb3.replay import COLUMNS
 
 def state_of(model: Any) -> dict[str, Any]:
     state = {key: getattr(owner, name) for key, owner, name in _attributes(model)} | dict(_views(model))
-    # Torch's optimisers, which only A2C and DQN use, make their moments at the first step.
+    # Torch's optimisers, which A2C, DQN and recurrent PPO use, make their moments at the first step.
     for number, moments in () if _vectors(model) else model.policy.optimizer.state_dict()["state"].items():
         state |= {f"moments.{number}.{name}": tensor.numpy() for name, tensor in moments.items()}
     return state | {"frozen": [name for name, weights in model.policy.named_parameters() if not weights.requires_grad]}

@@ -37,8 +37,9 @@ from cosim.environment.protocols import (
 )
 
 _SETTLED = 1e15  # so many samples that no more move a running mean
-# From what SB3 logs for A2C and DQN, to our names and signs.
+# From what SB3 logs for A2C, DQN and recurrent PPO, to our names and signs.
 _LOGGED = {"loss": ("value_loss", 1), "value_loss": ("value_loss", 1), "policy_loss": ("policy_loss", 1)}
+_LOGGED |= {"policy_gradient_loss": ("policy_loss", 1), "approx_kl": ("approx_kl", 1)}
 _LOGGED["entropy_loss"] = ("policy_entropy", -1)
 
 
@@ -53,6 +54,7 @@ class Learner(Agent, Learning, Inheriting, Logging, Saving, Summarising, Checkpo
     accepted: ClassVar[dict[str, Any]]
     actor: ClassVar[tuple[str, ...]]  # the modules that lead from an observation to an action
     head: ClassVar[Head]
+    networks: ClassVar[str] = "MlpPolicy"
     usual_activation: ClassVar[str] = "relu"
 
     def __init__(
@@ -86,7 +88,7 @@ class Learner(Agent, Learning, Inheriting, Logging, Saving, Summarising, Checkpo
         )
         try:
             self.model = self.algorithm(
-                "MlpPolicy", self.scaled, policy_kwargs=policy, seed=seed, device="cpu", **options
+                self.networks, self.scaled, policy_kwargs=policy, seed=seed, device="cpu", **options
             )
         except (AssertionError, ValueError) as error:
             raise InputError(f"{self.algorithm.__name__} refuses its settings: {error}") from None
@@ -235,7 +237,7 @@ class _OnPolicy(Learner):
 
 
 class Ppo(_OnPolicy):
-    algorithm = updates.PPO
+    algorithm: ClassVar[type] = updates.PPO
     accepted = honoured.PPO
 
     def options(self, settings: dict[str, Any], policy: dict[str, Any]) -> dict[str, Any]:
