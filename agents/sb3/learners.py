@@ -36,7 +36,7 @@ from cosim.environment.protocols import (
     Summarising,
 )
 
-_SETTLED = 1e15  # so many samples that no more move a running mean
+SETTLED = 1e15  # so many samples that no more move a running mean
 # From what SB3 logs for A2C, DQN and recurrent PPO, to our names and signs.
 _LOGGED = {"loss": ("value_loss", 1), "value_loss": ("value_loss", 1), "policy_loss": ("policy_loss", 1)}
 _LOGGED |= {"policy_gradient_loss": ("policy_loss", 1), "approx_kl": ("approx_kl", 1)}
@@ -181,7 +181,7 @@ class Learner(Agent, Learning, Inheriting, Logging, Saving, Summarising, Checkpo
             seen = scaling.obs_rms
             seen.mean, seen.var, seen.count = (arrays[f"observation_{part}"] for part in ("mean", "variance", "count"))
             if f"{self.policy.layers[0]}.weight" in frozen:  # or the layer would change with its inputs' scale
-                seen.count = np.maximum(seen.count, _SETTLED)
+                seen.count = np.maximum(seen.count, SETTLED)
         if "return_variance" in arrays:
             scaling.ret_rms.var = arrays["return_variance"].item()
             scaling.ret_rms.mean = donor.arrays["return_mean"].item()

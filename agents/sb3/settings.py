@@ -1,6 +1,7 @@
 """The settings that each learner honours, with their ranges. Any other is refused, whatever SB3 would accept."""
 
-from typing import Annotated, Any
+from collections.abc import Sequence
+from typing import Annotated, Any, Literal
 
 from pydantic import Field, FiniteFloat, NonNegativeInt, PositiveFloat, PositiveInt
 
@@ -8,6 +9,10 @@ from agents.sb3.rehearsal import Rehearsal
 from cosim.base.settings import Positive, Share
 
 NonNegative = Annotated[FiniteFloat, Field(ge=0)]
+
+# What a learner's constructor names, for one that passes these on to it.
+COMMON: dict[str, Any] = {"network": Sequence[PositiveInt], "activation": Literal["tanh", "relu"] | None}
+COMMON |= {"decay": bool, "scale_reward": bool}
 
 _ALL: dict[str, Any] = {"learning_rate": NonNegative, "gamma": Share, "n_steps": PositiveInt}
 _ON_POLICY = _ALL | {"gae_lambda": Share, "normalize_advantage": bool, "max_grad_norm": PositiveFloat}

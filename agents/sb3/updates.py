@@ -167,6 +167,18 @@ class PPO(Written, sb3.PPO):
         self._pi = self._all.network(policy.mlp_extractor.policy_net, policy.action_net)
         self._value = self._all.network(policy.mlp_extractor.value_net, policy.value_net)
 
+    def imitate(self, observations: np.ndarray, labels: np.ndarray, rate: float) -> None:
+        """One gradient step on the actor's squared error. Past a limit at which the label lies, it has none."""
+        errors = self._pi(observations)[0] - labels
+        errors[(np.abs(labels) > 0.999) & (errors * labels > 0)] = 0
+        self._all.gradients[:] = 0
+        self._pi.backward(errors * (2 / len(labels)))
+        self._all.step(rate)
+
+    def forget_moments(self) -> None:
+        """Before another loss takes over, whose gradients have another size."""
+        self._all.mean[:] = self._all.square[:] = self._all.steps = 0
+
     def train(self) -> None:
         buffer = self.rollout_buffer
         names = ("observations", "actions", "log_probs", "advantages", "returns", "values")

@@ -66,6 +66,13 @@ class Starting(Protocol):
     def start(self, env: Lanes) -> None: ...
 
 
+class Advising(Protocol):
+    """As a teacher, it can go on from where a pupil has led."""
+
+    def applied(self, actions: np.ndarray) -> None:
+        """After `act`, and before its lanes step: they will take these in place of what it chose."""
+
+
 class Saving(Protocol):
     def save(self, folder: Path) -> None: ...
 
