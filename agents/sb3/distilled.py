@@ -13,6 +13,8 @@ from agents.sb3.teacher import Teacher
 from cosim.environment.protocols import Lanes, State
 
 _BATCH, _RATE = 256, 3e-3
+# Gentle, since it starts near a good policy.
+_REFINING: dict[str, Any] = {"exploration": 0.15, "learning_rate": 3e-4, "n_epochs": 5, "gae_lambda": 0.9}
 _CRITIC_SHARE = 0.15  # of the steps that are left for refining
 
 
@@ -33,11 +35,10 @@ class Distilled(Ppo):
         labels: Mapping[str, str | FiniteFloat] | None = None,
         episodes: PositiveInt = 16,
         rounds: PositiveInt = 3,
-        fitting_updates: NonNegativeInt = 1500,
+        fitting_updates: NonNegativeInt = 600,
         **settings: Any,
     ) -> None:
-        # Gently, since it starts near a good policy.
-        super().__init__(env, seed, teacher=teacher, **{"exploration": 0.15, "learning_rate": 3e-4} | settings)
+        super().__init__(env, seed, teacher=teacher, **_REFINING | settings)
         self._teacher = Teacher(env, teacher, labels or {}, episodes, seed)
         self._rounds, self._updates, self._random = rounds, fitting_updates, np.random.default_rng(seed)
         self._is_taught = self._is_warm = False

@@ -56,6 +56,7 @@ class Learner(Agent, Learning, Inheriting, Logging, Saving, Summarising, Checkpo
     head: ClassVar[Head]
     networks: ClassVar[str] = "MlpPolicy"
     usual_activation: ClassVar[str] = "relu"
+    usual_decay: ClassVar[bool] = False
 
     def __init__(
         self,
@@ -63,7 +64,7 @@ class Learner(Agent, Learning, Inheriting, Logging, Saving, Summarising, Checkpo
         seed: int,
         network: Sequence[PositiveInt] = (64, 64),
         activation: Literal["tanh", "relu"] | None = None,
-        decay: bool = False,
+        decay: bool | None = None,
         scale_reward: bool = True,
         start_from: Path | None = None,
         carry: dict[str, Any] | None = None,
@@ -73,14 +74,15 @@ class Learner(Agent, Learning, Inheriting, Logging, Saving, Summarising, Checkpo
         if not env.observation_names:
             raise InputError("a learner needs something to see. List signals under task.observations.")
         self._restored, self._decays = False, True
-        self.activation = activation or self.usual_activation
+        donor = load_policy(start_from) if start_from else None
+        self.activation = activation or (donor.activation if donor else self.usual_activation)
         self.settings = {"network": list(network), **settings}
         rehearsal = settings.pop("rehearsal", None)
         self._rehearser = Rehearser(env, Rehearsal.model_validate(rehearsal), seed) if rehearsal is not None else None
         self.lanes = LaneVecEnv(self._rehearser or env, settings.pop("levels", 3) if self.head == "argmax" else None)
         policy = {"net_arch": list(network), "activation_fn": ACTIVATIONS[self.activation]}
         options = self.options(settings, policy)
-        if decay:
+        if self.usual_decay if decay is None else decay:
             rate = options.get("learning_rate", inspect.signature(self.algorithm).parameters["learning_rate"].default)
             options["learning_rate"] = lambda remaining: rate * max(remaining, 0) if self._decays else rate
         self.scaled = VecNormalize(
@@ -96,8 +98,8 @@ class Learner(Agent, Learning, Inheriting, Logging, Saving, Summarising, Checkpo
         self.policy = self.export()
         if start_from and Carry.of(carry or {}).transitions:
             raise InputError("a saved policy holds no transitions. Remove `transitions` from the agent's `carry`.")
-        if start_from:
-            self.take_over(load_policy(start_from), Carry.of(carry or {}), f"The policy in {start_from}")
+        if donor:
+            self.take_over(donor, Carry.of(carry or {}), f"The policy in {start_from}")
         elif carry:
             raise InputError("the agent's `carry` needs `start_from`. Between stages, give `carry` to the stage.")
 
@@ -229,7 +231,6 @@ class _OnPolicy(Learner):
 
     actor = ("mlp_extractor.policy_net", "action_net")
     head = "clip"
-    usual_activation = "tanh"
 
     def options(self, settings: dict[str, Any], policy: dict[str, Any]) -> dict[str, Any]:
         policy["log_std_init"] = float(np.log(settings.pop("exploration", 0.5)))
@@ -239,10 +240,11 @@ class _OnPolicy(Learner):
 class Ppo(_OnPolicy):
     algorithm: ClassVar[type] = updates.PPO
     accepted = honoured.PPO
+    usual_decay = True
 
     def options(self, settings: dict[str, Any], policy: dict[str, Any]) -> dict[str, Any]:
         steps = settings.get("n_steps", max(16, 1024 // self.lanes.num_envs))
-        usual = {"learning_rate": 1e-3, "n_epochs": 5, "gamma": 0.98, "gae_lambda": 0.8}
+        usual = {"learning_rate": 2e-3, "n_epochs": 10, "gamma": 0.95, "gae_lambda": 0.8}
         usual |= {"n_steps": steps, "batch_size": max(2, steps * self.lanes.num_envs // 4)}
         return usual | super().options(settings, policy)
 
@@ -250,6 +252,7 @@ class Ppo(_OnPolicy):
 class A2c(_OnPolicy):
     algorithm = sb3.A2C
     accepted = honoured.A2C
+    usual_activation = "tanh"
 
 
 class _OffPolicy(Learner):

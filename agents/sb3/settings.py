@@ -12,7 +12,7 @@ NonNegative = Annotated[FiniteFloat, Field(ge=0)]
 
 # What a learner's constructor names, for one that passes these on to it.
 COMMON: dict[str, Any] = {"network": Sequence[PositiveInt], "activation": Literal["tanh", "relu"] | None}
-COMMON |= {"decay": bool, "scale_reward": bool}
+COMMON |= {"decay": bool | None, "scale_reward": bool}
 
 _ALL: dict[str, Any] = {"learning_rate": NonNegative, "gamma": Share, "n_steps": PositiveInt}
 _ON_POLICY = _ALL | {"gae_lambda": Share, "normalize_advantage": bool, "max_grad_norm": PositiveFloat}

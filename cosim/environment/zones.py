@@ -159,7 +159,7 @@ def make_parallel(
     for name in (name for name in zoned if sizes[name] != zones):
         raise InputError(f"zoned: '{name}' has {sizes[name]} elements, and '{arrays[0]}' has {zones}. Leave one out.")
 
-    parts, added = {}, {}
+    parts, added = {}, dict[str, Any]()
     for name, meter in assembly.meters.items():
         if network.copies[name] == zones and meter.over_episodes == "sum" and not meter.parts:
             own = {f"{name}_zone_{zone}": table for zone, table in enumerate(_zone_measures(assembly, name), 1)}
