@@ -20,8 +20,7 @@ from cosim.base.durations import DAY, whole_multiple
 from cosim.base.errors import InputError, SimulationError
 from cosim.base.ports import positions
 from cosim.base.settings import Duration, Share
-from cosim.environment.protocols import Agent, Lanes, Starting, Summarising
-from cosim.scenario.schema import Controller
+from cosim.environment.protocols import Advising, Agent, Lanes, Starting, Summarising
 
 _FIRST_ITERATIONS = 8
 _OUTLOOK, _ORACLES_OUTLOOK = 2, 4  # horizons beyond a plan's end
@@ -110,7 +109,7 @@ class Receding(Agent, Starting, Summarising):
         self.observer.close()
 
 
-class Mpc(Receding):
+class Mpc(Receding, Advising):
     """Plans for the scenario's reward, on its plants at `fidelity` and with the keys in `set` changed."""
 
     def __init__(
@@ -138,7 +137,7 @@ class Mpc(Receding):
         )
         if not stages:
             raise InputError("the horizon must hold at least one step.")
-        model = self._model_of(env, fidelity, set, measured)
+        model = Model(env, fidelity, set, measured, looks_ahead=True)
         model.forecast_weather(forecast, seed)
         staging = Staging(stages * hold, hold) if step else Staging.usual(stages, 0 if horizon else _OUTLOOK * stages)
         super().__init__(
@@ -150,29 +149,12 @@ class Mpc(Receding):
         self._sag.update(is_first=not self._steps)
         return super().act(observations)
 
-    def _model_of(self, env: Lanes, *knowledge: Any) -> Model:
-        return Model(env, *knowledge, looks_ahead=True)
+    def applied(self, actions: np.ndarray) -> None:
+        self.observer.predict(np.asarray(actions, dtype=float), again=True)
 
     def situation(self, lane: int, sources: np.ndarray) -> Situation:
         margins = self._margin + self._caution * self.observer.errors[1, lane] + self._sag.margins[lane]
         return replace(super().situation(lane, sources), margins=margins)
-
-
-class Adviser(Mpc):
-    """What the MPC of `controller` would do in each lane, whoever runs the plant and through whatever actions.
-
-    It reads the true states and parameters. Call `start` after a reset, and `act` before every step.
-    """
-
-    def __init__(self, env: Lanes, controller: Controller, **settings: Any) -> None:
-        self._controller = controller
-        super().__init__(env, **settings)
-
-    def _model_of(self, env: Lanes, *knowledge: Any) -> Model:
-        model = Model(env, looks_ahead=True, other=self._controller)
-        if missing := [name for name in model.loops if name not in env.system.schedule.names]:
-            raise InputError(f"the teacher acts through '{missing[0]}', which its pupil lacks.")
-        return model
 
 
 class Oracle(Receding):

@@ -22,10 +22,9 @@ from cosim.master.network import CONSTANT, DRIVEN, Network, Node, Signal, Wire
 from cosim.models import ResolvedModel
 from cosim.native.frames import component_kernel
 from cosim.native.memory import Pointer, Record
-from cosim.scenario.assembly import Assembly, component_nodes, plant_node
+from cosim.scenario.assembly import component_nodes, plant_node
 from cosim.scenario.loading import at_fidelity, load_scenario
 from cosim.scenario.rates import base_step, pace
-from cosim.scenario.schema import Controller
 
 Quality = Level | Literal["exact", "yesterday"]  # of weather forecasts
 _RUNNING = 1e-4  # of an action's range
@@ -52,8 +51,8 @@ class Model:
     """`sources` are the signals of the real system that the model takes from a forecast.
 
     Of the weighted meters, `costs` add up step by step, and `bands` keep a signal within limits. Only a model that
-    `looks_ahead` has `peaks`, and travel among its bands. It is that of the environment's own controller, or of
-    `other`. With that or `foresight` it `is_told` the plants' true states and parameters.
+    `looks_ahead` has `peaks`, and travel among its bands. With `foresight` it is told the plants' true states and
+    parameters.
     `measured` gives the observation for each output; by default, observed outputs stand for themselves.
     """
 
@@ -66,13 +65,11 @@ class Model:
         *,
         looks_ahead: bool = False,
         foresight: bool = False,
-        other: Controller | None = None,
     ) -> None:
-        assembly = Assembly(env.scenario, other) if other else env.assembly
-        self.env, self.real, self.controller = env, assembly.network, other or env.controller
+        assembly = env.assembly
+        self.env, self.real, self.controller = env, assembly.network, env.controller
         self.scenario = at_fidelity(load_scenario(env.scenario, changes), fidelity)
         self.step, self.actions, self.meters = env.scenario.time.step, assembly.actions, assembly.meters
-        self._weights = assembly.weights if other else env.weights
         self.range = ActionRange.of(self.actions)
         if not self.actions or (any(port.discrete for port in self.actions) and not looks_ahead):
             raise InputError("it needs actions that vary smoothly. List such inputs under task.actions.")
@@ -85,7 +82,7 @@ class Model:
         self.costs = [name for name in weighted if name not in (*self.bands, *self._looking_back)]
         counted = (*self.bands, *self.peaks, *self.costs)
         self.left_out = [name for name, meter in weighted.items() if name not in counted and not meter.parts]
-        self._foresight, self.is_told, self._inner = foresight, foresight or other is not None, set[str]()
+        self.foresight, self._inner = foresight, set[str]()
         self._as_forecast: Callable[[ResolvedModel], ResolvedModel] | None = None
         self._relayed: dict[str, set[str]] = {}
         for name in (*self.scenario.plants, *counted):
@@ -97,12 +94,12 @@ class Model:
             if signal.port.name in ports
         ]
         self.loops = sorted(name for name in self._inner if isinstance(self.real.nodes[name].component, Pid))
-        self.measured = {} if self.is_told else dict(measured or {name: name for name in self._observed_outputs()})
+        self.measured = {} if self.foresight else dict(measured or {name: name for name in self._observed_outputs()})
 
     @property
     def weights(self) -> dict[str, float]:
         """The reward's. A sum that looks back hands its weight down to its parts."""
-        weights = dict(self._weights)
+        weights = dict(self.env.weights)
         waiting = [(self.meters[name], weight) for name, weight in weights.items() if name in self._looking_back]
         for meter, weight in waiting:
             for part, factor in meter.parts:
@@ -128,7 +125,7 @@ class Model:
         return {name: drawn[name][np.atleast_1d(lanes)].tolist() for name in own}
 
     def true_parameters(self, network: Network, lanes: Any) -> dict[str, Any]:
-        return self.drawn(network, lanes) if self.is_told else {}
+        return self.drawn(network, lanes) if self.foresight else {}
 
     def require_bands(self) -> None:
         if not self.bands:
@@ -159,7 +156,7 @@ class Model:
         if any(node in self.scenario.plants or DRIVEN in self.real.feeders(node) for node in behind):
             return False
         own_course = isinstance(component, Forecasting | Forecast) or _remembers(component)
-        return self._foresight or own_course or behind == {name}
+        return self.foresight or own_course or behind == {name}
 
     def _include(self, name: str) -> None:
         component = self.real.nodes[name].component

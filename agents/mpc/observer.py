@@ -61,8 +61,8 @@ def _correct(
 
 
 class Observer:
-    """Runs the model beside the plant, and after each step corrects its states by a Kalman filter. One that
-    `is_told` is given the true states instead.
+    """Runs the model beside the plant, and after each step corrects its states by a Kalman filter. One with
+    foresight is given the true states instead.
 
     A share `correction` of each output's error goes into its `bias`, which predictions add at each step as it fades.
     For each lane and band, `errors[0]` is what the bias adds to the signal, and `errors[1]` the largest error that
@@ -102,7 +102,7 @@ class Observer:
         shadow, self._has_memory = self.shadow, self.shadow.memory(0) is not None
         linear = LinearModel(self.probes, self._present(0, self.forecasts.expected(0, STEPS)))
         outputs, to_states = linear.outputs[: shadow.measured.stop], linear.units[:, None]
-        if outputs[shadow.signals].any() and not (outputs[shadow.measured].any() or self.model.is_told):
+        if outputs[shadow.signals].any() and not (outputs[shadow.measured].any() or self.model.foresight):
             raise InputError(
                 "no observation shows the model's state. Observe an output of the plant, "
                 'or name its sensor, as in measured = { zone_temperature = "sensor" }.'
@@ -136,7 +136,7 @@ class Observer:
 
     def _take_known(self) -> None:
         """A controller can read its own loops."""
-        if self.model.is_told:
+        if self.model.foresight:
             true = [self.model.env.system.read_states(plant.name) for plant in self.shadow.plants]
             self.states = np.hstack([*true, *self._loops])
         elif self._loops:

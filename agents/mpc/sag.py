@@ -11,7 +11,7 @@ _UNKNOWN = 1e30  # outside every band, so that the first step teaches nothing
 
 
 class Sag:
-    """`margins`, (lanes, bands), grow with the discomfort of steps that start and end within the band, and else fade."""
+    """`margins`, (lanes, bands), grow with the discomfort of steps that start and end in the band, and else fade."""
 
     def __init__(self, observer: Observer, gain: float) -> None:
         self._observer, self._gain, meters = observer, gain, observer.model.meters

@@ -5,7 +5,7 @@ import pytest
 from scipy.optimize import linprog
 
 import cosim
-from agents.mpc.controllers import Adviser, Mpc, Oracle
+from agents.mpc.controllers import Mpc, Oracle
 from agents.mpc.forecasts import Forecasts
 from agents.mpc.model import Model
 from agents.mpc.observer import Observer
@@ -229,14 +229,15 @@ def test_the_filter_finds_a_hidden_temperature():
     assert errors[0] < errors[1] / 4
 
 
-def test_an_adviser_tells_what_mpc_would_do(hall):
+def test_it_keeps_its_model_in_step_while_another_acts(hall):
     env = hall(HEATERS)
-    with closing(Adviser(env, env.controller)) as adviser, closing(Mpc(env)) as agent:
-        observations, _ = env.reset(seed=0, options={"start": 0.0})
+    with closing(Mpc(env, HOUR)) as agent:
+        observations, _ = env.reset(seed=0)
         for _ in range(8):
-            actions = agent.act(observations)
-            assert adviser.act(observations) == pytest.approx(actions, abs=25)
+            agent.act(observations)
+            agent.applied(actions := np.full((1, 5), 4000.0))
             observations = env.step(actions)[0]
+        assert agent.observer.errors.max() < 1e-3
 
 
 def test_it_tracks_a_set_point(hall, episode):
