@@ -14,7 +14,10 @@ from cosim.environment.protocols import Lanes, State
 
 _BATCH, _RATE = 256, 3e-3
 # Gentle, since it starts near a good policy.
-_REFINING: dict[str, Any] = {"exploration": 0.15, "learning_rate": 3e-4, "n_epochs": 5, "gae_lambda": 0.9}
+_REFINING: dict[str, Any] = {"exploration": 0.15, "learning_rate": 3e-4, "n_epochs": 5}
+# A short sight would unlearn what the teacher does for the sake of tomorrow.
+_REFINING |= {"gamma": 0.97, "gae_lambda": 0.95}
+_BLUR = 0.15  # standard deviations of noise on what it sees, lest it learn the few episodes' weather by heart
 _CRITIC_SHARE = 0.15  # of the steps that are left for refining
 
 
@@ -46,6 +49,7 @@ class Distilled(Ppo):
 
     def options(self, settings: dict[str, Any], policy: dict[str, Any]) -> dict[str, Any]:
         del settings["teacher"]  # which is saved with the policy's settings
+        settings.setdefault("n_steps", max(48, 1024 // self.lanes.num_envs))
         return super().options(settings, policy)
 
     def learn(self, env: Lanes, steps: int) -> None:
@@ -86,7 +90,8 @@ class Distilled(Ppo):
     def _fit(self, observations: np.ndarray, labels: np.ndarray) -> None:
         for update in range(self._updates):
             rows = self._random.integers(len(labels), size=_BATCH)
-            self.model.imitate(observations[rows], labels[rows], _RATE * (1 - update / self._updates))
+            blurred = observations[rows] + _BLUR * self._random.standard_normal(observations[rows].shape, np.float32)
+            self.model.imitate(blurred, labels[rows], _RATE * (1 - update / self._updates))
         self.model.forget_moments()
         rows = self._random.integers(len(labels), size=16 * _BATCH)
         actions = self.model.predict(observations[rows], deterministic=True)[0]
