@@ -6,8 +6,9 @@ from typing import Any
 
 from cosim.cases.case import Case
 from cosim.cases.document import case_document
+from cosim.diagnostics.contenders import commented, learner, planner_tables
 from cosim.diagnostics.rounding import as_duration
-from cosim.diagnostics.starter import key_of, learner, noted, toml
+from cosim.diagnostics.toml_text import key_of, noted, toml
 from cosim.environment.lanes import LaneEnv
 from cosim.scenario.loading import load_scenario
 
@@ -37,8 +38,8 @@ def case_text(case: Case, plant: Mapping[str, Any], step: float | None) -> str:
             for name, own in table.items():
                 line = noted(f"{key_of(name)} = {toml(own)}", _NOTES.get(f"{heading}.{name}", ""))
                 lines += _actions(case, own) if (heading, name) == ("task", "actions") else [line]
-    lines += ["", "# A learner trains anew at each point of the sweep, so shorten that first."]
-    return "\n".join([*lines, *(f"# {line}" for line in learner(0))]) + "\n"
+    lines += ["", "# These take minutes at each point of the sweep, so shorten that before you remove the # marks."]
+    return "\n".join([*lines, *commented([*planner_tables(), *learner(0)])]) + "\n"
 
 
 def _actions(case: Case, names: list[str]) -> list[str]:
