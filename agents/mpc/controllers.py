@@ -188,6 +188,10 @@ class Oracle(Receding):
             raise SimulationError("The oracle", "its search for a plan failed", lane)
         return plan
 
+    def situation(self, lane: int, sources: np.ndarray) -> Situation:
+        left = self.observer.model.env.scenario.time.steps - self._steps
+        return replace(super().situation(lane, sources), peak_steps=left)
+
     def _followed(self, lane: int, plan: Plan) -> Plan:
         sources, staging = self._sources[lane][self._steps :], Staging.usual(usual_steps(self.observer.model.env))
         edges = staging.edges(self._steps, is_first=False)

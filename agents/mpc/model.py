@@ -136,6 +136,10 @@ class Model:
     def require_whole_reward(self) -> None:
         for name in self.left_out:
             raise InputError(f"a plan cannot count '{name}', which looks back. Give the controller reward.{name} = 0.")
+        for name in (name for name in self.env.scenario.constraints if not self.weights.get(name)):
+            raise InputError(
+                f"a plan meets the constraint on '{name}' only through its weight. Give it one under [reward]."
+            )
         if not (self.costs or self.bands or self.peaks):
             raise InputError("there is nothing to plan for. Give a measure a weight under [reward].")
 

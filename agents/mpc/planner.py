@@ -101,6 +101,7 @@ class _Search:
     ) -> None:
         self._lanes, self._derivatives, self._measures, self._switches = lanes, derivatives, measures, switches
         self._situation, self._plan, self._edges, self._lengths = situation, plan, edges, np.diff(edges)
+        self._counts = (edges[:-1] < situation.peak_steps)[:, None]  # each stage's levels
         self._is_whole, self._prices = edges[-1] == len(plan.shares), list[Prices]()
 
     def descend(self, iterations: int, settled: float) -> Plan:
@@ -202,7 +203,7 @@ class _Search:
             curvature = self._derivatives.curvature(points, levels).repeat(lengths, axis=0)
             self._plan = replace(self._plan, curvature=curvature, age=0)
         linear = self._derivatives.linearise(points, lengths, levels, self._plan.curvature[edges[:-1]])
-        return QuadraticProgram(linear, self._prices[0])
+        return QuadraticProgram(replace(linear, levels=linear.levels * self._counts[..., None]), self._prices[0])
 
     def _sources(self) -> np.ndarray:
         """Each stage's means, except of a source that only takes whole numbers."""
@@ -229,7 +230,7 @@ class _Search:
             np.diff(readings[:, lanes.peaks], axis=0, prepend=0) * HOUR / (lanes.model.step * self._lengths[:, None])
         )
         costs = float(lanes.cost(readings[-1])), float(prices.terminal @ (course.states[-1] @ self._measures))
-        return _Trial(stage_means(shares, self._edges), course, signals, levels, *costs)
+        return _Trial(stage_means(shares, self._edges), course, signals, levels * self._counts, *costs)
 
     def _prices_along(self, readings: np.ndarray) -> Prices:
         """A stage is checked at its end, where the next step's limits hold too, if they can."""

@@ -29,6 +29,7 @@ class Situation:
     margins: np.ndarray | float = 0.0  # how far inside each band to aim
     previous: np.ndarray | None = None  # the bands' signals after the last step
     peaks: np.ndarray = field(default_factory=lambda: np.zeros((2, 0)))  # the level paid for, and the price above it
+    peak_steps: float = np.inf  # after which no level counts
     parameters: Mapping[str, Any] = field(default_factory=dict)
 
 

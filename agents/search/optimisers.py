@@ -16,12 +16,17 @@ _FEWEST_EPISODES = 3  # for each lane; after fewer, a rank is mostly chance
 def evolve(trials: Trials, count: int, seed: int) -> None:
     """From the scenario's own values. Most candidates get a rough score, and the rest go on from the best of those."""
     from cmaes import get_warm_start_mgd
+    from scipy.stats import qmc
 
     random, effort = np.random.default_rng(seed), trials.rough_effort
     start, rough = np.array([key.start for key in trials.keys]), int(_ROUGH_SHARE * count) * (effort < 1)
-    trials.costs([()])
+    (own,) = trials.costs([()])
     if rough < _ELITE:
-        _descend(trials, (start, _SPREAD, None), count - 1, 1.0, random)
+        # Few candidates near the start could all lie on one plateau, so the first third spans the ranges.
+        spanning = qmc.LatinHypercube(len(start), seed=random).random(count // 3)
+        costs = [own, *(trials.costs(spanning.tolist()) if len(spanning) else ())]
+        best = np.vstack([start, spanning])[np.argmin(costs)]
+        _descend(trials, (best, _SPREAD, None), count - len(costs), 1.0, random)
         return
     tried = _descend(trials, (start, _SPREAD, None), rough, effort, random)
     best = min(tried, key=lambda pair: pair[1])[0]

@@ -94,12 +94,14 @@ def report(
 
 
 def _print_results(folder: "RunFolder") -> None:
+    from cosim.results.gap import GAP_CLOSED
+
     jobs = folder.finished_jobs()
     groups: dict[tuple[str, ...], list[dict[str, Any]]] = {}
     for job in jobs:
         key = job["controller"], job["fidelity"], *map(str, job["point"].values())
         groups.setdefault(key, []).append(job["figures"])
-    names = [*jobs[0]["units"], "reward"]
+    names = [*jobs[0]["units"], "reward", *[GAP_CLOSED] * any(GAP_CLOSED in job["figures"] for job in jobs)]
 
     def mean(group: list[dict[str, Any]], name: str) -> float | None:
         values = [figures[name] for figures in group if figures.get(name) is not None]

@@ -118,7 +118,12 @@ class Starter:
         if self._bench.inputs.weather and self._target.room_scale and self._used and not first:
             cools = self._effects[self._strongest()] < 0 and self._response.failed_at is None
             first, season = (_SUMMER, "GUESS: summer, as it cools") if cools else (0.0, "GUESS: winter, as it heats")
-        edges = [first + count * identified.episode for count in (0, _TRAIN_EPISODES, _TRAIN_EPISODES + self._tests)]
+        # A building's fabric holds its start for days, which would favour whoever runs that store down.
+        warmup = identified.episode * bool(self._target.room_scale and self._bench.inputs.weather)
+        edges = [
+            first + count * (warmup + identified.episode)
+            for count in (0, _TRAIN_EPISODES, _TRAIN_EPISODES + self._tests)
+        ]
         ends = [as_duration(digits(edge, 14)) for edge in edges]
         step = toml(as_duration(identified.step))
         return [
@@ -126,6 +131,7 @@ class Starter:
             noted(f"step = {step}", f"GUESS. {identified.timing_source}"),
             *([noted(f"base_step = {step}", "The FMU takes one length of step only")] if identified.even else []),
             noted(f"episode = {toml(as_duration(identified.episode))}", "GUESS"),
+            *[noted(f"warmup = {toml(as_duration(warmup))}", "GUESS. Left out of every figure")] * bool(warmup),
             noted(f"train = {toml([ends[:2]])}", season, "Episodes start at random within this period"),
             noted(f"test = {toml([ends[1:]])}", "Held out: every figure in the report comes from here"),
         ]

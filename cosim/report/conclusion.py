@@ -18,7 +18,7 @@ from cosim.scenario.schema import Scenario
 
 _SEASON_STARTS = DAY * np.array([59, 151, 243, 334])  # the first of March, June, September and December
 _LEAST_OF_A_SEASON = 3 * DAY
-_NOTABLE_RISE = 2.0
+_NOTABLE_RISE, _ROUNDING = 2.0, 1e-6
 _SIGNIFICANT = "is significant", "are significant"
 _CHANCE = "could be chance", "could be chance"
 _UNTESTED = "was not tested", "were not tested"
@@ -76,7 +76,7 @@ def _winner(comparison: Comparison, base: Group, rivals: list[Group]) -> str:
         doubt = (_CHANCE if lead.is_tested else _UNTESTED)[0]
         text += "." if lead.sign else f", but its lead over {ranked[1].label} {doubt}."
     for name in _comforts(comparison):
-        if (own := best.mean(name).value) > _NOTABLE_RISE * (usual := base.mean(name).value):
+        if (own := best.mean(name).value) > _NOTABLE_RISE * (usual := base.mean(name).value) + _ROUNDING:
             rise = f"{number(usual, 3)} to {_amount(comparison, name, own)}"
             text += f" That is by the reward, which lets {comparison.noun(name)} rise from {rise}."
     unranked = [group.label for group in rivals if group not in ranked]

@@ -1,6 +1,7 @@
-"""What makes a comparison unfair though every job ran: a loop that hunts, and a baseline that plainly fails."""
+"""What makes a comparison unfair though every job ran: a hunting loop, a failing baseline and a beaten oracle."""
 
 from collections.abc import Iterator
+from statistics import fmean
 from typing import Any
 
 import numpy as np
@@ -11,6 +12,7 @@ from cosim.report.comparison import Comparison, Group
 from cosim.report.limits import limits_of
 from cosim.report.units import shown_unit
 from cosim.report.wording import duration, number
+from cosim.results.gap import BASELINE, best_of
 from cosim.results.reading import columns_of
 
 _LOOP_LIMITS = {"pid": ("low", "high"), "ramp": ("below", "above")}  # a thermostat is meant to cycle
@@ -26,7 +28,8 @@ def faults(comparison: Comparison) -> list[ModelWarning]:
     found: dict[tuple[str, str], ModelWarning] = {}
     for group in (group for groups in comparison.cases.values() for group in groups):
         is_baseline = group.label == comparison.baseline and len(comparison.colours) > 1
-        for subject, text in (*(_failure(group) if is_baseline else ()), *_hunting(group)):
+        own = *(_failure(group) if is_baseline else ()), *_hunting(group), *_beaten(group, comparison)
+        for subject, text in own:
             place = f"in the case '{group.case}', " * bool(group.case)
             found.setdefault((group.label, subject), ModelWarning(group.label, subject, place + text))
     return list(found.values())
@@ -47,6 +50,24 @@ def _failure(group: Group) -> Iterator[tuple[str, str]]:
             "plant can heat or cool as the season needs, and the baseline's set points."
         )
         yield "failure", text
+
+
+def _beaten(group: Group, comparison: Comparison) -> Iterator[tuple[str, str]]:
+    if not group.is_oracle:
+        return
+    case = [
+        own
+        for own in comparison.groups
+        if (own.run, own.fidelity, own.point) == (group.run, group.fidelity, group.point)
+    ]
+    name, rewards = best_of([job for own in case for job in own.jobs], BASELINE)
+    if rewards and fmean(rewards.values()) > group.mean("reward").value:
+        text = (
+            f"the oracle earns less than '{name}', so there is no gap_closed, and planners may look worse than they "
+            "are. They store heat for the days after an episode, which earns nothing in its figures. Lengthen "
+            "time.warmup and time.episode beyond the plant's slowest response."
+        )
+        yield "beaten", text
 
 
 def _hunting(group: Group) -> Iterator[tuple[str, str]]:

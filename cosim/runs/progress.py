@@ -38,7 +38,7 @@ class RunProgress(Closing):
         self._shares[job.key] = share
         self._bars.advance(self._tasks[job.name], share - before)
         if not self._console.is_terminal and int(share * 4) > int(before * 4):
-            self._console.print(f"{job.key}: {'finished' if share == 1 else f'{share:.0%} trained'}")
+            self._console.print(f"{job.key}: {'finished' if share == 1 else f'{share:.0%} done'}")
 
     def close(self) -> None:
         self._bars.stop()

@@ -147,6 +147,17 @@ def test_a_dear_peak_is_cut_to_the_steady_loss(agent, hall, episode):
     assert totals["tdis_tot"] < 0.01
 
 
+def test_a_colder_day_after_the_episode_does_not_set_the_oracles_peak(hall, episode):
+    changes = {
+        "measures.peak": {"kind": "peak", "power": "heater"},
+        "reward.peak": -10,
+        "components.ambient.spans": [{"days": "thu", "value": 0}],
+        "plants.building.parameters.start_temperature": 20,
+    }
+    env = hall(HEATERS | changes)
+    assert episode(env, Oracle(env), start=0.0)[1]["peak"] == pytest.approx(0.8 * (20 - 8), rel=0.01)
+
+
 def test_a_cost_on_travel_makes_the_moves_fewer(hall, episode):
     def travel(weight):
         env = hall(HEATERS | {"measures.wear": {"kind": "travel", "signal": "heater"}, "reward.wear": weight})
@@ -256,6 +267,7 @@ def test_it_tracks_a_set_point(hall, episode):
         ({}, {"known": ["prise"]}, "price"),
         ({"reward": {}}, {}, "nothing to plan for"),
         ({"measures.wear": {"kind": "reversals", "signal": "airflow"}, "reward.wear": -1}, {}, "reward.wear = 0"),
+        ({"constraints.tdis_tot": 1, "reward.tdis_tot": 0}, {}, "only through its weight"),
         ({}, {"least_run": HOUR}, "`whole`"),
         (
             {

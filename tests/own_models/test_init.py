@@ -204,7 +204,7 @@ def test_a_bundled_plant_gets_its_own_scenario_and_no_file_is_lost(command):
 def test_planners_are_written_where_they_apply(room):
     _, scenario = started(room(interface="me", changes=only("heat", "T")))
     assert list(scenario["controllers"]) == ["baseline", "ppo", "mpc", "oracle"]
-    assert scenario["controllers"]["mpc"]["agent"] == {"kind": "mpc"}
+    assert scenario["controllers"]["mpc"]["agent"] == "mpc"
     text, scenario = started(room(interface="cs", changes=only("heat", "T")))
     assert list(scenario["controllers"]) == ["baseline", "ppo"]
     assert "needs a Model Exchange FMU" in text

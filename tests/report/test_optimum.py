@@ -8,6 +8,7 @@ from report.pages import opening, table
 
 import cosim
 from cosim.report.comparison import Comparison
+from cosim.report.faults import faults
 from cosim.report.page import write_report
 from cosim.report.tradeoff import tradeoff_blocks
 
@@ -43,6 +44,8 @@ def test_the_gap_is_taken_within_each_point_and_only_where_it_is_positive(made_u
     shares = pd.read_csv(run.summary).groupby(["reward.tdis_tot", "controller"])["gap_closed"].mean()
     assert shares[-1].to_dict() == pytest.approx({"rule": -0.25, "pi": 0, "agent": 0.75, "bound": 1})
     assert shares[-2].isna().all()
+    (warning,) = [str(own) for own in faults(Comparison([run])) if "oracle" in str(own)]
+    assert "the oracle earns less than 'rule'" in warning
     assert table(run, "kpis")["gap_closed"].dropna().tolist() == pytest.approx([-25, 0, 75, 100])
     assert "agent is the best of 3 controllers" in opening(run)
     assert "than the best baseline, pi. Of that gap, agent closes 75 %." in opening(run)

@@ -41,7 +41,12 @@ def search(keys, trials, changes=None):
 def resets(monkeypatch):
     """The starts of the lanes at each reset."""
     seen, reset = [], System.reset
-    monkeypatch.setattr(System, "reset", lambda own, *given: (seen.append(given[1]), reset(own, *given))[1])
+
+    def watched(system, *given, **named):
+        seen.extend(given[1:2])  # a first check of the model's equations names its starts
+        return reset(system, *given, **named)
+
+    monkeypatch.setattr(System, "reset", watched)
     return seen
 
 
