@@ -25,7 +25,7 @@ def set_results(run, key, **episodes):
 
 
 def test_a_real_oracle_closes_all_of_the_gap_and_the_best_baseline_none(tmp_path):
-    time = {"time.warmup": 0, "time.episode": "1d", "time.test": [["06-20", "06-20"]]}
+    time = {"time.test": [["06-19", "06-22"]]}
     run = cosim.run("multizone", fidelity="medium", changes=AGENTS | time, out=tmp_path, workers=1, quiet=True)
     summary = pd.read_csv(run.summary, index_col="controller")
     base, rewards = summary["reward"][["rule", "pi"]].max(), summary["reward"]
