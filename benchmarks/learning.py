@@ -30,15 +30,9 @@ from cosim.scenario.loading import load_scenario
 
 PEER_SECONDS, SEEDS = 90, (0, 1, 2)
 # Our lanes, steps, settings and changes to the scenario while training, all chosen on the training periods.
-_PPO = {"gamma": 0.95, "gae_lambda": 0.7, "n_epochs": 10, "exploration": 0.4, "learning_rate": 2e-3}
+_PPO = {"gae_lambda": 0.7, "exploration": 0.4}
 TASKS = {
-    "ppo": (
-        "multizone",
-        32,
-        250_000,
-        _PPO | {"activation": "relu", "decay": True},
-        {"plants.building.tolerance": 1e-4},
-    ),
+    "ppo": ("multizone", 32, 250_000, _PPO, {"plants.building.tolerance": 1e-4}),
     "sac": ("valve", 16, 250_000, {}, {}),
 }
 

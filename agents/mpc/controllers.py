@@ -194,7 +194,8 @@ class Oracle(Receding):
 
     def _followed(self, lane: int, plan: Plan) -> Plan:
         sources, staging = self._sources[lane][self._steps :], Staging.usual(usual_steps(self.observer.model.env))
-        edges = staging.edges(self._steps, is_first=False)
+        is_smooth = not self._first_switches.levels.any()  # then a few steps put it back on course
+        edges = np.arange(1 + min(staging.steps, 3)) if is_smooth else staging.edges(self._steps, is_first=False)
         return self.planner.improve(self.situation(lane, sources), plan, edges, 2, self._switches[lane])
 
     def summary(self) -> dict[str, float]:

@@ -25,8 +25,10 @@ from cosim.native.memory import Pointer, Record
 from cosim.scenario.assembly import component_nodes, plant_node
 from cosim.scenario.loading import at_fidelity, load_scenario
 from cosim.scenario.rates import base_step, pace
+from cosim.scenario.schema import PlantSpec
 
 Quality = Level | Literal["exact", "yesterday"]  # of weather forecasts
+_LOOSEST_TOLERANCE = 1e-6
 _RUNNING = 1e-4  # of an action's range
 
 
@@ -186,7 +188,9 @@ class Model:
     def network(self) -> tuple[Network, float]:
         """A new network, driven by the actions and then by the sources, and its base step."""
         time, alter = self.scenario.time, self._as_forecast
-        plants = [plant_node(self.scenario, name, plant, alter) for name, plant in self.scenario.plants.items()]
+        plants = [
+            plant_node(self.scenario, name, _precise(plant), alter) for name, plant in self.scenario.plants.items()
+        ]
         nodes = [
             self._stand_in(node) for node in component_nodes(self.scenario, self.controller) if node.name in self._inner
         ]
@@ -230,6 +234,11 @@ class Model:
     def is_squared(self, name: str) -> bool:
         tracks = isinstance(self.meters[name], TrackingError)
         return tracks and bool(self.real.wires_by_copy(name)[0]["squared"].source.port.default)
+
+
+def _precise(plant: PlantSpec) -> PlantSpec:
+    """Differences would drown in the error of a looser solver."""
+    return plant.model_copy(update={"tolerance": None}) if (plant.tolerance or 0) > _LOOSEST_TOLERANCE else plant
 
 
 def _component(network: Network, name: str) -> Component | None:

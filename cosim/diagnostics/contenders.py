@@ -42,8 +42,7 @@ def learner(step_work: float, *notes: str) -> list[str]:
     return [
         "[controllers.ppo]",
         'description = "A PPO agent"',
-        'agent = { kind = "ppo", gamma = 0.95, gae_lambda = 0.7, learning_rate = 2e-3, n_epochs = 10, '
-        f'activation = "relu", exploration = 0.4, decay = true{rollout} }}',
+        f'agent = {{ kind = "ppo", gae_lambda = 0.7, exploration = 0.4{rollout} }}',
         noted(f"stages = [{{ steps = {steps:_}, lanes = {lanes} }}]", *notes, "A first look: more steps learn more"),
     ]
 

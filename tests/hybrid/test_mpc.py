@@ -251,6 +251,16 @@ def test_it_keeps_its_model_in_step_while_another_acts(hall):
         assert agent.observer.errors.max() < 1e-3
 
 
+def test_a_loose_tolerance_of_the_plant_does_not_blur_the_plan():
+    plans = []
+    for tolerance in (1e-6, 1e-3):
+        changes = {"time.warmup": 0, "time.episode": "6h", "plants.building.tolerance": tolerance}
+        with closing(cosim.make_lanes("multizone", 1, changes=changes)) as env, closing(Oracle(env, 8)) as agent:
+            agent.act(env.reset(seed=0, options={"start": 155.25 * DAY})[0])
+            plans.append(agent.plans[0].shares)
+    assert plans[1] == pytest.approx(plans[0], abs=1e-3)
+
+
 def test_it_tracks_a_set_point(hall, episode):
     error = {"kind": "error", "signal": "zone_temperature", "setpoint": 23, "squared": 1, "scale": 1 / HOUR}
     env = hall({"measures.error": error, "reward": {"error": -1}})
