@@ -14,6 +14,7 @@ from cosim.base.scaling import ActionRange
 from cosim.environment.lanes import LaneEnv
 from cosim.environment.making import wrap
 from cosim.environment.protocols import Lanes, Starting, offers
+from cosim.master.network import CONSTANT, Network
 from cosim.runs.saved import as_trained
 from cosim.scenario.assembly import Assembly
 from cosim.scenario.loading import at_fidelity, load_scenario
@@ -53,9 +54,14 @@ def collect(
         raise InputError(f"'{controller}' has yet to be trained or tuned. Run the scenario, and name the run's folder.")
     seed = (scenario.sweep["seed"][0] if is_run else scenario.seed) if seed is None else seed
     terms, ports = list(scenario.measures), Assembly(scenario, Controller()).actions if not chosen.agent else []
+    applied = _left_to_a_case(Assembly(scenario, chosen).network)
     # A loop may move many times within a step. Meters give its mean.
     meters = {
-        f"mean_action_{number}": {"kind": "integral", "signal": port.name, "scale": 1 / scenario.time.step}
+        f"mean_action_{number}": {
+            "kind": "integral",
+            "signal": applied.get(port.name, port.name),
+            "scale": 1 / scenario.time.step,
+        }
         for number, port in enumerate(ports)
     }
     scenario = load_scenario(scenario, {"measures": scenario.document.get("measures", {}) | meters})
@@ -84,6 +90,18 @@ def collect(
         columns = {"observation_names": env.observation_names, "action_names": names, "term_names": terms}
         dataset.storage.update_metadata(columns | {"step_seconds": scenario.time.step, "split": split})
     return dataset
+
+
+def _left_to_a_case(network: Network) -> dict[str, str]:
+    """For each point that a test case's own controller keeps, the output that shows what it commands."""
+    return {
+        point.name: f"{name}.{point.name.removesuffix('_u')}_y"
+        for name, node in network.nodes.items()
+        for wire in network.wires[name]
+        if (point := node.component.switches.get(wire.target.name))
+        and wire.source.node == CONSTANT
+        and not wire.source.port.default
+    }
 
 
 def _refuse_unusable(dataset_id: str) -> None:

@@ -23,7 +23,7 @@ from cosim.base.settings import Duration, Share
 from cosim.environment.protocols import Advising, Agent, Lanes, Starting, Summarising
 
 _FIRST_ITERATIONS = 8
-_OUTLOOK, _ORACLES_OUTLOOK = 2, 4  # horizons beyond a plan's end
+_OUTLOOK, _ORACLES_OUTLOOK = 6, 4  # horizons beyond a plan's end
 _MAX_USUAL_STEPS = 1440
 
 

@@ -33,7 +33,9 @@ class Staging:
         end = 2 * self.block - phase if is_short else self.steps + self.beyond * looks_beyond
         fine = [*range(8), *2 ** np.arange(3, self.block.bit_length())] if self.is_fine else []
         fine = [own for own in fine if own < (end if is_short else self.block)]
-        return np.unique([0, *fine, *range(self.block - phase, end, self.block), end])
+        blocks = np.arange(self.block - phase, end, self.block)
+        is_kept = (blocks <= self.steps) | ((step + blocks) % (2 * self.block) == 0)  # beyond, blocks go in pairs
+        return np.unique([0, *fine, *blocks[is_kept], end])
 
 
 def stage_means(by_step: np.ndarray, edges: np.ndarray) -> np.ndarray:

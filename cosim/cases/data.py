@@ -77,11 +77,14 @@ def _columns(case: Case) -> Iterator[tuple[str, tuple[np.ndarray, np.ndarray]]]:
             if len(times) < 2 or not (np.diff(times) >= 0).all():
                 raise InputError(f"{file} needs two or more rows, with times in seconds that rise. {cure}")
             for name in frame:
-                if not np.isfinite(frame[name]).all():
-                    raise InputError(f"{file}: the column '{name}' has a gap. {cure}")
+                given = np.isfinite(values := frame[name].to_numpy())  # an empty cell is no row for its column
+                if not given[0] or given.sum() < 2:
+                    raise InputError(
+                        f"{file}: the column '{name}' needs a number in its first row, and another. {cure}"
+                    )
                 if homes.setdefault(name, member.filename) != member.filename:
                     raise InputError(f"{file}: the column '{name}' is in {homes[name]} too. {cure}")
-                yield name, (times, frame[name].to_numpy())
+                yield name, (times[given], values[given])
 
 
 def _joined(columns: _Columns, held: bool) -> Table:

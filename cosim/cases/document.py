@@ -26,7 +26,10 @@ def case_document(case: Case, plant: Mapping[str, Any], step: str = "15min") -> 
     bands, _ = case.bands("tdis_tot")
     weather: list[str] = [name for name in ("TDryBul", "HGloHor") if name in columns]
     timetables = {"price": PRICE} if prices else {}
-    timetables |= {"lower": str(bands[0].lower), "upper": bands[0].upper} if bands else {}
+    for number, limits in enumerate(dict.fromkeys((str(band.lower), band.upper) for band in bands), 1):
+        timetables |= {
+            side + f"_{number}" * (number > 1): own for side, own in zip(("lower", "upper"), limits, strict=True)
+        }
     if weather:
         components["weather"] = {"kind": "case_weather"}
     for name in weather:

@@ -11,6 +11,7 @@ import pandas as pd
 import pytest
 
 import cosim
+from agents.datasets import collect
 from agents.mpc.controllers import Mpc
 from cosim.base.durations import DAY, HOUR, YEAR
 from cosim.base.errors import InputError
@@ -165,3 +166,10 @@ def test_unknown_periods_and_prices_are_refused(room):
         load_scenario(room, {"period": "peak_day"})
     with pytest.raises(InputError, match="no price 'highly_dynamic'"):
         lanes(room, price="highly_dynamic")
+
+
+def test_a_data_set_of_the_baseline_holds_what_the_cases_own_controller_commanded(room, tmp_path, monkeypatch):
+    monkeypatch.setenv("MINARI_DATASETS_PATH", str(tmp_path))
+    dataset = collect(room, "baseline", "room-v0", episodes=1, split="test", changes={"time.episode": "1h"})
+    actions = dict(zip(dataset.storage.metadata["action_names"], dataset[0].actions[-1], strict=True))
+    assert actions == pytest.approx({"oveHea_u": HEAT, "oveSet_u": 295.15}, rel=1e-5)
