@@ -11,7 +11,7 @@ header { padding: 16px 0 12px; }
 h1 { margin-bottom: 10px; font-size: 23px; }
 section { margin-bottom: 12px; padding: 8px 20px; }
 .conclusion { margin-bottom: 10px; }
-.kicker, .facts, nav, footer, h2, .block > p, header > p, .conclusion > :nth-child(n + 7), .on-screen, .tool, .controls,
+.kicker, .facts, nav, footer, h2, .block > p, header > p, .conclusion > :nth-child(n + 7), .downloads, .tool, .controls,
 section:not(#results-1, #episodes), .block:has(h3), #episodes > figure:nth-of-type(n + 3) { display: none; }
 """
 RESIZE = """plots => Promise.all([200, 110, 110].map((height, n) => {
@@ -23,7 +23,7 @@ RESIZE = """plots => Promise.all([200, 110, 110].map((height, n) => {
 
 def main(report, picture):
     with firefox() as browser:
-        page = browser.open(report, 1000, 600)
+        page = browser.open(report, 1150, 600)
         page.call("(textContent) => void add(document.head, 'style', {textContent})", EXCERPT)
         page.call(RESIZE, page.all("#episodes .plot"))
         page.driver.save_full_page_screenshot(picture)
