@@ -11,9 +11,10 @@ from cosim.base.errors import InputError
 from cosim.base.ports import Port
 from cosim.base.scaling import ActionRange
 from cosim.components.control import Pid
+from cosim.components.energy import PeakMeter
 from cosim.components.forecast_errors import Level
 from cosim.components.forecast_weather import with_forecast_weather
-from cosim.components.meters import Discomfort, Meter, PeakMeter, TrackingError, Travel
+from cosim.components.meters import Discomfort, Meter, TrackingError, Travel
 from cosim.components.series import Forecast
 from cosim.components.signals import Noise
 from cosim.environment.protocols import Lanes

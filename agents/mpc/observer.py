@@ -15,10 +15,10 @@ from agents.mpc.predictor import Memory, Predictor, Situation
 from agents.mpc.probes import Probes
 from cosim.base.errors import InputError
 from cosim.base.ports import positions
-from cosim.components.meters import PeakMeter
+from cosim.components.energy import PeakMeter
 from cosim.components.signals import Noise
 
-_FORGETTING = 0.5 ** (1 / 48)  # of the largest error, after each step
+FORGETTING = 0.5 ** (1 / 48)  # of the largest error, after each step
 
 
 # A protector runs these at every step, where NumPy's calls would cost several times the plant's own step.
@@ -55,7 +55,7 @@ def _correct(
         for band in range(bands):
             residual = change[count + band] - errors[0, lane, band]
             errors[0, lane, band] += share * residual
-            errors[1, lane, band] = max(abs(residual), _FORGETTING * errors[1, lane, band])
+            errors[1, lane, band] = max(abs(residual), FORGETTING * errors[1, lane, band])
         for output in range(len(gain)):
             bias[lane, output] += share * (change[count + bands + output] - bias[lane, output])
 

@@ -2,11 +2,10 @@
 
 import numpy as np
 
-from agents.mpc.observer import Observer
+from agents.mpc.observer import FORGETTING, Observer
 from cosim.base.durations import HOUR
 from cosim.components.meters import Discomfort
 
-_FORGETTING = 0.5 ** (1 / 48)
 _UNKNOWN = 1e30  # outside every band, so that the first step teaches nothing
 
 
@@ -34,6 +33,6 @@ class Sag:
             outside = np.maximum(readings[:, shadow.lower] - ends, ends - readings[:, shadow.upper]).max(axis=0)
             expected = np.where(self._members, outside.clip(0)[:, None], 0).max(axis=2)
             sag = ((totals - self._totals) * HOUR / model.step - 2 * expected).clip(0)
-            self.margins = _FORGETTING * self.margins + self._gain * sag @ self._members
+            self.margins = FORGETTING * self.margins + self._gain * sag @ self._members
         self._totals: np.ndarray = totals
         self._signals: np.ndarray = signals

@@ -10,17 +10,8 @@ from cosim.base.durations import DAY, MONTH_STARTS, YEAR, whole_multiple
 from cosim.base.errors import InputError, within
 from cosim.base.ports import Port
 from cosim.base.units import currency
-from cosim.components.meters import (
-    AREA,
-    COUNTER,
-    POWER,
-    Accounting,
-    Meter,
-    PeakMeter,
-    WeightedSum,
-    largest_mean,
-    step_power,
-)
+from cosim.components.energy import AREA, COUNTER, POWER, PeakMeter, largest_mean, step_power
+from cosim.components.meters import Accounting, Meter, WeightedSum
 from cosim.master.component import Component, Placement
 from cosim.master.network import Feed
 from cosim.native.compiler import compiled

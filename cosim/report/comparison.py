@@ -178,6 +178,11 @@ class Comparison:
     def axis(self, name: str) -> str:
         return f"{self.title(name)} ({self.unit(name)})" if self.unit(name) else self.title(name)
 
+    def beside(self, group: Group) -> list[Group]:
+        """The groups of its run, fidelity and point of the sweep, itself among them."""
+        place = group.run, group.fidelity, group.point
+        return [own for own in self.groups if (own.run, own.fidelity, own.point) == place]
+
     def better(self, name: str) -> int:
         """1 if more is better, -1 if less is, and 0 if the scenario does not say."""
         usual = 1 if name in ("reward", GAP_CLOSED) else -(name in KNOWN_FIGURES)

@@ -35,7 +35,7 @@ def conclusion(comparison: Comparison) -> dict[str, str]:
     if rivals:
         pairing = pairings[rivals[0]]
         paragraphs |= _changes(comparison, pairing) | {"Certainty": _certainty(comparison, pairing)}
-    case = [g for g in comparison.groups if (g.run, g.fidelity, g.point) == (base.run, base.fidelity, base.point)]
+    case = comparison.beside(base)
     paragraphs |= {"Optimum": _optimum(case), "Constraints": constraint_text(comparison, case)}
     paragraphs |= {"All cases": _all_cases(pairings), "Basis": _basis(comparison), "Reward": _reward(comparison)}
     return {heading: text for heading, text in paragraphs.items() if text}

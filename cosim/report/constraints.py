@@ -26,13 +26,10 @@ class Constraint:
 def constraints_of(comparison: Comparison, group: Group) -> dict[str, Constraint]:
     """The baseline here is the scenario's own, which training met, whichever one the page compares with."""
     scenario, found = group.scenario, {}
-    wanted = group.run, scenario.report.baseline or next(iter(scenario.controllers)), group.fidelity, group.point
     for name, limit in scenario.constraints.items():
         if limit != "baseline":
             found[name] = Constraint(_mean(group, name), limit * group.scale(name))
-        elif bases := [
-            one for one in comparison.groups if (one.run, one.controller, one.fidelity, one.point) == wanted
-        ]:
+        elif bases := [one for one in comparison.beside(group) if one.controller == scenario.baseline]:
             found[name] = Constraint(_mean(group, name), _mean(bases[0], name))
     return found
 

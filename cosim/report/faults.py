@@ -55,12 +55,7 @@ def _failure(group: Group) -> Iterator[tuple[str, str]]:
 def _beaten(group: Group, comparison: Comparison) -> Iterator[tuple[str, str]]:
     if not group.is_oracle:
         return
-    case = [
-        own
-        for own in comparison.groups
-        if (own.run, own.fidelity, own.point) == (group.run, group.fidelity, group.point)
-    ]
-    name, rewards = best_of([job for own in case for job in own.jobs], BASELINE)
+    name, rewards = best_of([job for own in comparison.beside(group) for job in own.jobs], BASELINE)
     if rewards and fmean(rewards.values()) > group.mean("reward").value:
         text = (
             f"the oracle earns less than '{name}', so there is no gap_closed, and planners may look worse than they "

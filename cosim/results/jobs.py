@@ -48,7 +48,7 @@ class Job:
     @property
     def limited_by(self) -> str | None:
         """The baseline, if a constraint on this controller comes from it."""
-        baseline = self.scenario.report.baseline or next(iter(self.scenario.controllers))
+        baseline = self.scenario.baseline
         return baseline if baseline != self.name and "baseline" in self.scenario.constraints.values() else None
 
     @property

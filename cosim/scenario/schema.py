@@ -264,6 +264,11 @@ class Scenario(Settings):
         """The scenario as plain data, with what it extends and every override merged in."""
         return self._document
 
+    @property
+    def baseline(self) -> str:
+        """The controller that others are compared with and limited by, or "" if there is none."""
+        return self.report.baseline or next(iter(self.controllers), "")
+
     def ranges(self, split: Split) -> dict[str, Range]:
         """What the episodes of a split draw. A run that scores on validation never meets the test's plants."""
         is_test = split == self.time.score_on == "test"

@@ -34,7 +34,7 @@ class Overwrite(Component):
 
 def _overwritable(scenario: Scenario) -> tuple[Scenario, Controller]:
     """With an `Overwrite` between each command of the baseline and the plant."""
-    baseline = scenario.controllers.get(scenario.report.baseline or next(iter(scenario.controllers), ""), Controller())
+    baseline = scenario.controllers.get(scenario.baseline, Controller())
     own, shared, actions = dict(baseline.components), dict(scenario.components), []
     for action in scenario.task.actions:
         if (name := action.name) not in own:
