@@ -23,7 +23,7 @@ def test_every_bundled_scenario_is_valid(name):
     [
         ({"time.stpe": 1}, "time: unknown key 'stpe'. Did you mean 'step'?"),
         ({"time.step": "soon"}, "time.step: 'soon' is not a duration"),
-        ({"time.step": "7min"}, "episode (259200 s) must be a whole multiple of 420 s"),
+        ({"time.episode": "3d", "time.step": "7min"}, "episode (259200 s) must be a whole multiple of 420 s"),
         ({"time.test": [["06-10", "06-20"]]}, "overlaps testing"),
         ({"time.test": [["525d", "535d"]]}, "overlaps testing"),
         ({"time.test": [["06-19", "06-20"]]}, "cannot hold an episode"),
@@ -80,7 +80,9 @@ def test_extending_merges_tables_replaces_kinds_and_removes_on_false(tmp_path):
 
 
 def test_dates_may_run_over_new_year():
-    assert load_scenario("demo", {"time.test": [["12-28", "01-04"]]}).time.test_starts().tolist() == [
+    assert load_scenario(
+        "demo", {"time.episode": "3d", "time.test": [["12-28", "01-04"]]}
+    ).time.test_starts().tolist() == [
         361 * DAY,
         365 * DAY,
     ]
